@@ -1,0 +1,1 @@
+//! Carries out operations on a real machine.

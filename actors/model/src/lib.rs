@@ -1,0 +1,1 @@
+//! Models of the lab's components, in virtual time.

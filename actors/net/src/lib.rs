@@ -1,0 +1,1 @@
+//! The network model: Wi-Fi, wires, UDP and TCP.

@@ -1,0 +1,1 @@
+//! Proxies for the lab's real components, on the wall clock.

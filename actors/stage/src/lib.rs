@@ -1,0 +1,40 @@
+//! The seam between the conductor and a lab: the component actor, and the [`Stage`] that a run plays on.
+
+mod component;
+mod outbox;
+
+use std::future::Future;
+
+use downbeat_core::Nanos;
+use downbeat_core::protocol::{Command, Event, Presence};
+
+pub use component::{Backend, Component};
+pub use outbox::Outbox;
+
+/// A whole lab and its clock: simulated, real or mixed.
+pub trait Stage {
+    /// How each component takes part, in the lab's order.
+    fn presence(&self) -> Vec<Presence>;
+
+    /// The time since the run's start.
+    fn now(&self) -> Nanos;
+
+    fn command(&mut self, command: Command);
+
+    /// Waits until something has happened or the clock reaches `until`, and appends what happened to `events`.
+    ///
+    /// A virtual clock stands still until every actor has done all that it can at the present time. So what
+    /// happens exactly at `until` is reported before the conductor's own timer fires.
+    fn wait(&mut self, until: Nanos, events: &mut Vec<Event>) -> impl Future<Output = ()>;
+
+    /// Whether only samples will ever be reported, unless another command comes. A real lab is never idle.
+    fn is_idle(&self) -> bool;
+
+    /// Lets go of the lab, within a bounded time.
+    fn close(self) -> impl Future<Output = ()>;
+}
+
+/// Runs `future` on this thread, where it may start actors.
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    actix::System::new().block_on(future)
+}

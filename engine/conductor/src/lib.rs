@@ -1,0 +1,1 @@
+//! Interprets a score: steps, deadlines and failure rules.

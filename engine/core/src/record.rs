@@ -1,0 +1,310 @@
+//! The rows of a run's tables, as the conductor hands them to the recorder.
+
+use serde::{Deserialize, Serialize};
+
+use crate::op::TestId;
+use crate::radio::Standard;
+use crate::units::Quantity;
+use crate::{ComponentId, Name, Nanos, words};
+
+/// Unique in a run, counted from 1 in the order that steps start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StepId(pub u64);
+
+/// Where a row belongs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub test: TestId,
+    pub step: Option<StepId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// Comes before any other row of that test, so that a run that is killed can still name it.
+    TestStarted(TestHead),
+    Test(Test),
+    Step(Step),
+    Action(Action),
+    Transfers(Place, Vec<Transfer>),
+    Sample(Sample),
+    Incident(Incident),
+    Metric(Metric),
+    Host(ComponentId, Box<Host>),
+    /// The score called `report()`.
+    ReportWanted,
+}
+
+words! {
+    pub enum Mode {
+        Simulated = "simulated",
+        Real = "real",
+        Mixed = "mixed",
+    }
+}
+
+words! {
+    pub enum Origin {
+        Simulated = "simulated",
+        Measured = "measured",
+    }
+}
+
+words! {
+    /// From best to worst. A run's verdict is that of its worst test, where `Blocked` counts as `Failed`.
+    pub enum Verdict {
+        /// Left out by `--only` or `--skip`.
+        Skipped = "skipped",
+        Passed = "passed",
+        Degraded = "degraded",
+        /// Not run, since a test that it needs did not pass.
+        Blocked = "blocked",
+        Failed = "failed",
+        Interrupted = "interrupted",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestHead {
+    pub id: TestId,
+    pub suite: Option<Name>,
+    pub usecase: Option<Name>,
+    /// The requirement that its use case names.
+    pub requirement: Option<Name>,
+    pub name: Name,
+    pub start: Nanos,
+}
+
+/// Test 0 spans the run. It has this row only if it did something itself or the score has no other test.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Test {
+    pub head: TestHead,
+    pub end: Nanos,
+    pub verdict: Verdict,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub id: StepId,
+    pub test: TestId,
+    pub file: Name,
+    pub line: u32,
+    /// The start of its text in the score.
+    pub label: Name,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub members: u32,
+    pub completed: u32,
+    pub dropped: u32,
+    /// The member that the step waited for last.
+    pub slowest: Option<ComponentId>,
+    /// The median time that members took to complete it.
+    pub median: Option<Nanos>,
+    /// From the first member's start on its own machine to the last one's.
+    pub start_spread: Option<Nanos>,
+    pub utilization: Option<f64>,
+}
+
+words! {
+    pub enum Ending {
+        Ok = "ok",
+        Error = "error",
+        Timeout = "timeout",
+        Cancelled = "cancelled",
+    }
+}
+
+/// One call of an action or an operation. Rows come in the order that calls end.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub place: Place,
+    /// `None` is the conductor.
+    pub component: Option<ComponentId>,
+    pub name: Name,
+    /// Whether this is a built-in operation rather than one of the score's actions.
+    pub operation: bool,
+    /// How many actions it was called within.
+    pub depth: u16,
+    pub origin: Origin,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub outcome: Ending,
+    pub message: Option<String>,
+    /// Whether it, or an operation within it, only pretended.
+    pub assumed: bool,
+    /// How much of its time went on transfers.
+    pub network: Nanos,
+}
+
+words! {
+    pub enum TransferKind {
+        Tcp = "tcp",
+        Udp = "udp",
+        Multicast = "multicast",
+    }
+}
+
+/// One sender and one receiver. Bytes are payload. `None` was not measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    pub sender: ComponentId,
+    pub receiver: ComponentId,
+    pub kind: TransferKind,
+    pub origin: Origin,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub bytes_sent: Option<u64>,
+    pub bytes_received: Option<u64>,
+    pub packets_sent: Option<u64>,
+    pub packets_received: Option<u64>,
+    pub latency: Option<Latency>,
+    pub outcome: Ending,
+}
+
+/// The one-way delay of the datagrams that arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    pub p50: Nanos,
+    pub p95: Nanos,
+    pub p99: Nanos,
+    pub max: Nanos,
+}
+
+words! {
+    pub enum LinkKind {
+        Wifi = "wifi",
+        Wired = "wired",
+        Interface = "interface",
+    }
+}
+
+/// One link over one interval. `None` was not measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub test: TestId,
+    /// The access point, or the component whose wire or interface this is.
+    pub link: ComponentId,
+    pub kind: LinkKind,
+    pub origin: Origin,
+    pub standard: Option<Standard>,
+    pub channel: Option<u16>,
+    pub start: Nanos,
+    /// Never zero.
+    pub interval: Nanos,
+    /// The share of the interval in which the channel, or the busier direction of a wire, was in use.
+    pub utilization: Option<f64>,
+    pub tx_bytes: Option<u64>,
+    pub rx_bytes: Option<u64>,
+    pub frames: Option<u64>,
+    pub retries: Option<u64>,
+    pub collisions: Option<u64>,
+    pub drops: Option<u64>,
+    pub stations: Option<u32>,
+    pub airtime: Option<Airtime>,
+}
+
+/// Shares of an interval, which add up to its utilization.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Airtime {
+    /// Unicast data that arrived.
+    pub data: f64,
+    pub multicast: f64,
+    /// Collisions, and frames that noise spoilt.
+    pub retries: f64,
+    /// Control and management frames.
+    pub control: f64,
+    /// Background load, and other access points on the channel.
+    pub neighbours: f64,
+}
+
+words! {
+    pub enum Level {
+        Trace = "trace",
+        Debug = "debug",
+        Info = "info",
+        Warning = "warning",
+        Error = "error",
+    }
+}
+
+words! {
+    /// Why a member was dropped.
+    pub enum Cause {
+        /// It ran past the factor times its group's mean.
+        Factor = "factor",
+        /// It ran past a step's `timelimit`.
+        Timelimit = "timelimit",
+        /// It ran past the limit that holds where a score sets none.
+        DefaultLimit = "default-limit",
+        /// An uncaught local failure.
+        Failure = "failure",
+        /// `crash()`, the planned loss.
+        Crash = "crash",
+        /// Its agent fell silent or restarted.
+        Lost = "lost",
+        /// It did not answer when the run started.
+        Unreachable = "unreachable",
+        /// Someone took it out of a live run.
+        Steered = "steered",
+        /// Downbeat's own code for it panicked.
+        Bug = "bug",
+    }
+}
+
+/// A row of events.parquet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Incident {
+    pub time: Nanos,
+    pub place: Place,
+    /// `None` is the conductor.
+    pub component: Option<ComponentId>,
+    /// One of [`kinds`], or a word that the lab chose.
+    pub kind: &'static str,
+    pub level: Level,
+    pub message: String,
+    /// Set for a drop.
+    pub cause: Option<Cause>,
+}
+
+/// The kinds of incident that the conductor records.
+pub mod kinds {
+    pub const LOG: &str = "log";
+    pub const DROPPED: &str = "dropped";
+    /// A dropped member is back.
+    pub const RETURNED: &str = "returned";
+    /// An uncaught false `expect`.
+    pub const EXPECT_FAILED: &str = "expect_failed";
+    /// An `expect` that rests on something assumed.
+    pub const NOT_CHECKED: &str = "not_checked";
+    /// A round of `for ... every` that started late.
+    pub const OVERRUN: &str = "overrun";
+    /// A panic in Downbeat. One such row makes the exit code 70.
+    pub const BUG: &str = "bug";
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metric {
+    pub time: Nanos,
+    pub place: Place,
+    pub component: Option<ComponentId>,
+    pub name: Name,
+    pub value: Quantity,
+}
+
+/// What an agent says of its machine, and what the conductor measured of its clock.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    pub hostname: Option<String>,
+    pub os: Option<String>,
+    pub kernel: Option<String>,
+    pub arch: Option<String>,
+    pub cpu: Option<String>,
+    pub cores: Option<u32>,
+    pub memory_bytes: Option<u64>,
+    pub agent_version: Option<String>,
+    /// Its wall clock less the conductor's.
+    pub clock_offset: Option<Nanos>,
+    pub clock_drift_ppm: Option<f64>,
+    /// The bound on the error of its corrected times.
+    pub clock_error: Option<Nanos>,
+}

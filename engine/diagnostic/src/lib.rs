@@ -1,0 +1,1 @@
+//! Source files, and messages that point into them.

@@ -1,0 +1,1 @@
+//! The score language: syntax and checks.
