@@ -1,0 +1,216 @@
+//! From the conductor's records to rows.
+
+use std::sync::Arc;
+
+use downbeat_core::op::TestId;
+use downbeat_core::protocol::Presence;
+use downbeat_core::record::{
+    Action, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
+};
+use downbeat_core::units::Dimension;
+use downbeat_core::{ComponentId, Lab};
+
+use crate::rows::{ActionRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
+use crate::{Names, Sym};
+
+pub struct Converter {
+    pub names: Names,
+    lab: Arc<Lab>,
+    presence: Vec<Presence>,
+    components: Vec<Sym>,
+    conductor: Sym,
+    tests: rustc_hash::FxHashMap<TestId, Sym>,
+}
+
+impl Converter {
+    pub fn new(lab: Arc<Lab>, presence: &[Presence]) -> Self {
+        assert_eq!(presence.len(), lab.components.len(), "one presence for each component");
+        let mut names = Names::default();
+        let components = lab.components.iter().map(|component| names.intern(&component.name)).collect();
+        let conductor = names.intern("conductor");
+        Self { names, lab, presence: presence.to_vec(), components, conductor, tests: Default::default() }
+    }
+
+    fn member(&self, id: ComponentId) -> Sym {
+        self.components[id.index()]
+    }
+
+    fn actor(&self, id: Option<ComponentId>) -> Sym {
+        id.map_or(self.conductor, |id| self.member(id))
+    }
+
+    fn test_name(&self, id: TestId) -> Option<Sym> {
+        self.tests.get(&id).copied()
+    }
+
+    fn place(&self, place: Place) -> (u32, Option<Sym>, Option<u64>) {
+        (place.test.0, self.test_name(place.test), place.step.map(|step| step.0))
+    }
+
+    pub fn component(&self, id: ComponentId, host: Host) -> ComponentRow {
+        let (component, presence) = (&self.lab[id], &self.presence[id.index()]);
+        let (word, unreachable) = match presence {
+            Presence::Simulated => ("simulated", None),
+            Presence::Real => ("real", None),
+            Presence::Unreachable(why) => ("unreachable", Some(why.clone())),
+            Presence::Unmanaged => ("unmanaged", None),
+            Presence::Assumed => ("assumed", None),
+        };
+        ComponentRow {
+            component: self.member(id),
+            kind: component.kind,
+            groups: component.groups.iter().map(|group| &**group).collect::<serde_json::Value>().to_string(),
+            origin: if presence.is_modelled() { Origin::Simulated } else { Origin::Measured },
+            presence: word.into(),
+            unreachable,
+            access_point: component.station().map(|station| self.member(station.access_point)),
+            standard: component.radio().map(|radio| radio.standard),
+            vars: serde_json::Value::Object((*component.vars).clone()).to_string(),
+            hostname: host.hostname,
+            os: host.os,
+            kernel: host.kernel,
+            arch: host.arch,
+            cpu: host.cpu,
+            cores: host.cores,
+            memory_bytes: host.memory_bytes,
+            agent_version: host.agent_version,
+            clock_offset_ns: host.clock_offset,
+            clock_drift_ppm: host.clock_drift_ppm,
+            clock_error_ns: host.clock_error,
+        }
+    }
+
+    pub fn test_started(&mut self, head: TestHead) -> TestRow {
+        self.test(Test { end: head.start, head, verdict: Verdict::Interrupted, message: None })
+    }
+
+    pub fn test(&mut self, Test { head, end, verdict, message }: Test) -> TestRow {
+        let test = self.names.intern(&head.name);
+        self.tests.insert(head.id, test);
+        let [suite, usecase, requirement] =
+            [head.suite, head.usecase, head.requirement].map(|name| name.map(|name| self.names.intern(&name)));
+        let (test_id, start_ns) = (head.id.0, head.start);
+        TestRow { test_id, suite, usecase, requirement, test, start_ns, end_ns: end, verdict, message }
+    }
+
+    pub fn step(&mut self, step: Step) -> StepRow {
+        StepRow {
+            test_id: step.test.0,
+            test: self.test_name(step.test),
+            step: step.id.0,
+            file: self.names.intern(&step.file),
+            line: step.line,
+            label: self.names.intern(&step.label),
+            start_ns: step.start,
+            end_ns: step.end,
+            members: step.members,
+            completed: step.completed,
+            dropped: step.dropped,
+            slowest: step.slowest.map(|id| self.member(id)),
+            median_ns: step.median,
+            start_spread_ns: step.start_spread,
+            utilization: step.utilization,
+        }
+    }
+
+    #[inline]
+    pub fn action(&mut self, action: Action) -> ActionRow {
+        let (test_id, test, step) = self.place(action.place);
+        ActionRow {
+            test_id,
+            test,
+            step,
+            component: self.actor(action.component),
+            action: self.names.intern(&action.name),
+            operation: action.operation,
+            depth: action.depth,
+            origin: action.origin,
+            start_ns: action.start,
+            end_ns: action.end,
+            outcome: action.outcome,
+            message: action.message,
+            assumed: action.assumed,
+            network_ns: action.network,
+        }
+    }
+
+    #[inline]
+    pub fn transfer(&self, place: Place, transfer: Transfer) -> TransferRow {
+        let (test_id, test, step) = self.place(place);
+        TransferRow {
+            test_id,
+            test,
+            step,
+            sender: self.member(transfer.sender),
+            receiver: self.member(transfer.receiver),
+            kind: transfer.kind,
+            origin: transfer.origin,
+            start_ns: transfer.start,
+            end_ns: transfer.end,
+            bytes_sent: transfer.bytes_sent,
+            bytes_received: transfer.bytes_received,
+            packets_sent: transfer.packets_sent,
+            packets_received: transfer.packets_received,
+            latency_p50_ns: transfer.latency.map(|latency| latency.p50),
+            latency_p95_ns: transfer.latency.map(|latency| latency.p95),
+            latency_p99_ns: transfer.latency.map(|latency| latency.p99),
+            latency_max_ns: transfer.latency.map(|latency| latency.max),
+            outcome: transfer.outcome,
+        }
+    }
+
+    pub fn sample(&self, sample: Sample) -> NetworkRow {
+        NetworkRow {
+            test_id: sample.test.0,
+            test: self.test_name(sample.test),
+            link: self.member(sample.link),
+            kind: sample.kind,
+            origin: sample.origin,
+            standard: sample.standard,
+            channel: sample.channel,
+            start_ns: sample.start,
+            interval_ns: sample.interval,
+            utilization: sample.utilization,
+            tx_bytes: sample.tx_bytes,
+            rx_bytes: sample.rx_bytes,
+            frames: sample.frames,
+            retries: sample.retries,
+            collisions: sample.collisions,
+            drops: sample.drops,
+            stations: sample.stations,
+            airtime_data: sample.airtime.map(|airtime| airtime.data),
+            airtime_multicast: sample.airtime.map(|airtime| airtime.multicast),
+            airtime_retries: sample.airtime.map(|airtime| airtime.retries),
+            airtime_control: sample.airtime.map(|airtime| airtime.control),
+            airtime_neighbours: sample.airtime.map(|airtime| airtime.neighbours),
+        }
+    }
+
+    pub fn incident(&mut self, incident: Incident) -> EventRow {
+        let (test_id, test, step) = self.place(incident.place);
+        let Incident { time, level, message, cause, .. } = incident;
+        let (component, kind) = (self.actor(incident.component), self.names.intern(incident.kind));
+        EventRow { test_id, test, step, time_ns: time, component, kind, level, message, cause }
+    }
+
+    pub fn metric(&mut self, metric: Metric) -> MetricRow {
+        let (test_id, test, step) = self.place(metric.place);
+        let unit = match metric.value.dimension {
+            Dimension::Number => None,
+            Dimension::Share => Some("share"),
+            Dimension::Duration => Some("ns"),
+            Dimension::Size => Some("B"),
+            Dimension::Rate => Some("bps"),
+        };
+        MetricRow {
+            test_id,
+            test,
+            step,
+            time_ns: metric.time,
+            component: self.actor(metric.component),
+            name: self.names.intern(&metric.name),
+            value: metric.value.value,
+            unit: unit.map(|unit| self.names.intern(unit)),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Takes a run's records as they come.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downbeat_core::protocol::Presence;
+use downbeat_core::record::{Host, Mode, Record};
+use downbeat_core::{Lab, Nanos};
+
+use crate::convert::Converter;
+use crate::folder::Claim;
+use crate::journal::Journal;
+use crate::results::{Tables, conclude};
+use crate::rows::Row;
+use crate::{Error, Manifest, Run, RunInfo, Tally};
+
+/// After an error, drop it: the journal then holds all that could be written, and [`Run::open`] recovers that.
+pub struct Recorder {
+    manifest: Manifest,
+    convert: Converter,
+    tally: Tally,
+    files: Option<(Claim, Tables)>,
+    journal: Option<Journal>,
+}
+
+impl Recorder {
+    /// Claims `dir`, which must be empty or missing. After an error it is as it was.
+    pub fn create(dir: &Path, mut info: RunInfo, lab: Arc<Lab>, presence: &[Presence]) -> Result<Self, Error> {
+        let copies = std::mem::take(&mut info.files);
+        let mut recorder = Self::in_memory(info, lab, presence);
+        let claim = Claim::new(dir)?;
+        let start = || {
+            let (manifest, names) = (&recorder.manifest, &recorder.convert.names);
+            copies.iter().try_for_each(|(path, text)| claim.copy_in(path, text))?;
+            let mut journal = (manifest.mode != Mode::Simulated).then(|| Journal::create(dir, manifest)).transpose()?;
+            if let Some(journal) = &mut journal {
+                let mut components = recorder.tally.components.values();
+                components.try_for_each(|row| journal.push(Row::Component(Box::new(row.clone())), names))?;
+                journal.flush(names)?;
+            }
+            Ok((Tables::create(dir, &manifest.run_id)?, journal))
+        };
+        match start() {
+            Ok((tables, journal)) => {
+                (recorder.files, recorder.journal) = (Some((claim, tables)), journal);
+                Ok(recorder)
+            }
+            Err(error) => {
+                claim.undo();
+                Err(error)
+            }
+        }
+    }
+
+    /// Writes no file, and so never fails.
+    pub fn in_memory(info: RunInfo, lab: Arc<Lab>, presence: &[Presence]) -> Self {
+        let (ids, convert, mut tally) = (lab.ids(), Converter::new(lab, presence), Tally::default());
+        for id in ids {
+            tally.add(&Row::Component(Box::new(convert.component(id, Host::default()))), &convert.names);
+        }
+        Self { manifest: Manifest::starting(info), convert, tally, files: None, journal: None }
+    }
+
+    pub fn run_id(&self) -> &str {
+        &self.manifest.run_id
+    }
+
+    pub fn record(&mut self, record: Record) -> Result<(), Error> {
+        let convert = &mut self.convert;
+        let row = match record {
+            Record::TestStarted(head) => Row::TestStarted(convert.test_started(head)),
+            Record::Test(test) => Row::Test(convert.test(test)),
+            Record::Step(step) => Row::Step(convert.step(step)),
+            Record::Action(action) => Row::Action(convert.action(action)),
+            Record::Sample(sample) => Row::Network(Box::new(convert.sample(sample))),
+            Record::Incident(incident) => Row::Event(convert.incident(incident)),
+            Record::Metric(metric) => Row::Metric(convert.metric(metric)),
+            Record::Host(id, host) => Row::Component(Box::new(convert.component(id, *host))),
+            Record::Transfers(place, transfers) => {
+                let mut transfers = transfers.into_iter();
+                return transfers.try_for_each(|each| self.add(Row::Transfer(self.convert.transfer(place, each))));
+            }
+            Record::ReportWanted => return Ok(()),
+        };
+        self.add(row)
+    }
+
+    #[inline]
+    fn add(&mut self, row: Row) -> Result<(), Error> {
+        let names = &self.convert.names;
+        self.tally.add(&row, names);
+        let written = self.files.as_mut().map_or(Ok(()), |(_, tables)| tables.push(&row, names));
+        if let Some(journal) = &mut self.journal {
+            journal.push(row, names)?;
+        }
+        written
+    }
+
+    /// Lets the journal catch up. A real run calls it several times a second.
+    pub fn tick(&mut self, now: Nanos) -> Result<(), Error> {
+        self.journal.as_mut().map_or(Ok(()), |journal| journal.tick(now, &self.convert.names))
+    }
+
+    /// The run as it stands, for a report while it goes on.
+    pub fn so_far(&self, now: Nanos) -> Run {
+        conclude(self.manifest.clone(), self.tally.clone(), self.convert.names.clone(), now, true).still_going()
+    }
+
+    pub fn finish(mut self, duration: Nanos, interrupted: bool) -> Result<Run, Error> {
+        let durable = self.journal.is_some();
+        if let Some(mut journal) = self.journal.take() {
+            // If this fails the tables may still fit, and if they do not, that error says so.
+            let _ = journal.tick(duration, &self.convert.names).and_then(|()| journal.flush(&self.convert.names));
+        }
+        let run = conclude(self.manifest, self.tally, self.convert.names, duration, interrupted);
+        if let Some((claim, tables)) = self.files {
+            tables.finish(claim, &run, durable)?;
+        }
+        Ok(run)
+    }
+}

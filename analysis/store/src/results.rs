@@ -1,0 +1,101 @@
+//! Takes rows, from the conductor or from a journal, and ends with a whole folder.
+
+use std::path::Path;
+
+use downbeat_core::Nanos;
+use downbeat_core::record::Verdict;
+use serde::Serialize;
+
+use crate::folder::{self, Claim};
+use crate::rows::{ActionRow, EventRow, MetricRow, NetworkRow, Row, StepRow, TransferRow};
+use crate::table::{Table, Writer};
+use crate::{Error, Manifest, Names, Run, Tally, junit};
+
+/// The tables that grow with the run. The others are written at its end.
+pub struct Tables {
+    steps: Writer<StepRow>,
+    actions: Writer<ActionRow>,
+    transfers: Writer<TransferRow>,
+    network: Writer<NetworkRow>,
+    events: Writer<EventRow>,
+    metrics: Writer<MetricRow>,
+}
+
+impl Tables {
+    pub fn create(dir: &Path, run_id: &str) -> Result<Self, Error> {
+        Ok(Self {
+            steps: Writer::create(dir, run_id)?,
+            actions: Writer::create(dir, run_id)?,
+            transfers: Writer::create(dir, run_id)?,
+            network: Writer::create(dir, run_id)?,
+            events: Writer::create(dir, run_id)?,
+            metrics: Writer::create(dir, run_id)?,
+        })
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &Row, names: &Names) -> Result<(), Error> {
+        match row {
+            Row::Component(_) | Row::TestStarted(_) | Row::Test(_) => Ok(()),
+            Row::Step(row) => self.steps.push(row, names),
+            Row::Action(row) => self.actions.push(row, names),
+            Row::Transfer(row) => self.transfers.push(row, names),
+            Row::Network(row) => self.network.push(row, names),
+            Row::Event(row) => self.events.push(row, names),
+            Row::Metric(row) => self.metrics.push(row, names),
+        }
+    }
+
+    /// With `durable`, everything is on the disk itself before the journal goes.
+    pub fn finish(self, claim: Claim, run: &Run, durable: bool) -> Result<(), Error> {
+        let (dir, names, manifest) = (&claim.dir, &run.names, &run.summary.run);
+        self.steps.finish(names, durable)?;
+        self.actions.finish(names, durable)?;
+        self.transfers.finish(names, durable)?;
+        self.network.finish(names, durable)?;
+        self.events.finish(names, durable)?;
+        self.metrics.finish(names, durable)?;
+        write_table(dir, run, run.tally.components.values(), durable)?;
+        write_table(dir, run, run.tally.tests.values(), durable)?;
+        write_table(dir, run, [&manifest.row()], durable)?;
+
+        let path = dir.join(folder::JUNIT);
+        let xml = junit::report(&run.summary).to_string().map_err(Error::writing(&path))?;
+        folder::replace(&path, xml.as_bytes(), durable)?;
+        write_json(&dir.join(folder::SUMMARY), &run.summary, durable)?;
+        write_json(&dir.join(folder::MANIFEST), manifest, durable)?;
+        claim.release();
+        Ok(())
+    }
+}
+
+fn write_table<'a, T: Table + 'a>(
+    dir: &Path,
+    run: &Run,
+    rows: impl IntoIterator<Item = &'a T>,
+    durable: bool,
+) -> Result<(), Error> {
+    let mut writer = Writer::create(dir, &run.summary.run.run_id)?;
+    rows.into_iter().try_for_each(|row| writer.push(row, &run.names))?;
+    writer.finish(&run.names, durable)
+}
+
+fn write_json(path: &Path, value: &impl Serialize, durable: bool) -> Result<(), Error> {
+    let json = serde_json::to_string_pretty(value).map_err(Error::writing(path))? + "\n";
+    folder::replace(path, json.as_bytes(), durable)
+}
+
+/// Ends the tests that are still open, and gives the run its verdict and exit code.
+pub fn conclude(mut manifest: Manifest, mut tally: Tally, names: Names, duration: Nanos, interrupted: bool) -> Run {
+    tally.end_open_tests(duration, interrupted);
+    let worst = tally.tests.values().map(|test| test.verdict).max();
+    let (verdict, code) = match worst.unwrap_or(Verdict::Passed) {
+        worst if interrupted || worst == Verdict::Interrupted => (Verdict::Interrupted, 130),
+        Verdict::Skipped | Verdict::Passed => (Verdict::Passed, 0),
+        Verdict::Degraded => (Verdict::Degraded, if manifest.allow_losses { 0 } else { 3 }),
+        _ => (Verdict::Failed, 1),
+    };
+    (manifest.duration_ns, manifest.verdict) = (duration, verdict);
+    manifest.exit_code = if tally.incidents.bugs.is_empty() { code } else { 70 };
+    Run::new(manifest, tally, names)
+}

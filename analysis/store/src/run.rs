@@ -1,0 +1,107 @@
+//! One run's results in memory, and reading them back from its folder.
+
+use std::fs;
+use std::path::Path;
+
+use crate::folder::{self, Claim};
+use crate::journal::Replay;
+use crate::manifest::parse_versioned;
+use crate::results::{Tables, conclude};
+use crate::rows::Row;
+use crate::table::read;
+use crate::{Error, Manifest, Names, Summary, Tally};
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub summary: Summary,
+    pub tally: Tally,
+    pub names: Names,
+    /// The run has not ended, so its verdict is not yet known.
+    pub in_progress: bool,
+}
+
+impl Run {
+    pub(crate) fn new(manifest: Manifest, tally: Tally, names: Names) -> Self {
+        Self { summary: Summary::new(manifest, &tally, &names), tally, names, in_progress: false }
+    }
+
+    pub(crate) fn still_going(self) -> Self {
+        Self { in_progress: true, ..self }
+    }
+
+    /// Reads a run's folder. A real run that was killed is first made whole from its journal, and marked
+    /// interrupted. One that is still going is read as it stands, and left alone.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        match Self::from_journal(dir)? {
+            Some(run) => Ok(run),
+            None => Self::from_tables(dir),
+        }
+    }
+
+    /// Makes sure that `dir` has all its tables, and gives its run.json.
+    pub fn settle(dir: &Path) -> Result<Manifest, Error> {
+        match Self::from_journal(dir)? {
+            Some(run) if run.in_progress => Err(Error::StillRunning(dir.into())),
+            _ => read_json(&dir.join(folder::MANIFEST)),
+        }
+    }
+
+    /// `None` if the run is finished.
+    fn from_journal(dir: &Path) -> Result<Option<Self>, Error> {
+        if folder::is_finished(dir) {
+            return Ok(None);
+        }
+        if !folder::is_run(dir) {
+            fs::metadata(dir).map_err(Error::reading(dir))?;
+            return Err(Error::NotARun(dir.into()));
+        }
+        let claim = Claim::inherit(dir)?;
+        let Some(replay) = Replay::open(dir)? else {
+            return match claim {
+                Some(_) => Err(Error::NothingKept(dir.into())),
+                None if folder::is_finished(dir) => Ok(None),
+                None => Err(Error::StillRunning(dir.into())),
+            };
+        };
+        let (manifest, mut tally, mut names) = (replay.manifest.clone(), Tally::default(), Names::default());
+        let mut tables = claim.as_ref().map(|_| Tables::create(dir, &manifest.run_id)).transpose()?;
+        let last_tick = replay.rows(&mut names, |row, names| {
+            tally.add(row, names);
+            tables.as_mut().map_or(Ok(()), |tables| tables.push(row, names))
+        })?;
+        let duration = last_tick.max(tally.latest);
+        let run = conclude(manifest, tally, names, duration, true);
+        match claim.zip(tables) {
+            Some((claim, tables)) => tables.finish(claim, &run, true).map(|()| Some(run)),
+            None => Ok(Some(run.still_going())),
+        }
+    }
+
+    fn from_tables(dir: &Path) -> Result<Self, Error> {
+        let manifest = read_json(&dir.join(folder::MANIFEST))?;
+        let (mut tally, mut names) = (Tally::default(), Names::default());
+        // The components' names must be the first that are met.
+        let unused = ["access_point"];
+        read(dir, &unused, &mut names, |row, names| tally.add(&Row::Component(Box::new(row)), names))?;
+        read(dir, &[], &mut names, |row, names| tally.add(&Row::Test(row), names))?;
+        read(dir, &[], &mut names, |row, names| tally.add(&Row::Event(row), names))?;
+        read(dir, &[], &mut names, |row, names| tally.add(&Row::Step(row), names))?;
+        read(dir, &[], &mut names, |row, names| tally.add(&Row::Metric(row), names))?;
+        read(dir, &[], &mut names, |row, _| tally.air.add(&row))?;
+        read(dir, &["test", "step"], &mut names, |row, names| tally.calls.add(&row, names))?;
+        let unused = ["test", "step", "latency_p99_ns", "latency_p95_ns"];
+        read(dir, &unused, &mut names, |row, _| tally.delivery.add(&row))?;
+        Ok(Self::new(manifest, tally, names))
+    }
+}
+
+/// A run's summary, without reading its tables if the folder has a summary.json.
+pub fn read_summary(dir: &Path) -> Result<Summary, Error> {
+    Run::settle(dir)?;
+    let path = dir.join(folder::SUMMARY);
+    if path.is_file() { read_json(&path) } else { Ok(Run::open(dir)?.summary) }
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    parse_versioned(&fs::read(path).map_err(Error::reading(path))?, path)
+}

@@ -1,0 +1,160 @@
+//! What came of a run, in a few kilobytes: the terminal's summary, `--json` and summary.json.
+
+mod build;
+mod display;
+mod verdicts;
+
+use std::collections::BTreeMap;
+
+use downbeat_core::Nanos;
+use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub use verdicts::{Build, Dropped, Functional, Suite, TestResult, UseCase, acceptable};
+
+use crate::Manifest;
+use crate::tally::Percentiles;
+
+/// A factor that drops this many members of one step is more likely too small than they are all faulty. A guess.
+const MANY_DROPS: usize = 3;
+
+/// Stored folders hold these, so a field added later needs `#[serde(default)]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub run: Manifest,
+    pub components: u64,
+    pub steps: u64,
+    pub suites: Vec<Suite>,
+    /// Machines that were down at the start.
+    pub unreachable: Vec<Unreachable>,
+    /// How many times a member was dropped, planned or not.
+    pub dropped: u64,
+    /// Those of `dropped` that were not a `crash()`.
+    pub lost: u64,
+    pub drops: Vec<Drops>,
+    pub failed_expects: Vec<Finding>,
+    pub unchecked_expects: Vec<Finding>,
+    pub overruns: Vec<Finding>,
+    pub bugs: Vec<Finding>,
+    pub slowest_steps: Vec<SlowStep>,
+    /// All access points together.
+    pub utilization: Option<Percentiles>,
+    pub links: Vec<LinkLoad>,
+    pub actions: Vec<ActionTimes>,
+    pub delivery: Vec<Delivered>,
+    /// How long each member took over its actions, where the median member is 1.
+    pub pace: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unreachable {
+    pub component: String,
+    pub why: String,
+}
+
+/// The members that one step dropped for the same reason. The time and message are those of the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Drops {
+    pub time_ns: Nanos,
+    pub test: Option<String>,
+    pub step: Option<u64>,
+    /// `file:line`.
+    pub place: Option<String>,
+    pub label: Option<String>,
+    pub cause: Cause,
+    pub message: String,
+    pub members: Vec<String>,
+}
+
+/// The first of `count` events that were alike.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub time_ns: Nanos,
+    pub test: Option<String>,
+    pub component: String,
+    pub message: String,
+    pub count: u64,
+}
+
+/// A step of the score, and the longest of the `count` times that it ran.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlowStep {
+    /// `file:line`.
+    pub place: String,
+    pub label: String,
+    pub count: u64,
+    pub step: u64,
+    pub members: u32,
+    pub longest_ns: Nanos,
+    pub median_ns: Option<Nanos>,
+    pub slowest: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkLoad {
+    pub link: String,
+    pub kind: LinkKind,
+    pub origin: Origin,
+    /// For how long its utilization is known.
+    pub sampled_ns: Nanos,
+    pub mean: Option<f64>,
+    pub max: Option<f64>,
+    pub utilization: Option<Percentiles>,
+    /// The mean share of the time that went on each cause.
+    pub airtime: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActionTimes {
+    pub name: String,
+    pub operation: bool,
+    pub origin: Origin,
+    pub calls: u64,
+    pub errors: u64,
+    pub timeouts: u64,
+    pub cancelled: u64,
+    /// Calls whose time was assumed, leaving out operations within an action.
+    pub assumed: u64,
+    /// Of the calls that ended `ok`.
+    pub duration_ns: Option<Percentiles>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivered {
+    pub kind: TransferKind,
+    pub origin: Origin,
+    pub transfers: u64,
+    pub failed: u64,
+    pub bytes_sent: Option<u64>,
+    pub bytes_received: Option<u64>,
+    pub share: Option<f64>,
+}
+
+impl Summary {
+    pub fn exit_code(&self) -> u8 {
+        self.run.exit_code
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = &TestResult> {
+        self.suites.iter().flat_map(|suite| &suite.usecases).flat_map(|usecase| &usecase.tests)
+    }
+
+    /// Such as `2 passed, 1 failed`.
+    pub fn verdict_counts(&self) -> String {
+        let count = |verdict: Verdict| self.tests().filter(|test| test.verdict == verdict).count();
+        let counts = Verdict::ALL.iter().map(|&verdict| (count(verdict), verdict)).filter(|(count, _)| *count > 0);
+        let counts: Vec<_> = counts.map(|(count, verdict)| format!("{count} {verdict}")).collect();
+        if counts.is_empty() { "none".into() } else { counts.join(", ") }
+    }
+
+    /// What to try, if a factor dropped many members.
+    pub fn factor_advice(&self) -> Option<String> {
+        let by_factor = self.drops.iter().filter(|drops| drops.cause == Cause::Factor);
+        let most = by_factor.map(|drops| drops.members.len()).max().filter(|&most| most >= MANY_DROPS)?;
+        Some(format!(
+            "A deadline factor dropped {most} members of one step. On a shared channel healthy laptops finish one \
+             after another: `downbeat rehearse` finds the smallest factor that keeps them all."
+        ))
+    }
+}

@@ -1,0 +1,125 @@
+//! The hierarchy of suites, use cases and tests, with the verdict at each level.
+
+use downbeat_core::record::{Cause, Verdict};
+use downbeat_core::{Nanos, words};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Names, Sym, Tally};
+
+words! {
+    /// What a suite makes of the build.
+    pub enum Build {
+        Accepted = "accepted",
+        Rejected = "rejected",
+        /// It was skipped, or interrupted before anything failed.
+        Undecided = "undecided",
+    }
+}
+
+words! {
+    pub enum Functional {
+        Fully = "fully functional",
+        Partly = "partly functional",
+        Not = "not functional",
+        /// It was skipped, or interrupted before anything failed.
+        Undecided = "undecided",
+    }
+}
+
+/// Tests outside any suite are in one without a name, and likewise for use cases.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suite {
+    pub name: Option<String>,
+    pub build: Build,
+    pub usecases: Vec<UseCase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UseCase {
+    pub name: Option<String>,
+    pub requirement: Option<String>,
+    pub functional: Functional,
+    pub tests: Vec<TestResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub test_id: u32,
+    pub name: String,
+    pub start_ns: Nanos,
+    pub end_ns: Nanos,
+    pub verdict: Verdict,
+    pub message: Option<String>,
+    pub dropped: Vec<Dropped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dropped {
+    pub component: String,
+    pub cause: Cause,
+}
+
+/// Whether a test with this verdict leaves the exit code at 0.
+pub fn acceptable(verdict: Verdict, allow_losses: bool) -> bool {
+    verdict <= if allow_losses { Verdict::Degraded } else { Verdict::Passed }
+}
+
+fn functional(tests: &[TestResult], allow_losses: bool) -> Functional {
+    let any = |wanted: &[Verdict]| tests.iter().any(|test| wanted.contains(&test.verdict));
+    let worked = any(&[Verdict::Passed, Verdict::Degraded]);
+    let faulty = any(&[Verdict::Blocked, Verdict::Failed]) || (!allow_losses && any(&[Verdict::Degraded]));
+    match (faulty, worked) {
+        (true, true) => Functional::Partly,
+        (true, false) => Functional::Not,
+        (false, true) if !any(&[Verdict::Interrupted]) => Functional::Fully,
+        (false, _) => Functional::Undecided,
+    }
+}
+
+fn build(usecases: &[UseCase]) -> Build {
+    let any = |wanted: Functional| usecases.iter().any(|usecase| usecase.functional == wanted);
+    let cut_short = usecases.iter().flat_map(|usecase| &usecase.tests).any(|test| test.verdict == Verdict::Interrupted);
+    match () {
+        _ if any(Functional::Partly) || any(Functional::Not) => Build::Rejected,
+        _ if any(Functional::Fully) && !cut_short => Build::Accepted,
+        _ => Build::Undecided,
+    }
+}
+
+pub fn suites(tally: &Tally, names: &Names, allow_losses: bool) -> Vec<Suite> {
+    let spell = |name: Option<Sym>| name.map(|name| names[name].to_owned());
+    let mut dropped: FxHashMap<u32, Vec<Dropped>> = FxHashMap::default();
+    for loss in &tally.incidents.losses {
+        let component = names[loss.component].into();
+        dropped.entry(loss.test_id).or_default().push(Dropped { component, cause: loss.cause });
+    }
+
+    let (mut suites, mut suite_places, mut usecase_places) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    for test in tally.tests.values() {
+        let place = *suite_places.entry(test.suite).or_insert_with(|| {
+            suites.push(Suite { name: spell(test.suite), build: Build::Undecided, usecases: Vec::new() });
+            suites.len() - 1
+        });
+        let usecases = &mut suites[place].usecases;
+        let place = *usecase_places.entry((test.suite, test.usecase, test.requirement)).or_insert_with(|| {
+            let (name, requirement) = (spell(test.usecase), spell(test.requirement));
+            usecases.push(UseCase { name, requirement, functional: Functional::Undecided, tests: Vec::new() });
+            usecases.len() - 1
+        });
+        usecases[place].tests.push(TestResult {
+            test_id: test.test_id,
+            name: names[test.test].into(),
+            start_ns: test.start_ns,
+            end_ns: test.end_ns,
+            verdict: test.verdict,
+            message: test.message.clone(),
+            dropped: dropped.remove(&test.test_id).unwrap_or_default(),
+        });
+    }
+    for suite in &mut suites {
+        suite.usecases.iter_mut().for_each(|usecase| usecase.functional = functional(&usecase.tests, allow_losses));
+        suite.build = build(&suite.usecases);
+    }
+    suites
+}

@@ -1,0 +1,129 @@
+//! The tally of events.parquet.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use downbeat_core::Nanos;
+use downbeat_core::record::{Cause, Level, kinds};
+use rustc_hash::FxHashMap;
+
+use crate::rows::{EventRow, StepRow};
+use crate::{Names, Sym, text};
+
+/// Groups of drops, and of each other kind of finding.
+const MOST_GROUPS: usize = 500;
+/// The log keeps this many lines from the start, as many from the end, and as many warnings and errors between.
+const LOG_LINES: usize = 400;
+const MOST_CHARS: usize = 400;
+
+#[derive(Clone, Debug, Default)]
+pub struct Incidents {
+    pub losses: Vec<Loss>,
+    pub drops: Vec<DropGroup>,
+    /// For each test and step, its places in `drops`.
+    drop_places: FxHashMap<(u32, Option<u64>), Vec<usize>>,
+    pub failed_expects: Repeats,
+    pub unchecked_expects: Repeats,
+    pub overruns: Repeats,
+    pub bugs: Repeats,
+    pub total: u64,
+    early: Vec<EventRow>,
+    late: VecDeque<EventRow>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Loss {
+    pub time: Nanos,
+    pub test_id: u32,
+    pub component: Sym,
+    pub cause: Cause,
+}
+
+/// The members that one step dropped for the same reason.
+#[derive(Clone, Debug)]
+pub struct DropGroup {
+    pub first: EventRow,
+    pub members: Vec<Sym>,
+    /// The step's file, line and label, once it has ended.
+    pub site: Option<(Sym, u32, Sym)>,
+}
+
+/// Events, each with the number that were like it in a test of that name.
+#[derive(Clone, Debug, Default)]
+pub struct Repeats {
+    pub groups: Vec<(EventRow, u64)>,
+    places: FxHashMap<(Option<Sym>, String), usize>,
+}
+
+/// Messages that differ only in their numbers and units are alike.
+fn gist(message: &str) -> String {
+    let words = message.split_whitespace().take(60);
+    words.map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word }).collect()
+}
+
+fn shortened(row: &EventRow) -> EventRow {
+    EventRow { message: text::cut(&row.message, MOST_CHARS), ..*row }
+}
+
+impl Repeats {
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    fn add(&mut self, row: &EventRow) {
+        match self.places.entry((row.test, gist(&row.message))) {
+            Entry::Occupied(place) => self.groups[*place.get()].1 += 1,
+            Entry::Vacant(place) if self.groups.len() < MOST_GROUPS => {
+                place.insert(self.groups.len());
+                self.groups.push((shortened(row), 1));
+            }
+            Entry::Vacant(_) => {}
+        }
+    }
+}
+
+impl Incidents {
+    pub fn add(&mut self, row: &EventRow, names: &Names) {
+        match (&names[row.kind], row.cause) {
+            (kinds::DROPPED, cause) => self.add_drop(row, cause.unwrap_or(Cause::Failure)),
+            (kinds::EXPECT_FAILED, _) => self.failed_expects.add(row),
+            (kinds::NOT_CHECKED, _) => self.unchecked_expects.add(row),
+            (kinds::OVERRUN, _) => self.overruns.add(row),
+            (kinds::BUG, _) => self.bugs.add(row),
+            _ => {}
+        }
+        self.total += 1;
+        self.late.push_back(shortened(row));
+        if self.late.len() > LOG_LINES
+            && let Some(old) = self.late.pop_front()
+            && self.early.len() < if old.level >= Level::Warning { 2 * LOG_LINES } else { LOG_LINES }
+        {
+            self.early.push(old);
+        }
+    }
+
+    fn add_drop(&mut self, row: &EventRow, cause: Cause) {
+        self.losses.push(Loss { time: row.time_ns, test_id: row.test_id, component: row.component, cause });
+        let (key, reason) = ((row.test_id, row.step), gist(&row.message));
+        let alike = |first: &EventRow| first.cause == Some(cause) && gist(&first.message) == reason;
+        let mut places = self.drop_places.get(&key).into_iter().flatten().copied();
+        if let Some(place) = places.find(|&place| alike(&self.drops[place].first)) {
+            self.drops[place].members.push(row.component);
+        } else if self.drops.len() < MOST_GROUPS {
+            self.drop_places.entry(key).or_default().push(self.drops.len());
+            let first = EventRow { cause: Some(cause), ..shortened(row) };
+            self.drops.push(DropGroup { first, members: vec![row.component], site: None });
+        }
+    }
+
+    pub(super) fn label_drops(&mut self, step: &StepRow) {
+        for &place in self.drop_places.get(&(step.test_id, Some(step.step))).into_iter().flatten() {
+            self.drops[place].site = Some((step.file, step.line, step.label));
+        }
+    }
+
+    /// The lines that were kept, in order.
+    pub fn log(&self) -> impl Iterator<Item = &EventRow> {
+        self.early.iter().chain(&self.late)
+    }
+}

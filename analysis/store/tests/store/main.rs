@@ -1,0 +1,4 @@
+mod folder;
+mod journal;
+mod records;
+mod summary;
