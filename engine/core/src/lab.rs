@@ -13,6 +13,10 @@ use crate::{BitRate, Name, Nanos, words};
 pub struct ComponentId(pub u32);
 
 impl ComponentId {
+    /// The conductor's own machine, which is in no lab. It is asked only for `Exec`, `Start`, `Stop`, `Running` and
+    /// `EndTest`, and is real unless the whole run is simulated. No record names it.
+    pub const CONDUCTOR: Self = Self(u32::MAX);
+
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -110,6 +114,18 @@ pub struct Machine {
     pub hostapd: Option<String>,
     /// The radio settings that the lab file states, as against defaults.
     pub stated: Settings,
+}
+
+impl Kind {
+    /// The name of the group of all components of this kind.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::AccessPoint => "access_points",
+            Self::Switch => "switches",
+            Self::Server => "servers",
+            Self::Laptop => "laptops",
+        }
+    }
 }
 
 impl Lab {

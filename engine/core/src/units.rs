@@ -165,6 +165,13 @@ impl Quantity {
             _ => None,
         }
     }
+
+    /// The value as a radio's rate, where a bare number counts Mbit/s.
+    pub fn as_radio_rate(self) -> Option<BitRate> {
+        let rate =
+            if self.dimension == Dimension::Number { self.value * 1e6 } else { self.as_dimension(Dimension::Rate)? };
+        Some(BitRate(rate.round() as u64))
+    }
 }
 
 impl Dimension {

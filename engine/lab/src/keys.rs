@@ -1,0 +1,257 @@
+//! The keys of a lab file's tables.
+
+use downbeat_core::lab::{Control, Signal};
+use downbeat_core::radio::{Queueing, Settings, Standard};
+use downbeat_core::units::Dimension;
+use downbeat_core::{BitRate, Kind, Nanos};
+use downbeat_diagnostic::{Diagnostic, Span, suggestion};
+
+use crate::keys;
+use crate::table::{FromToml, Json, Share, Table, Value, Whole, json, object_schema, quantity};
+
+keys! {
+    pub struct Common {
+        /// What scores and results call it. With `count`, the members are NAME-001 and so on.
+        name: String,
+        /// How many of these there are.
+        count: Whole<0, 100_000>,
+        /// The groups that it is in.
+        groups: Vec<String>,
+        /// Where its agent listens, as host:port. {n} is its number, and {n:03} pads it.
+        agent: String,
+        /// For gear without an agent: the component whose agent carries out its actions.
+        via: String,
+        /// The destination that `lab deploy` gives to ssh, if not the agent's host.
+        ssh: String,
+        /// Where test traffic reaches it, if not at the agent's host.
+        address: String,
+        /// The network interface under test.
+        interface: String,
+        /// Whether commands have a wire of their own or share the Wi-Fi under test.
+        control: Control = "wired",
+        /// How long it may be silent before it is dropped.
+        grace: Nanos = "15s",
+        /// Values that a score reads on it, as vars.NAME.
+        vars: serde_json::Map<String, Json>,
+        /// How fast its model works: at 2, work takes half the time.
+        speed: Speed = 1,
+        /// The chance that one piece of its model's work fails.
+        failure_rate: Share = 0,
+    }
+}
+
+keys! {
+    pub struct RadioKeys {
+        /// "ac" on an access point. A laptop takes its access point's.
+        standard: Standard,
+        /// The fixed rate at which a b, g or a radio sends, in Mbit/s.
+        rate: Mbps,
+        /// The fixed MCS at which an n, ac or ax radio sends.
+        mcs: Whole<0, 255>,
+        /// 2 from 802.11n on.
+        spatial_streams: Whole<0, 255>,
+        /// RTS/CTS before each data frame.
+        rts: bool,
+        /// The length of its send queue.
+        queue_packets: Whole<1, 1_000_000> = 500,
+        /// How long a packet may wait in that queue.
+        queue_lifetime: Nanos = "500ms",
+    }
+}
+
+keys! {
+    pub struct CellKeys {
+        /// Access points are spread over free channels unless this is given.
+        channel: Whole<0, 999>,
+        /// The channel's width in MHz.
+        width: Whole<0, 999>,
+        /// In Mbit/s. The lowest basic rate unless given.
+        multicast_rate: Mbps,
+        /// "airtime" gives each laptop the same share of the air.
+        queue: Queueing,
+        /// The most laptops that may join.
+        max_clients: Whole<1, 2007>,
+        /// The share of the airtime that neighbours take.
+        background: Share,
+        /// The path of hostapd's control socket.
+        hostapd: String,
+    }
+}
+
+keys! {
+    pub struct StationKeys {
+        /// The access point that it starts on. Laptops are spread evenly unless this is given.
+        access_point: String,
+        /// dBm at the access point, or { mean, sd }.
+        signal: Signal = -55,
+        /// Whether it dozes between beacons.
+        power_save: bool = false,
+    }
+}
+
+keys! {
+    pub struct LaptopKeys {
+        /// Whether it is on a wire instead of the air.
+        wired: bool = false,
+    }
+}
+
+keys! {
+    pub struct WireKeys {
+        /// The rate of its wire.
+        link_rate: BitRate = "1Gbps",
+        /// The one-way delay of its wire.
+        link_delay: Nanos = "50us",
+    }
+}
+
+/// Every key that a table of this kind may have, with its JSON Schema.
+pub fn properties(kind: Kind) -> Vec<(&'static str, Json)> {
+    let own = match kind {
+        Kind::AccessPoint => [RadioKeys::properties(), CellKeys::properties()].concat(),
+        Kind::Laptop => [RadioKeys::properties(), StationKeys::properties(), LaptopKeys::properties()].concat(),
+        Kind::Server | Kind::Switch => Vec::new(),
+    };
+    [Common::properties(), own, WireKeys::properties()].concat()
+}
+
+/// One table of the file.
+pub struct Entry {
+    pub kind: Kind,
+    pub name: String,
+    pub table: Table,
+    pub common: Common,
+    pub radio: RadioKeys,
+    pub cell: CellKeys,
+    pub station: StationKeys,
+    pub wire: WireKeys,
+    pub wireless: bool,
+}
+
+impl Entry {
+    pub fn read((kind, table): (Kind, Table), errors: &mut Vec<Diagnostic>) -> Option<Self> {
+        let wireless = kind == Kind::Laptop && !LaptopKeys::read(&table, errors).wired;
+        let mut known = Self::keys(kind, wireless);
+        if kind == Kind::Laptop {
+            let (others, problem, hint) = match wireless {
+                true => (WireKeys::KEYS.to_vec(), "a wireless laptop", "add `wired = true`, or remove this key"),
+                false => ([RadioKeys::KEYS, StationKeys::KEYS].concat(), "a wired laptop", "remove it, or `wired`"),
+            };
+            for (key, field) in table.fields.iter().filter(|(key, _)| others.contains(&key.as_str())) {
+                errors.push(Diagnostic::error(field.key_span, format!("{problem} has no `{key}`")).hint(hint));
+            }
+            known.extend(others);
+        }
+        table.refuse_others(&format!("[[{kind}]]"), &known, errors);
+        let common = Common::read(&table, errors);
+        let (radio, cell) = (RadioKeys::read(&table, errors), CellKeys::read(&table, errors));
+        let (station, wire) = (StationKeys::read(&table, errors), WireKeys::read(&table, errors));
+        if !table.fields.contains_key("name") {
+            errors.push(Diagnostic::error(table.span, format!("this {kind} has no name")).hint("add name = \"...\""));
+        }
+        let name = common.name.clone()?;
+        Some(Self { kind, name, table, common, radio, cell, station, wire, wireless })
+    }
+
+    /// The keys that have a meaning for this kind of component.
+    pub fn keys(kind: Kind, wireless: bool) -> Vec<&'static str> {
+        let own: &[&[&str]] = match kind {
+            Kind::AccessPoint => &[RadioKeys::KEYS, CellKeys::KEYS, WireKeys::KEYS],
+            Kind::Laptop if wireless => &[LaptopKeys::KEYS, RadioKeys::KEYS, StationKeys::KEYS],
+            Kind::Laptop => &[LaptopKeys::KEYS, WireKeys::KEYS],
+            Kind::Server | Kind::Switch => &[WireKeys::KEYS],
+        };
+        [Common::KEYS, &own.concat()].concat()
+    }
+
+    pub fn count(&self) -> usize {
+        self.common.count.map_or(1, |count| count.0 as usize)
+    }
+
+    pub fn span_of(&self, key: &str) -> Span {
+        self.table.span_of(key)
+    }
+
+    pub fn stated(&self) -> Settings {
+        let (radio, cell) = (&self.radio, &self.cell);
+        Settings {
+            standard: radio.standard,
+            channel: cell.channel.map(|n| n.0 as u16),
+            width: cell.width.map(|n| n.0 as u16),
+            rate: radio.rate.map(|rate| rate.0),
+            mcs: radio.mcs.map(|n| n.0 as u8),
+            spatial_streams: radio.spatial_streams.map(|n| n.0 as u8),
+            rts: radio.rts,
+            multicast_rate: cell.multicast_rate.map(|rate| rate.0),
+            queue: cell.queue,
+            max_clients: cell.max_clients.map(|n| n.0),
+            background: cell.background.map(|share| share.0),
+        }
+    }
+}
+
+macro_rules! from_word {
+    ($($type:ty),*) => {$(
+        impl FromToml for $type {
+            fn from_toml(value: &Value) -> Result<Self, String> {
+                let word = String::from_toml(value)?;
+                let word = word.trim_start_matches("802.11");
+                Self::parse(word).ok_or_else(|| suggestion(word, Self::WORDS.iter().copied()).unwrap_or_default())
+            }
+
+            fn schema() -> Json {
+                json!({ "enum": Self::WORDS })
+            }
+        }
+    )*};
+}
+
+from_word!(Control, Standard, Queueing);
+
+/// A radio's rate, where a bare number counts Mbit/s.
+#[derive(Clone, Copy)]
+pub struct Mbps(pub BitRate);
+
+impl FromToml for Mbps {
+    fn from_toml(value: &Value) -> Result<Self, String> {
+        quantity(value)?.as_radio_rate().map(Self).ok_or_else(|| "write a rate in Mbit/s, such as 54".into())
+    }
+
+    fn schema() -> Json {
+        json!({ "type": ["number", "string"] })
+    }
+}
+
+pub struct Speed(pub f64);
+
+impl FromToml for Speed {
+    fn from_toml(value: &Value) -> Result<Self, String> {
+        let speed = quantity(value)?.as_dimension(Dimension::Number).filter(|speed| (0.001..=1000.0).contains(speed));
+        speed.map(Self).ok_or_else(|| "write a factor from 0.001 to 1000; 0.5 is half as fast".into())
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "number", "minimum": 0.001, "maximum": 1000 })
+    }
+}
+
+impl FromToml for Signal {
+    fn from_toml(value: &Value) -> Result<Self, String> {
+        let number = |value| quantity(value).ok()?.as_dimension(Dimension::Number);
+        let (mean, sd) = match value.as_table() {
+            Some(table) if table.keys().any(|key| key != "mean" && key != "sd") => (None, None),
+            Some(table) => (table.get("mean").and_then(number), table.get("sd").map_or(Some(0.0), number)),
+            None => (number(value), Some(0.0)),
+        };
+        match (mean, sd) {
+            (Some(mean @ -120.0..=0.0), Some(sd @ 0.0..=50.0)) => Ok(Self { mean, sd }),
+            _ => Err("write dBm from -120 to 0, such as -55 or { mean = -58, sd = 6 }".into()),
+        }
+    }
+
+    fn schema() -> Json {
+        let dbm = json!({ "type": "number", "minimum": -120, "maximum": 0 });
+        let sd = json!({ "type": "number", "minimum": 0, "maximum": 50 });
+        json!({ "anyOf": [dbm, object_schema(vec![("mean", dbm.clone()), ("sd", sd)], &["mean"])] })
+    }
+}
