@@ -1,10 +1,52 @@
 //! The analysis commands.
 
+mod compare;
+mod export;
+mod report;
+
+use std::io::Write;
+
+use crate::Failure;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Write one HTML page on a run, or on the trends of many. Recovers a real run that was killed.
+    Report(report::Args),
+    /// Show what changed between two runs, or two sets of runs.
+    Compare(compare::Args),
+    /// Write a run's tables as CSV, JSON Lines or HdrHistogram logs.
+    Export(export::Args),
+}
 
 impl Command {
-    pub fn run(self) -> Result<u8, crate::Failure> {
-        match self {}
+    pub fn run(self) -> Result<u8, Failure> {
+        match self {
+            Self::Report(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            Self::Export(args) => args.run(),
+        }
     }
+}
+
+fn failure(error: downbeat_store::Error) -> Failure {
+    if error.is_bad_input() { Failure::Input(error.to_string()) } else { Failure::Lab(error.to_string()) }
+}
+
+/// A reader that has gone away, such as `head`, changes nothing.
+fn say(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// For `--out`: a slip there must not replace a score or a table with a page.
+fn html_path(text: &str) -> Result<std::path::PathBuf, String> {
+    let path = std::path::PathBuf::from(text);
+    let is_html =
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
+    if is_html { Ok(path) } else { Err("name a file that ends in .html".into()) }
+}
+
+fn write_page(path: &std::path::Path, page: &str) -> Result<(), Failure> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder).map_err(downbeat_store::Error::writing(folder)).map_err(failure)?;
+    downbeat_store::write_whole(path, page.as_bytes()).map_err(failure)
 }

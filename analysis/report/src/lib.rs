@@ -1,1 +1,34 @@
-//! Statistics, plots and reports.
+//! Statistics, plots and reports, made from what `downbeat_store` keeps of a run.
+
+pub mod compare;
+pub mod export;
+mod find;
+pub mod many;
+mod page;
+mod plot;
+mod run;
+
+use std::path::Path;
+
+use downbeat_store::{Error, Manifest, Run, write_whole};
+
+pub use find::{Found, find_runs};
+
+pub const REPORT: &str = "report.html";
+
+/// The report on one run, as a self-contained page.
+pub fn run_report(run: &Run) -> String {
+    run::render(run)
+}
+
+/// Writes report.html in the run's folder.
+pub fn write_run_report(dir: &Path, run: &Run) -> Result<(), Error> {
+    write_whole(&dir.join(REPORT), run_report(run).as_bytes())
+}
+
+/// The shell command that runs it again from inside its folder.
+pub fn replay_command(run: &Manifest) -> Option<String> {
+    let arguments = run.command.iter().map(String::as_str).skip_while(|&argument| argument == "downbeat");
+    let arguments = shlex::try_join(arguments).ok().filter(|arguments| !arguments.is_empty())?;
+    Some(format!("downbeat {arguments}"))
+}

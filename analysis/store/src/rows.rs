@@ -6,18 +6,18 @@ use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
 use crate::Sym;
-use crate::table::{Seed, Table, table};
+use crate::table::{Schema, Seed, table};
 
-pub const TABLES: [&str; 9] = [
-    RunRow::NAME,
-    ComponentRow::NAME,
-    TestRow::NAME,
-    StepRow::NAME,
-    ActionRow::NAME,
-    TransferRow::NAME,
-    NetworkRow::NAME,
-    EventRow::NAME,
-    MetricRow::NAME,
+pub const TABLES: &[Schema] = &[
+    Schema::of::<RunRow>(),
+    Schema::of::<ComponentRow>(),
+    Schema::of::<TestRow>(),
+    Schema::of::<StepRow>(),
+    Schema::of::<ActionRow>(),
+    Schema::of::<TransferRow>(),
+    Schema::of::<NetworkRow>(),
+    Schema::of::<EventRow>(),
+    Schema::of::<MetricRow>(),
 ];
 
 /// The journal stores these by position: add new ones at the end.

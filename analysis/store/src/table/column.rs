@@ -5,7 +5,18 @@ use downbeat_core::record::{Cause, Ending, Level, LinkKind, Mode, Origin, Transf
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
-use crate::Sym;
+use crate::{Names, Sym};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Value<'a> {
+    Null,
+    Int(i64),
+    Unsigned(u64),
+    Float(f64),
+    Flag(bool),
+    Text(&'a str),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Storage {
@@ -66,6 +77,30 @@ impl Column {
         (self.text_bytes, self.next_row, self.next_value) = (0, 0, 0);
     }
 
+    /// The next row's value, whatever its type.
+    #[inline]
+    pub fn value<'a>(&'a mut self, names: &'a Names) -> Value<'a> {
+        if self.nullable && !self.next_has_value() {
+            return Value::Null;
+        }
+        let at = self.advance();
+        match self.storage {
+            Storage::Int => Value::Int(self.ints[at]),
+            Storage::Unsigned => Value::Unsigned(self.ints[at] as u64),
+            Storage::Float => Value::Float(self.floats[at]),
+            Storage::Flag => Value::Flag(self.flags[at]),
+            Storage::Name => Value::Text(&names[Sym(self.codes[at])]),
+            Storage::Word(words) => Value::Text(words[self.codes[at] as usize]),
+            Storage::Text => Value::Text(&self.texts[at]),
+        }
+    }
+
+    #[inline]
+    fn next_has_value(&mut self) -> bool {
+        self.next_row += 1;
+        self.levels.get(self.next_row - 1) == Some(&1)
+    }
+
     #[inline]
     fn advance(&mut self) -> usize {
         self.next_value += 1;
@@ -95,8 +130,7 @@ impl<C: Cell> Cell for Option<C> {
 
     #[inline]
     fn take(column: &mut Column) -> Self {
-        column.next_row += 1;
-        (column.levels.get(column.next_row - 1) == Some(&1)).then(|| C::take(column))
+        column.next_has_value().then(|| C::take(column))
     }
 }
 

@@ -4,8 +4,8 @@ mod column;
 mod reader;
 mod writer;
 
-pub use column::{Cell, Column, Seed};
-pub use reader::read;
+pub use column::{Cell, Column, Seed, Value};
+pub use reader::{read, scan};
 pub use writer::Writer;
 
 use std::path::{Path, PathBuf};
@@ -17,9 +17,22 @@ pub trait Table: Sized {
     fn columns() -> Vec<Column>;
     fn put(&self, columns: &mut [Column]);
     fn take(columns: &mut [Column]) -> Self;
+}
 
-    fn path(dir: &Path) -> PathBuf {
-        dir.join(format!("{}.parquet", Self::NAME))
+/// A table, for code that treats them all alike.
+#[derive(Clone, Copy, Debug)]
+pub struct Schema {
+    pub name: &'static str,
+    pub columns: fn() -> Vec<Column>,
+}
+
+impl Schema {
+    pub const fn of<T: Table>() -> Self {
+        Self { name: T::NAME, columns: T::columns }
+    }
+
+    pub fn path(self, dir: &Path) -> PathBuf {
+        dir.join(format!("{}.parquet", self.name))
     }
 }
 

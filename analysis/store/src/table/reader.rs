@@ -9,7 +9,7 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::column::Storage;
-use super::{Column, Table};
+use super::{Column, Schema, Table};
 use crate::{Error, Names};
 
 const BATCH_ROWS: usize = 4096;
@@ -21,20 +21,37 @@ pub fn read<T: Table>(
     names: &mut Names,
     mut each: impl FnMut(T, &Names),
 ) -> Result<(), Error> {
-    let path = T::path(dir);
-    let file = File::open(&path).map_err(Error::reading(&path))?;
-    read_file(file, skip, names, &mut each).map_err(Error::reading(&path))
+    scan(dir, Schema::of::<T>(), skip, names, |columns, rows, names| {
+        (0..rows).for_each(|_| each(T::take(columns), names));
+        Ok(())
+    })
 }
 
-fn read_file<T: Table>(
-    file: File,
+/// As [`read`], but gives `each` the columns of some rows at a time, and the number of those rows.
+pub fn scan(
+    dir: &Path,
+    schema: Schema,
     skip: &[&str],
     names: &mut Names,
-    each: &mut impl FnMut(T, &Names),
-) -> ParquetResult<()> {
+    mut each: impl FnMut(&mut [Column], usize, &Names) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let path = schema.path(dir);
+    let file = File::open(&path).map_err(Error::reading(&path))?;
+    read_batches(file, (schema.columns)(), skip, names, &mut each).map_err(Error::reading(&path))?
+}
+
+type Each<'a> = dyn FnMut(&mut [Column], usize, &Names) -> Result<(), Error> + 'a;
+
+/// The outer error is the file's, and the inner one is from `each`.
+fn read_batches(
+    file: File,
+    mut columns: Vec<Column>,
+    skip: &[&str],
+    names: &mut Names,
+    each: &mut Each,
+) -> ParquetResult<Result<(), Error>> {
     let file = SerializedFileReader::new(file)?;
     let schema = file.metadata().file_metadata().schema_descr();
-    let mut columns = T::columns();
     let mut sources = Vec::new();
     for (at, column) in columns.iter().enumerate().filter(|(_, column)| !skip.contains(&column.name)) {
         match schema.columns().iter().position(|found| found.name() == column.name) {
@@ -54,12 +71,14 @@ fn read_file<T: Table>(
             for (at, reader) in &mut readers {
                 fill(&mut columns[*at], reader, rows, names, &mut texts)?;
             }
-            (0..rows).for_each(|_| each(T::take(&mut columns), names));
+            if let Err(error) = each(&mut columns, rows, names) {
+                return Ok(Err(error));
+            }
             columns.iter_mut().for_each(Column::clear);
             left -= rows;
         }
     }
-    Ok(())
+    Ok(Ok(()))
 }
 
 fn damaged(column: &Column, how: &str) -> ParquetError {

@@ -13,7 +13,7 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
 
 use super::column::Storage;
-use super::{Column, Table};
+use super::{Column, Schema, Table};
 use crate::{Error, Names};
 
 /// Fewer would make the footer, which stays in memory, grow noticeably over a three-day run.
@@ -38,7 +38,7 @@ pub struct Writer<T> {
 
 impl<T: Table> Writer<T> {
     pub fn create(dir: &Path, run_id: &str) -> Result<Self, Error> {
-        let (path, columns) = (T::path(dir), T::columns());
+        let (path, columns) = (Schema::of::<T>().path(dir), T::columns());
         let file = File::create(path.with_extension("parquet.part")).map_err(Error::writing(&path))?;
         let file = start(file, &columns).map_err(Error::writing(&path))?;
         let texts = (0..columns.len()).filter(|&at| columns[at].storage == Storage::Text).collect();

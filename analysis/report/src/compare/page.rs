@@ -1,0 +1,132 @@
+//! A comparison as a page, with both sides on each plot.
+
+use downbeat_core::Nanos;
+use downbeat_core::record::Verdict;
+use maud::html;
+use plotters::style::{Color, RGBColor};
+
+use super::profile::ALL_AIR;
+use super::{Change, Comparison, Judgement, Profile, Topic};
+use crate::page::{Section, badge, figure, figures, number, table};
+use crate::plot::{Axis, BLUE, GREY, INK, ORANGE, Plot, Shape, THIRD, WIDE, stretches, verdict_colour};
+
+const SIDES: [(&str, RGBColor); 2] = [("A", BLUE), ("B", ORANGE)];
+const MOST_RUNS_DRAWN: usize = 10;
+const MOST_ACTIONS: usize = 30;
+
+fn tone(judgement: Judgement) -> Verdict {
+    match judgement {
+        Judgement::Worse | Judgement::NeverOk => Verdict::Failed,
+        Judgement::Better => Verdict::Passed,
+        _ => Verdict::Skipped,
+    }
+}
+
+pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
+    let worst = comparison.changes.iter().map(|change| change.judgement).min().unwrap_or(Judgement::Unclear);
+    let header = html! {
+        h1 {
+            "B against A "
+            (badge(match tone(worst) { Verdict::Failed => "worse", Verdict::Passed => "better", _ => "no clear change" }, tone(worst)))
+            @if !comparison.passes() { (badge("over a limit", Verdict::Failed)) }
+        }
+        p.faint { b { "A " } (comparison.a.to_string()) br; b { "B " } (comparison.b.to_string()) }
+    };
+    let rows = comparison.changes.iter().map(|change| {
+        html! {
+            td { (change.name) } @for cell in change.cells() { (number(cell)) }
+            td {
+                @if change.judgement != Judgement::Unclear { (badge(change.judgement.as_str(), tone(change.judgement))) }
+                @for gate in &change.breaks { " " (badge(&format!("breaks {gate}"), Verdict::Failed)) }
+            }
+        }
+    });
+    let changes = html! {
+        p { b { (comparison.conclusion()) } }
+        @for caution in comparison.cautions() { p.advice { (caution) } }
+        (table(&["Figure", "#A", "#B", "#Change", "#99% interval", ""], 500, rows))
+        p.faint { "Action times are means of the calls that ended ok. All intervals hold together with a chance of 99%." }
+    };
+    let mut actions: Vec<_> =
+        comparison.changes.iter().filter(|it| it.topic == Topic::Actions && it.change.is_some()).collect();
+    actions.sort_by_key(|change| change.judgement);
+    actions.truncate(MOST_ACTIONS);
+    let air = html! {
+        @if let Some(plot) = air_over_time(sides) { (figure(&plot)) }
+        @if let Some(plot) = cdfs(sides, Topic::Utilization, ALL_AIR) { (figure(&plot)) }
+    };
+    let times = html! {
+        @if !actions.is_empty() {
+            (figure(&intervals(&actions)))
+            p.faint { "Each curve shows the share of calls that took at most that long." }
+            (figures(actions.iter().filter_map(|change| cdfs(sides, Topic::Actions, &change.name))))
+        }
+    };
+    let sections = vec![Section("What changed", changes), Section("Action times", times), Section("Utilization", air)];
+    crate::page::page("Comparison", header, sections)
+}
+
+fn intervals(actions: &[&Change]) -> Plot {
+    let changes = || actions.iter().filter_map(|action| action.change);
+    let (low, high) = (changes().fold(-0.1, f64::min) * 1.5, changes().fold(0.1, f64::max) * 1.5);
+    let x = Axis::covering(low.max(-1.0), high, 8.0, |by| format!("{:+.0}%", by * 100.0));
+    let rows = Axis::rows(actions.iter().map(|action| action.name.clone()), 1);
+    let mut plot = Plot::wide("Change in mean time", 20 * actions.len() as u32, x, rows).noted("with 99% intervals");
+    plot.rule(0.0, INK.mix(0.6));
+    for (row, action) in actions.iter().enumerate() {
+        let (row, colour) = (
+            row as f64,
+            if action.judgement < Judgement::Unclear { verdict_colour(tone(action.judgement)) } else { GREY },
+        );
+        action.interval.iter().for_each(|ends| plot.add(Shape::Line(ends.map(|end| (end, row)).into(), 2), colour));
+        action.change.iter().for_each(|&by| plot.add(Shape::Dot((by, row), 4), colour));
+    }
+    plot
+}
+
+fn air_over_time(sides: [&[Profile]; 2]) -> Option<Plot> {
+    let drawn = sides.map(|side| &side[..side.len().min(MOST_RUNS_DRAWN)]);
+    let all = || drawn.iter().copied().flatten();
+    let most = all().flat_map(|run| &run.air_over_time).filter_map(|span| span.2).reduce(f64::max)?;
+    let end = all().map(|run| run.manifest.duration_ns).max().unwrap_or(Nanos::ZERO);
+    let mut plot = Plot::new("Utilization over time", (WIDE, 180), Axis::time(end), Axis::shares(most));
+    for (runs, (label, colour)) in drawn.into_iter().zip(SIDES) {
+        let lines = runs.iter().flat_map(|run| stretches(run.air_over_time.iter().copied()));
+        lines.for_each(|line| plot.add(Shape::Line(line, 1), colour.mix(if runs.len() > 2 { 0.5 } else { 1.0 })));
+        plot.key(label, colour);
+    }
+    Some(plot.noted("mean of the access points, one line for each run"))
+}
+
+/// Each run of a side weighs the same.
+fn cdfs(sides: [&[Profile]; 2], topic: Topic, name: &str) -> Option<Plot> {
+    let key = (topic, name.to_owned());
+    let curves = sides.map(|side| {
+        let mut points: Vec<_> = side.iter().filter_map(|run| run.curves.get(&key)).flatten().copied().collect();
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let total: f64 = points.iter().map(|point| point.1).sum();
+        points.into_iter().map(|(value, share)| (value, share / total)).collect::<Vec<_>>()
+    });
+    // The longest hundredth would squeeze all the rest against the axis.
+    let p99 = |curve: &Vec<(f64, f64)>| {
+        let mut below = 0.0;
+        curve
+            .iter()
+            .find(|point| {
+                below += point.1;
+                below >= 0.99
+            })
+            .map(|point| point.0)
+    };
+    let most = curves.iter().filter_map(p99).reduce(f64::max)?;
+    let mut plot = match topic {
+        Topic::Actions => Plot::new(name, (THIRD, 110), Axis::durations(most * 1.05), Axis::shares(1.0)),
+        _ => Plot::new("Cumulative utilization", (WIDE, 180), Axis::shares(most), Axis::shares(1.0))
+            .noted("time at or below each level"),
+    };
+    for (curve, (label, colour)) in curves.into_iter().zip(SIDES) {
+        plot.cdf(curve.into_iter(), colour);
+        plot.key(label, colour);
+    }
+    Some(plot)
+}

@@ -1,0 +1,148 @@
+//! What a comparison keeps of each run.
+
+use std::collections::BTreeMap;
+
+use downbeat_core::record::{Ending, LinkKind, TransferKind};
+use downbeat_core::words;
+use downbeat_store::tally::{Clustered, Distribution, Mean, Merge, Series};
+use downbeat_store::{Manifest, Run};
+
+/// A run is cut into this many stretches, each long enough to have little to do with the next.
+const SLICES: usize = 20;
+/// Beyond this many access points, only their pooled utilization is compared.
+const MOST_LINKS: usize = 12;
+
+words! {
+    pub enum Topic {
+        Time = "time",
+        Utilization = "utilization",
+        Actions = "actions",
+        Delivery = "delivery",
+        Drops = "drops",
+        Errors = "errors",
+    }
+}
+
+/// One figure of one run, with its samples summed in the groups within which they are correlated.
+#[derive(Clone, Debug, Default)]
+pub struct Figure {
+    pub value: f64,
+    pub machines: Vec<Mean>,
+    pub slices: Vec<Mean>,
+}
+
+pub struct Profile {
+    pub manifest: Manifest,
+    /// `None` for an action that was called and never ended ok.
+    pub figures: BTreeMap<(Topic, String), Option<Figure>>,
+    /// As `(value, share of the weight)`, by the same keys.
+    pub curves: BTreeMap<(Topic, String), Vec<(f64, f64)>>,
+    /// The mean of the access points, as `(start, end, utilization)`.
+    pub air_over_time: Vec<(f64, f64, Option<f64>)>,
+}
+
+pub const ALL_AIR: &str = "air busy, mean";
+
+/// Equal shares of the weight, in order of time, so that the same slice of two runs covers the same part of the score.
+fn slices(buckets: impl Iterator<Item = Mean> + Clone) -> Vec<Mean> {
+    let (total, mut before, mut slices) = (buckets.clone().sum::<Mean>().weight, 0.0, vec![Mean::default(); SLICES]);
+    for bucket in buckets.filter(|bucket| bucket.weight > 0.0) {
+        slices[((before / total * SLICES as f64) as usize).min(SLICES - 1)].merge(bucket);
+        before += bucket.weight;
+    }
+    slices
+}
+
+impl Figure {
+    fn single(value: f64) -> Self {
+        Self { value, ..Self::default() }
+    }
+
+    fn over_time(buckets: impl Iterator<Item = Mean> + Clone) -> Option<Self> {
+        Some(Self { value: buckets.clone().sum::<Mean>().get()?, machines: Vec::new(), slices: slices(buckets) })
+    }
+
+    fn clustered(samples: &Clustered) -> Option<Self> {
+        Some(Self { machines: samples.machines.clone(), ..Self::over_time(samples.times.buckets.iter().copied())? })
+    }
+}
+
+/// At most about 400 points.
+fn curve(distribution: &Distribution) -> Vec<(f64, f64)> {
+    let mut points: Vec<(f64, f64)> = Vec::new();
+    for (value, share) in distribution.shares() {
+        match points.last_mut() {
+            Some(last) if last.1 + share < 0.005 => *last = (value, last.1 + share),
+            _ => points.push((value, share)),
+        }
+    }
+    points
+}
+
+impl Profile {
+    pub fn new(run: &Run) -> Self {
+        let (summary, tally) = (&run.summary, &run.tally);
+        let mut profile = Self {
+            manifest: summary.run.clone(),
+            figures: BTreeMap::new(),
+            curves: BTreeMap::new(),
+            air_over_time: Vec::new(),
+        };
+        let failed = summary.actions.iter().map(|action| action.errors + action.timeouts).sum::<u64>();
+        profile.put(Topic::Time, "lab time", Figure::single(summary.run.duration_ns.0 as f64));
+        profile.put(Topic::Drops, "members lost", Figure::single(summary.lost as f64));
+        profile.put(Topic::Errors, "failed calls", Figure::single(failed as f64));
+        profile.add_air(run);
+
+        // A mixed run has both origins under one name.
+        for timing in tally.calls.timings.iter().filter(|timing| !timing.idle) {
+            let mut name = run.names[timing.name].to_owned();
+            if tally.calls.timings.iter().filter(|other| other.name == timing.name).count() > 1 {
+                name += &format!(" ({})", timing.origin);
+            }
+            let figure = Figure::clustered(&timing.means);
+            if figure.is_some() || timing.endings[Ending::Error as usize] + timing.endings[Ending::Timeout as usize] > 0
+            {
+                profile.curves.insert((Topic::Actions, name.clone()), curve(&timing.durations));
+                profile.figures.insert((Topic::Actions, name), figure);
+            }
+        }
+        let kinds = &tally.delivery.kinds;
+        for (&(kind, origin), traffic) in kinds.iter().filter(|((kind, _), _)| *kind != TransferKind::Tcp) {
+            let both = kinds.keys().filter(|other| other.0 == kind).count() > 1;
+            let name = if both { format!("{kind} delivered ({origin})") } else { format!("{kind} delivered") };
+            Figure::clustered(&traffic.delivered).into_iter().for_each(|it| profile.put(Topic::Delivery, &name, it));
+        }
+        profile
+    }
+
+    fn put(&mut self, topic: Topic, name: &str, figure: Figure) {
+        self.figures.insert((topic, name.into()), Some(figure));
+    }
+
+    fn add_air(&mut self, run: &Run) {
+        let air = &run.tally.air;
+        let Some(all) = run.summary.utilization else { return };
+        let (mut pooled, count) = (Series::<Mean, 256>::default(), air.wifi().count());
+        for ((_, name, _), link) in air.links.iter().filter(|((kind, ..), _)| *kind == LinkKind::Wifi) {
+            for (start, end, load) in link.over_time.spans() {
+                let length = (end - start).0 as f64;
+                let Mean { sum, weight } = load.mean;
+                pooled.over(start, end, |mean, ns| {
+                    mean.merge(Mean { sum: sum * ns / length, weight: weight * ns / length })
+                });
+            }
+            let figure = Figure::over_time(link.over_time.buckets.iter().map(|load| load.mean));
+            if let Some(figure) = figure.filter(|_| (2..=MOST_LINKS).contains(&count)) {
+                self.put(Topic::Utilization, &format!("{} busy, mean", &run.names[*name]), figure);
+            }
+        }
+        Figure::over_time(pooled.buckets.iter().copied())
+            .into_iter()
+            .for_each(|it| self.put(Topic::Utilization, ALL_AIR, it));
+        self.put(Topic::Utilization, "air busy, p95", Figure::single(all.p95));
+        self.curves.insert((Topic::Utilization, ALL_AIR.into()), curve(&air.pooled()));
+        self.air_over_time =
+            pooled.spans().map(|(start, end, mean)| (start.0 as f64, end.0 as f64, mean.get())).collect();
+    }
+}

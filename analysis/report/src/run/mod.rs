@@ -1,0 +1,28 @@
+//! The report on one run.
+
+mod actions;
+mod air;
+mod details;
+mod timeline;
+mod verdict;
+
+use downbeat_store::Run;
+
+use crate::page::{Section, page};
+
+pub fn render(run: &Run) -> String {
+    let sections = vec![
+        Section("What went wrong", verdict::causes(run)),
+        Section("Tests", verdict::tests(run)),
+        Section("Timeline", timeline::section(run)),
+        Section("Utilization", air::utilization(run)),
+        Section("Airtime", air::airtime(run)),
+        Section("Steps", actions::steps(run)),
+        Section("Actions", actions::times(run)),
+        Section("Delivery", details::delivery(run)),
+        Section("Metrics", details::metrics(run)),
+        Section("Log", details::log(run)),
+        Section("Setup", details::setup(run)),
+    ];
+    page(&run.summary.run.score, verdict::header(run), sections)
+}
