@@ -1,1 +1,144 @@
-//! Interprets a score: steps, deadlines and failure rules.
+//! The conductor: it interprets a score, and holds the rules for steps, deadlines and failures.
+//!
+//! It is a state machine with no clock or socket of its own. Whoever drives it hands in the time and the lab's
+//! events, and takes out commands and records. So it cannot tell a simulated run from a real one.
+
+mod config;
+mod context;
+mod deadline;
+mod distribution;
+mod interpret;
+mod members;
+mod prologue;
+mod requests;
+mod run;
+mod runtime;
+mod step;
+mod summaries;
+mod testing;
+mod variables;
+
+use std::rc::Rc;
+
+use downbeat_core::protocol::{Command, Event};
+use downbeat_core::record::Record;
+use downbeat_core::{ComponentId, Name, Nanos};
+use downbeat_diagnostic::Diagnostic;
+
+pub use config::{Config, Fault, FaultKind, Production};
+pub use prologue::Settled;
+use run::Run;
+use runtime::Urgency;
+pub use step::{GroupNote, StepNote};
+use testing::Stop;
+
+pub struct Conductor<'p> {
+    run: Rc<Run<'p>>,
+    settled: Settled,
+}
+
+/// Where a run is.
+pub struct Progress {
+    pub test: Name,
+    /// The step that has been going longest.
+    pub step: Option<StepProgress>,
+}
+
+pub struct StepProgress {
+    pub file: Name,
+    pub line: u32,
+    pub label: Name,
+    pub members: usize,
+    pub waiting_for: Vec<ComponentId>,
+}
+
+impl<'p> Conductor<'p> {
+    /// Works out the score's params and groups. Nothing else runs before the first [`Self::advance`].
+    pub fn new(production: Production<'p>, config: Config) -> Result<Self, Diagnostic> {
+        let mut conductor = Self { run: Rc::new(Run::new(production, config)), settled: Settled::default() };
+        let context = context::Context::root(&conductor.run);
+        conductor.settled = prologue::settle(&context)?;
+        conductor.run.tasks.spawn(async move { context.file_test().await });
+        Ok(conductor)
+    }
+
+    pub fn settled(&self) -> &Settled {
+        &self.settled
+    }
+
+    /// Takes in what has happened by `now`, and runs the score as far as it can go.
+    pub fn advance(&mut self, now: Nanos, events: impl IntoIterator<Item = Event>) {
+        let Run { timers, tasks, .. } = &*self.run;
+        if now > timers.now() {
+            self.run.effort.set(0);
+        }
+        timers.move_to(now);
+        events.into_iter().for_each(|event| self.run.receive(event));
+        loop {
+            while timers.fire(Urgency::Prompt, now, tasks) {}
+            let at_rest = tasks.run();
+            if at_rest && timers.next(Urgency::Prompt) <= now {
+                continue;
+            }
+            // A command may still end at this very time, which a deadline must see first.
+            let latest = if at_rest && self.run.commands.borrow().is_empty() { now } else { now - Nanos(1) };
+            let fired = timers.fire(Urgency::Deadline, latest, tasks) || timers.fire(Urgency::Backstop, latest, tasks);
+            if !fired || !at_rest {
+                return;
+            }
+        }
+    }
+
+    pub fn take_commands(&mut self, commands: &mut Vec<Command>) {
+        commands.append(&mut self.run.commands.borrow_mut());
+    }
+
+    pub fn take_records(&mut self, records: &mut Vec<Record>) {
+        records.append(&mut self.run.records.borrow_mut());
+    }
+
+    /// When [`Self::advance`] is next due, if the lab reports nothing sooner.
+    pub fn next_due(&self) -> Nanos {
+        self.next_own().min(self.run.timers.next(Urgency::Backstop))
+    }
+
+    fn next_own(&self) -> Nanos {
+        let Run { timers, tasks, .. } = &*self.run;
+        if tasks.has_ready() { timers.now() } else { timers.next(Urgency::Prompt).min(timers.next(Urgency::Deadline)) }
+    }
+
+    /// Says that nothing will happen in the lab. If the score waits for nothing else either, its test stops.
+    pub fn lab_is_idle(&mut self) {
+        if self.next_own() == Nanos::NEVER && !self.is_finished() {
+            let stop = Stop::failed(format!("nothing can ever happen again: {}", self.run.describe_waits()));
+            self.run.stop(&self.run.current_test(), stop);
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.run.finished.get()
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.run.interrupted.get()
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress {
+            test: self.run.current_test().head.name.clone(),
+            step: self.run.steps.borrow().first().map(|step| step.progress()),
+        }
+    }
+
+    /// What [`Config::take_notes`] asked for.
+    pub fn take_notes(&mut self) -> Vec<StepNote> {
+        self.run.notes.take()
+    }
+}
+
+impl Drop for Conductor<'_> {
+    /// Tasks hold the run, and the run holds its tasks.
+    fn drop(&mut self) {
+        self.run.tasks.clear();
+    }
+}

@@ -129,6 +129,17 @@ impl Kind {
 }
 
 impl Lab {
+    /// The first few names, and how many more there are.
+    pub fn some_names(&self, ids: &[ComponentId]) -> String {
+        const SHOWN: usize = 3;
+        let names: Vec<_> = ids.iter().take(SHOWN).map(|&id| &*self[id].name).collect();
+        if ids.len() > SHOWN {
+            format!("{} and {} more", names.join(", "), ids.len() - SHOWN)
+        } else {
+            names.join(", ")
+        }
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = ComponentId> + use<> {
         (0..self.components.len() as u32).map(ComponentId)
     }

@@ -117,6 +117,12 @@ impl Band {
         }
     }
 
+    pub fn checked(channel: u16) -> Result<Self, Impossible> {
+        let known = "1 to 13, or 36 to 64, 100 to 144 or 149 to 177 in steps of 4";
+        Self::of(channel)
+            .map_or_else(|| impossible("channel", format!("there is no channel {channel}; channels are {known}")), Ok)
+    }
+
     fn name(self) -> &'static str {
         if self == Self::TwoGhz { "2.4 GHz" } else { "5 GHz" }
     }
@@ -269,10 +275,7 @@ impl Cell {
         self.queue = settings.queue.unwrap_or(self.queue);
         self.max_clients = settings.max_clients.unwrap_or(self.max_clients);
         self.background = settings.background.unwrap_or(self.background);
-        let Some(band) = Band::of(self.channel) else {
-            let known = "1 to 13, or 36 to 64, 100 to 144 or 149 to 177 in steps of 4";
-            return impossible("channel", format!("there is no channel {}; channels are {known}", self.channel));
-        };
+        let band = Band::checked(self.channel)?;
         if !standard.is_in(band) {
             let (channel, band) = (self.channel, band.name());
             return impossible("channel", format!("channel {channel} is at {band}, where 802.11{standard} is not"));

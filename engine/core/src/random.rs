@@ -41,6 +41,13 @@ impl Stream {
         -mean * libm::log(1.0 - self.unit())
     }
 
+    /// Moves `count` of the items, chosen at random, to the front.
+    pub fn shuffle_first<T>(&mut self, items: &mut [T], count: usize) {
+        for at in 0..count.min(items.len()) {
+            items.swap(at, at + self.below((items.len() - at) as u64) as usize);
+        }
+    }
+
     pub fn normal(&mut self, mean: f64, sd: f64) -> f64 {
         let radius = self.exponential(2.0).sqrt();
         mean + sd * radius * libm::cos(std::f64::consts::TAU * self.unit())

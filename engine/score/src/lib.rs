@@ -1,1 +1,64 @@
-//! The score language: syntax and checks.
+//! The score language: syntax, values and checks. It has no clock, socket or runtime, and opens no file itself.
+
+pub mod ast;
+mod check;
+mod group;
+mod imports;
+pub mod library;
+mod misuse;
+pub mod operators;
+pub mod options;
+mod record;
+mod replacements;
+mod resolve;
+mod syntax;
+mod value;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use downbeat_core::Lab;
+use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
+
+pub use group::Group;
+pub use misuse::Misuse;
+pub use record::{Doubt, Record};
+pub use value::{Handle, Items, Value};
+
+/// What a score is compiled for.
+pub struct Target<'a> {
+    /// `None` if the lab file could not be read. Only the score's syntax is checked then.
+    pub lab: Option<&'a Arc<Lab>>,
+    /// Whether it is to run on the machines that the lab file names.
+    pub physical: bool,
+    /// The text of each `--set NAME=VALUE`.
+    pub parameters: &'a [Span],
+    /// The score's groups that `--group` fixes.
+    pub groups: &'a [(Span, Group)],
+}
+
+pub struct Compiled {
+    /// It may be run only if no diagnostic is an error.
+    pub program: ast::Program,
+    /// The score, then its imports, each by its absolute path.
+    pub files: Vec<(PathBuf, SourceId)>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Parses and checks the score at `path`, whose text is `file`. `read` gives the text of an import.
+pub fn compile(
+    sources: &mut Sources,
+    path: &Path,
+    file: SourceId,
+    read: &dyn Fn(&Path) -> Result<String, String>,
+    target: &Target,
+) -> Compiled {
+    let mut compiled = imports::load(sources, path, file, read);
+    let Compiled { program, diagnostics, .. } = &mut compiled;
+    replacements::apply(program, sources, target, diagnostics);
+    if let Some(lab) = target.lab {
+        resolve::resolve(program, sources, lab, diagnostics);
+        check::check(program, sources, lab, target.physical, diagnostics);
+    }
+    compiled
+}

@@ -1,0 +1,78 @@
+//! What a conductor is given.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use downbeat_core::protocol::Presence;
+use downbeat_core::record::{Mode, StepId, TestHead};
+use downbeat_core::{ComponentId, Lab, Name, Nanos};
+use downbeat_diagnostic::Sources;
+use downbeat_score::ast::Program;
+
+/// A checked score and its lab.
+#[derive(Clone, Copy)]
+pub struct Production<'p> {
+    pub program: &'p Program,
+    pub sources: &'p Sources,
+    pub lab: &'p Arc<Lab>,
+    /// Names the test that holds the statements outside any other.
+    pub name: &'p str,
+}
+
+pub type Selection = Arc<dyn Fn(&TestHead) -> bool + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Config {
+    pub seed: u64,
+    pub mode: Mode,
+    /// For each component. It decides which body of an action runs, and what a row's `origin` says.
+    pub presence: Vec<Presence>,
+    /// Whether the components are the machines that the lab file names.
+    pub physical: bool,
+    /// What the `from` of a `copy` is relative to.
+    pub folder: PathBuf,
+    /// The run fails if it is still going at this time.
+    pub limit: Nanos,
+    /// Which tests run.
+    pub selection: Option<Selection>,
+    /// A group, and the member that its `pick` must choose.
+    pub favoured: Option<(Name, ComponentId)>,
+    pub fault: Option<Fault>,
+    /// Keeps a [`StepNote`](crate::StepNote) for each step, and lets no factor drop anyone.
+    pub take_notes: bool,
+}
+
+impl Config {
+    pub fn simulated(lab: &Lab, seed: u64) -> Self {
+        Self {
+            seed,
+            mode: Mode::Simulated,
+            presence: vec![Presence::Simulated; lab.components.len()],
+            physical: false,
+            folder: PathBuf::new(),
+            limit: Nanos::NEVER,
+            selection: None,
+            favoured: None,
+            fault: None,
+            take_notes: false,
+        }
+    }
+}
+
+/// A mishap to rehearse, at the start of one step.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    pub step: StepId,
+    pub member: ComponentId,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FaultKind {
+    /// It fails at once.
+    Crash,
+    /// It answers, but never finishes.
+    Stall,
+    /// It vanishes from the network.
+    Disconnect,
+}

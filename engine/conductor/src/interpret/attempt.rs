@@ -1,0 +1,101 @@
+//! Options, `try` and `catch`, and what becomes of a failure that nothing catches.
+
+use std::rc::Rc;
+
+use downbeat_core::record::{Cause, Level, Verdict, kinds};
+use downbeat_core::{Name, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_score::Value;
+use downbeat_score::ast::{Exception, Setting, Try};
+use downbeat_score::options::OptionName;
+
+use crate::context::{Context, Failure, FailureKind, Flow, Handler, Unwind};
+use crate::testing::Stop;
+
+/// The options that hold for one block and are not inherited.
+#[derive(Default)]
+pub struct Options {
+    pub timelimit: Option<Nanos>,
+    pub needs: Vec<String>,
+    pub requirement: Option<Name>,
+}
+
+impl<'p> Context<'p> {
+    /// The context inside a block with these settings, and the block's own options.
+    pub async fn apply_options(&self, settings: &'p [Setting]) -> Flow<(Self, Options)> {
+        let (mut patience, mut options) = (self.rules.patience.clone(), Options::default());
+        for Setting { name, value, .. } in settings {
+            let wanted = self.wanted(value, name.want(), name.as_str());
+            match name {
+                OptionName::Floor => patience.floor = self.duration(value, name.as_str()).await?,
+                OptionName::Timelimit => options.timelimit = Some(self.duration(value, name.as_str()).await?),
+                OptionName::Quorum => patience.quorum = wanted.await?,
+                OptionName::Needs => options.needs = wanted.await?.strings(),
+                OptionName::Requirement => options.requirement = Some(wanted.await?.to_string().into()),
+                OptionName::Factor => {
+                    patience.factor =
+                        if let Value::Quantity(factor) = wanted.await? { Some(factor.value) } else { None };
+                }
+            }
+        }
+        let inside = self.with_rules(|rules| {
+            rules.patience = patience;
+            rules.limited |= options.timelimit.is_some();
+        });
+        Ok((inside, options))
+    }
+
+    pub(super) async fn attempt(&self, attempt: &'p Try, span: Span) -> Flow {
+        let (inside, options) = self.apply_options(&attempt.options).await?;
+        let on_local = attempt.handler(Exception::Local);
+        let on_test = attempt.handler(Exception::Test).filter(|_| self.member.is_none());
+        let inside = inside.with_rules(|rules| {
+            rules.catches_local |= on_local.is_some();
+            if let Some(body) = attempt.handler(Exception::Component) {
+                rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.now() }));
+            }
+        });
+        let flow =
+            match self.bounded(self.limit(&options, "`try` block", span), None, inside.block(&attempt.body)).await {
+                Ok(flow) => flow,
+                Err(stop) if self.member.is_none() => Err(Unwind::Test(stop.message)),
+                Err(_) => Err(FailureKind::Timelimit
+                    .at(span, format!("ran past the time limit of {}", options.timelimit.unwrap_or_default()))),
+            };
+        let (handler, error) = match (flow, on_local, on_test) {
+            (Err(Unwind::Local(failure)), Some(handler), _) => (handler, failure.message),
+            (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => (handler, failure.message),
+            (Err(Unwind::Test(message)), _, Some(handler)) => (handler, message),
+            (flow, ..) => return flow,
+        };
+        self.inside(handler.frame, [error.into()]).statements(&handler.statements).await
+    }
+
+    /// The message for a local failure that nothing caught. A false `expect` fails the test from anywhere.
+    pub fn uncaught(&self, failure: &Failure) -> String {
+        let message = self.located(&failure.message, failure.span);
+        if failure.kind == FailureKind::Expectation {
+            self.incident(kinds::EXPECT_FAILED, Level::Error, message.clone());
+            let who = self.member.map_or(String::new(), |id| format!("{}: ", self.run.lab[id].name));
+            self.test.mark(Verdict::Failed, who + &message);
+        }
+        message
+    }
+
+    /// Ends a member's part or a background block. A failure drops the member, or on the conductor stops the test.
+    pub fn conclude(&self, flow: Flow) {
+        let (cause, message) = match flow {
+            Err(Unwind::Local(failure)) => match failure.kind {
+                FailureKind::Timelimit => (Cause::Timelimit, self.uncaught(&failure)),
+                FailureKind::DefaultLimit => (Cause::DefaultLimit, self.uncaught(&failure)),
+                FailureKind::Error | FailureKind::Expectation => (Cause::Failure, self.uncaught(&failure)),
+            },
+            Err(Unwind::Test(message)) => (Cause::Failure, message),
+            _ => return,
+        };
+        match self.member {
+            Some(member) => self.run.drop_member(member, cause, message),
+            None => self.run.stop(&self.test, Stop::failed(message)),
+        }
+    }
+}

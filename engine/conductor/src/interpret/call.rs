@@ -1,0 +1,174 @@
+//! Calls of functions and actions, and the row that each timed call leaves.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use downbeat_core::record::{Action, Ending, Record};
+use downbeat_core::{Name, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_score::ast::{Call, Function, Tier};
+use downbeat_score::library::{self, Arguments, Builtin, Class, Misplaced};
+use downbeat_score::{Doubt, Value};
+
+use super::Options;
+use crate::context::{Context, FailureKind, Flow, Unwind};
+use crate::runtime::Boxed;
+
+const DEEPEST_CALL: u16 = 200;
+/// Bounds the stack: the sum, over the calls under way, of how deep each one's text nests.
+const DEEPEST_NESTING: u32 = 4000;
+
+/// What the operations within one call add up to.
+#[derive(Default)]
+pub struct CallTotals {
+    pub assumed: Cell<bool>,
+    pub network: Cell<Nanos>,
+}
+
+/// A call under way. It is recorded however it ends, even by being dropped.
+pub(super) struct Timed<'a, 'p> {
+    context: &'a Context<'p>,
+    name: &'a Name,
+    operation: bool,
+    start: Nanos,
+    pub totals: Rc<CallTotals>,
+    ending: Option<(Ending, Option<String>)>,
+}
+
+impl<'a, 'p> Timed<'a, 'p> {
+    pub fn begin(context: &'a Context<'p>, name: &'a Name, operation: bool) -> Self {
+        Self { context, name, operation, start: context.run.now(), totals: Rc::default(), ending: None }
+    }
+
+    pub fn end<T>(mut self, flow: Flow<T>) -> Flow<T> {
+        self.ending = Some(flow.as_ref().map_or_else(Unwind::ending, |_| (Ending::Ok, None)));
+        flow
+    }
+}
+
+impl Drop for Timed<'_, '_> {
+    fn drop(&mut self) {
+        let (context, run) = (self.context, &self.context.run);
+        let (outcome, message) = self.ending.take().unwrap_or((run.tasks.ending(), None));
+        let (assumed, network) = (self.totals.assumed.get(), self.totals.network.get().min(run.now() - self.start));
+        if let Some(outer) = &context.call {
+            outer.assumed.update(|so_far| so_far || assumed);
+            outer.network.update(|so_far| so_far + network);
+        }
+        run.record(Record::Action(Action {
+            place: context.place(),
+            component: context.member,
+            name: self.name.clone(),
+            operation: self.operation,
+            depth: context.depth,
+            origin: run.origin(context.member),
+            start: self.start,
+            end: run.now(),
+            outcome,
+            message,
+            assumed,
+            network,
+        }));
+    }
+}
+
+impl<'p> Context<'p> {
+    pub(super) fn call<'a>(&'a self, call: &'p Call, span: Span) -> Boxed<'a, Flow<Value>> {
+        Box::pin(async move {
+            match self.value(&call.callee).await? {
+                Value::Builtin(builtin) => self.call_builtin(builtin, call, span).await,
+                Value::Function(id, _) => {
+                    Box::pin(self.call_function(&self.run.program.functions[id.0], call, span)).await
+                }
+                other => Err(FailureKind::Error.at(span, format!("{} cannot be called", other.noun()))),
+            }
+        })
+    }
+
+    fn bound(&self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Flow<Vec<usize>> {
+        self.at(span, bound.map_err(|Misplaced(misuse, _)| misuse))
+    }
+
+    async fn call_builtin(&self, builtin: Builtin, call: &'p Call, span: Span) -> Flow<Value> {
+        let mut arguments = Arguments::new(builtin);
+        for (parameter, argument) in self.bound(builtin.bind(&call.arguments), span)?.into_iter().zip(&call.arguments) {
+            let value = self.value(&argument.value).await?;
+            self.at(span, arguments.give(parameter, value, self.run.lab))?;
+        }
+        if builtin.class() == Class::Pure {
+            return self.at(span, library::evaluate(&arguments, self));
+        }
+        self.needs_run(span)?;
+        self.exert(4, span).await?;
+        if builtin.class() == Class::Summary {
+            return Ok(Box::pin(self.summary(&arguments)).await);
+        }
+        self.operate(&arguments, call, span).await
+    }
+
+    async fn call_function(&self, function: &'p Function, call: &'p Call, span: Span) -> Flow<Value> {
+        if self.calls >= DEEPEST_CALL || self.nesting > DEEPEST_NESTING {
+            let message = format!(
+                "calls nest too deep in `{}`; the limit is {DEEPEST_CALL}, or less with deep blocks",
+                function.name
+            );
+            return self.stop_test(&message, span).await;
+        }
+        self.exert(1, span).await?;
+        let outer = Self {
+            scope: self.run.globals.clone(),
+            calls: self.calls + 1,
+            nesting: self.nesting + function.nesting,
+            ..self.clone()
+        };
+        let inside = outer.inside(function.frame, []);
+        let (bound, before) = (self.bound(function.bind(&call.arguments), span)?, self.strand.doubt.take());
+        let is_test = function.is_test() && self.member.is_none() && self.rules.tier != Some(Tier::Test);
+        let mut shown = Vec::new();
+        for (&parameter, argument) in bound.iter().zip(&call.arguments) {
+            let value = self.value(&argument.value).await?;
+            shown.extend(is_test.then(|| value.to_string()));
+            inside.scope.fill(parameter, value, self.strand.doubt.take());
+        }
+        for (at, parameter) in function.parameters.iter().enumerate().filter(|(at, _)| !bound.contains(at)) {
+            if let Some(default) = &parameter.default {
+                inside.scope.fill(at, inside.value(default).await?, self.strand.doubt.take());
+            }
+        }
+        let result = match &function.body {
+            Some(body) if is_test => {
+                let name = if shown.is_empty() {
+                    function.name.clone()
+                } else {
+                    format!("{}({})", function.name, shown.join(", ")).into()
+                };
+                Box::pin(inside.test(name, &Options::default(), body, span)).await.map(|()| Value::Nothing)
+            }
+            _ if function.is_action => {
+                self.needs_run(span)?;
+                let timed = Timed::begin(self, &function.name, false);
+                let result =
+                    Self { call: Some(timed.totals.clone()), depth: self.depth + 1, ..inside }.body(function).await;
+                timed.end(result)
+            }
+            _ => inside.body(function).await,
+        };
+        self.doubt(before);
+        result
+    }
+
+    async fn body(mut self, function: &'p Function) -> Flow<Value> {
+        let model = function.model.as_ref().filter(|_| self.run.is_modelled(self.member));
+        self.in_model |= model.is_some();
+        let Some(body) = model.or(function.body.as_ref()) else {
+            return Err(FailureKind::Error.at(function.span, format!("`{}` has only a `model` body", function.name)));
+        };
+        match self.block(body).await {
+            Err(Unwind::Return(value)) => Ok(value),
+            flow => {
+                self.strand.doubt.set(Doubt::None);
+                flow.map(|()| Value::Nothing)
+            }
+        }
+    }
+}

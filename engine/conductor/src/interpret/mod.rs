@@ -1,0 +1,14 @@
+//! The interpreter. Each member's part of a step is a task that walks the score's tree.
+
+mod attempt;
+mod call;
+mod expression;
+mod operation;
+mod parallel;
+mod perform;
+mod repetition;
+mod statement;
+
+pub use attempt::Options;
+pub use call::CallTotals;
+pub use perform::DEFAULT_LIMIT;

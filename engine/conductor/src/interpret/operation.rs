@@ -1,0 +1,104 @@
+//! The operations that the conductor carries out itself.
+
+use downbeat_core::op::Op;
+use downbeat_core::protocol::Presence;
+use downbeat_core::record::{Cause, Level, Metric, Record, kinds};
+use downbeat_diagnostic::Span;
+use downbeat_score::ast::Call;
+use downbeat_score::library::{Arguments, Builtin};
+use downbeat_score::{Doubt, Handle, Value};
+
+use super::call::{CallTotals, Timed};
+use crate::context::{Context, FailureKind, Flow};
+use crate::runtime::Urgency;
+
+impl<'p> Context<'p> {
+    pub(super) async fn operate(&self, arguments: &Arguments, call: &'p Call, span: Span) -> Flow<Value> {
+        let (run, builtin) = (&self.run, arguments.builtin);
+        let timed = Timed::begin(self, &run.operation_names[builtin as usize], true);
+        let result = match run.abilities.refusal(self.member, arguments, self.in_model) {
+            Some(why) => Err(FailureKind::Error.at(span, format!("cannot `{}`: it {why}", builtin.name()))),
+            None => self.carry_out(arguments, call, &timed.totals, span).await,
+        };
+        let value = timed.end(result)?;
+        if let (Builtin::Crash, Some(member)) = (builtin, self.member) {
+            run.drop_member(member, Cause::Crash, self.located("a planned crash()", span));
+        }
+        if matches!(builtin, Builtin::Crash | Builtin::Stop) {
+            run.tasks.halt_if_cancelled().await;
+        }
+        Ok(value)
+    }
+
+    async fn carry_out(&self, arguments: &Arguments, call: &'p Call, totals: &CallTotals, span: Span) -> Flow<Value> {
+        let run = &self.run;
+        match arguments.builtin {
+            Builtin::Sleep => {
+                let duration = arguments.duration("duration").unwrap_or_default();
+                let is_simulated = self.member.is_some_and(|id| run.config.presence[id.index()] == Presence::Simulated);
+                if self.in_model && is_simulated && !self.rules.in_background {
+                    return self.perform(Op::Work(duration), arguments, totals, span).await;
+                }
+                run.sleep_until(run.now() + duration, Urgency::Prompt).await;
+            }
+            Builtin::Log => {
+                let level = arguments.text("level").and_then(|word| Level::parse(word)).unwrap_or(Level::Info);
+                self.incident(kinds::LOG, level, arguments.at(0).to_string());
+            }
+            Builtin::Record => {
+                if let (Some(name), Some(value)) = (arguments.text("name"), arguments.quantity("value")) {
+                    self.at(span, self.tally_metric(name, value))?;
+                    run.record(Record::Metric(Metric {
+                        time: run.now(),
+                        place: self.place(),
+                        component: self.member,
+                        name: name.clone(),
+                        value,
+                    }));
+                }
+            }
+            Builtin::Expect => self.expect(arguments, call, span)?,
+            Builtin::Fail => {
+                return Err(FailureKind::Error.at(span, arguments.string("msg").unwrap_or_else(|| "fail()".into())));
+            }
+            Builtin::Report => run.record(Record::ReportWanted),
+            Builtin::Crash => {}
+            Builtin::Stop | Builtin::Running => return self.steer(arguments, totals, span).await,
+            _ => return self.delegate(arguments, totals, span).await,
+        }
+        Ok(Value::Nothing)
+    }
+
+    /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =` can still fail.
+    fn expect(&self, arguments: &Arguments, call: &Call, span: Span) -> Flow {
+        let written = || format!("expected {}", self.run.sources.text(call.arguments[0].value.span));
+        let message = || arguments.string("msg").unwrap_or_else(written);
+        match (arguments.flag("cond"), self.strand.doubt.get()) {
+            (Some(true), Doubt::None) => {}
+            (Some(true), _) | (_, Doubt::Guessed) => {
+                self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message(), span))
+            }
+            _ => return Err(FailureKind::Expectation.at(span, message())),
+        }
+        Ok(())
+    }
+
+    /// `stop` and `running`.
+    async fn steer(&self, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
+        let stops = arguments.builtin == Builtin::Stop;
+        match *arguments.at(0) {
+            Value::Handle(Handle::Block(owner, serial)) if stops => {
+                self.run.cancel_background((owner, serial)..=(owner, serial), |_| true);
+                Ok(Value::Nothing)
+            }
+            Value::Handle(Handle::Block(owner, serial)) => {
+                Ok(self.run.background.borrow().contains_key(&(owner, serial)).into())
+            }
+            Value::Handle(Handle::Process(owner, process)) if owner == self.performer() => {
+                self.perform(if stops { Op::Stop(process) } else { Op::Running(process) }, arguments, totals, span)
+                    .await
+            }
+            _ => Err(FailureKind::Error.at(span, "this process was started on another machine")),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `par` and `start`.
+
+use std::cell::{Cell, RefCell};
+use std::ops::RangeBounds;
+use std::rc::Rc;
+
+use downbeat_core::ComponentId;
+use downbeat_core::op::TestId;
+use downbeat_core::record::Ending;
+use downbeat_diagnostic::Span;
+use downbeat_score::ast::{Block, Stmt};
+use downbeat_score::{Handle, Value};
+
+use crate::context::{Context, Flow, Unwind};
+use crate::run::Run;
+use crate::runtime::{Owned, until};
+
+/// How many branches and background blocks may run at once, and how many more for each component.
+const MOST_TASKS: usize = 50_000;
+const MOST_TASKS_EACH: usize = 50;
+
+impl<'p> Context<'p> {
+    async fn make_room(&self, span: Span) -> Flow {
+        self.needs_run(span)?;
+        let most = MOST_TASKS + MOST_TASKS_EACH * self.run.lab.components.len();
+        if self.run.tasks.count() > most {
+            return self.stop_test(&format!("more than {most} branches and background blocks are running"), span).await;
+        }
+        self.exert(1, span).await
+    }
+
+    /// The first branch to fail ends the others.
+    pub(super) async fn par(&self, branches: &'p [Stmt], span: Span) -> Flow {
+        self.make_room(span).await?;
+        let (tasks, inside) = (&self.run.tasks, self.with_rules(|rules| rules.in_parallel = true));
+        let (parent, joint) = (tasks.current(), Rc::new((Cell::new(branches.len()), RefCell::new(None))));
+        let spawn = |branch| {
+            let (context, joint) = (inside.forked(), joint.clone());
+            let task = tasks.spawn(async move {
+                let flow = context.statements(std::slice::from_ref(branch)).await;
+                let (running, failure) = &*joint;
+                running.update(|running| running - 1);
+                if let Err(unwind @ (Unwind::Local(_) | Unwind::Test(_))) = flow {
+                    failure.borrow_mut().get_or_insert(unwind);
+                }
+                context.run.tasks.wake(parent);
+            });
+            Owned(tasks.clone(), task)
+        };
+        let _branches: Vec<_> = branches.iter().map(spawn).collect();
+        until(|| joint.0.get() == 0 || joint.1.borrow().is_some()).await;
+        joint.1.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) async fn start(&self, block: &'p Block, span: Span) -> Flow<Value> {
+        self.make_room(span).await?;
+        let key = (self.performer(), self.run.serial());
+        let inside = self.with_rules(|rules| {
+            (rules.in_parallel, rules.in_background, rules.catches_local, rules.limited) = (true, true, false, false);
+        });
+        let context = Self { call: None, ..inside.forked() };
+        let task = self.run.tasks.spawn(async move {
+            let flow = context.block(block).await;
+            context.run.background.borrow_mut().remove(&key);
+            context.conclude(flow);
+        });
+        self.run.background.borrow_mut().insert(key, (self.test.head.id, task));
+        Ok(Value::Handle(Handle::Block(key.0, key.1)))
+    }
+}
+
+impl Run<'_> {
+    /// Ends the `start` blocks among `keys` that belong to a test that is `over`.
+    pub fn cancel_background(&self, keys: impl RangeBounds<(ComponentId, u64)>, over: impl Fn(TestId) -> bool) {
+        let ended: Vec<_> = self.background.borrow_mut().extract_if(keys, |_, (test, _)| over(*test)).collect();
+        ended.into_iter().for_each(|(_, (_, task))| self.tasks.cancel(task, Ending::Cancelled));
+    }
+}

@@ -1,0 +1,155 @@
+//! The operations that a component carries out: asking for one, and judging what comes back.
+
+use std::path::PathBuf;
+
+use downbeat_core::op::{Answer, Datagrams, Extent, Op, Output, Peers};
+use downbeat_core::{ComponentId, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_score::library::{self, Ability, Arguments, Class};
+use downbeat_score::{Doubt, Group, Handle, Record, Value};
+
+use super::CallTotals;
+use crate::context::{Context, FailureKind, Flow};
+use crate::runtime::Urgency;
+
+/// How long past the time it was told to take an operation may run, where no `timelimit` holds.
+pub const DEFAULT_LIMIT: Nanos = Nanos::secs(3600);
+
+/// How much of a failed command's last words goes into the message.
+const LAST_WORDS_BYTES: usize = 300;
+
+impl Context<'_> {
+    pub(super) async fn delegate(&self, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
+        let group = arguments.group().filter(|_| arguments.builtin.class() == Class::Performed(Ability::Traffic));
+        let peers = group.map_or(Ok(Peers::default()), |group| self.peers(group, span))?;
+        let alone = group.filter(|_| peers.is_empty());
+        let mut op =
+            self.at(span, library::operation(arguments, peers))?.expect("every other operation is the conductor's");
+        match (&mut op, alone) {
+            (Op::Copy { from, .. }, _) => *from = self.run.config.folder.join(&from),
+            (Op::Collect { into, .. }, _) => *into = self.collection_folder(),
+            (Op::Send { .. } | Op::Fetch { .. }, Some(group)) if !group.contains(self.performer()) => {
+                return Err(FailureKind::Error.at(span, format!("{} has no live member", group.title())));
+            }
+            // Datagrams take their time whether or not anyone listens.
+            (_, Some(_)) => {
+                self.run.sleep_until(self.run.now() + told_to_take(&op), Urgency::Prompt).await;
+                return Ok(Value::Nothing);
+            }
+            _ => {}
+        }
+        self.perform(op, arguments, totals, span).await
+    }
+
+    fn peers(&self, group: &Group, span: Span) -> Flow<Peers> {
+        let is_peer = |id: &ComponentId| Some(*id) != self.member && self.run.is_live(*id);
+        let peers: Peers = match group.members.iter().all(is_peer) {
+            true => group.members.clone(),
+            false => group.members.iter().copied().filter(is_peer).collect(),
+        };
+        match peers.iter().find_map(|&id| Some((id, self.run.abilities.refusal_as_peer(id)?))) {
+            Some((id, why)) => Err(FailureKind::Error.at(span, format!("`{}` {why}", self.run.lab[id].name))),
+            None => Ok(peers),
+        }
+    }
+
+    /// `files/<test>/<component>`. A test whose name has been used, or is no folder's, gets its number too.
+    fn collection_folder(&self) -> PathBuf {
+        let plain = |name: &str| {
+            let safe = name.chars().take(60).map(|c| if c.is_control() || "/\\:*?\"<>|".contains(c) { '_' } else { c });
+            safe.collect::<String>().trim_matches(['.', ' ']).to_owned()
+        };
+        let head = &self.test.head;
+        let mut folders = self.run.collected.borrow_mut();
+        let name = plain(&head.name);
+        let is_own = !name.is_empty() && *folders.entry(name.to_lowercase()).or_insert(head.id) == head.id;
+        let test = if is_own { name } else { format!("{name}#{}", head.id.0) };
+        ["files", &test, self.run.name(self.member)].iter().collect()
+    }
+
+    pub(super) async fn perform(&self, op: Op, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
+        let (run, performer, asked) = (&self.run, self.performer(), self.run.now());
+        let limit = if self.rules.limited { Nanos::NEVER } else { asked + told_to_take(&op) + DEFAULT_LIMIT };
+        let (starts, is_traffic, reboots) =
+            (matches!(op, Op::Start(_)), op.is_traffic(), matches!(op, Op::Reboot { .. }));
+        let silence = self.prepare_for(&op);
+        silence.inspect(|&silence| run.excuse(performer, asked + silence));
+        let request = run.ask(performer, self.place(), op);
+        let id = request.id;
+        let Some(outcome) = request.outcome(limit, Urgency::Backstop).await else {
+            let message =
+                format!("`{}` ran {DEFAULT_LIMIT} past its time; a `timelimit` allows more", arguments.builtin.name());
+            return Err(FailureKind::DefaultLimit.at(span, message));
+        };
+        match silence {
+            Some(_) if reboots => run.end_excuse(performer),
+            Some(silence) => run.excuse(performer, run.now() + silence),
+            None => {}
+        }
+        self.step.iter().for_each(|step| step.note_beginning(asked, outcome.began.unwrap_or(asked)));
+        totals.assumed.set(outcome.assumed);
+        totals.network.set(if is_traffic { run.now() - asked } else { Nanos::ZERO });
+        let doubt = match (outcome.assumed, arguments.get("assume")) {
+            (false, _) => Doubt::None,
+            (true, Some(_)) => Doubt::Stated,
+            (true, None) => Doubt::Guessed,
+        };
+        match outcome.result.map_err(|why| FailureKind::Error.at(span, why))? {
+            _ if starts => Ok(Value::Handle(Handle::Process(performer, id))),
+            Answer::Nothing => Ok(Value::Nothing),
+            Answer::Flag(flag) => {
+                self.doubt(doubt);
+                Ok(flag.into())
+            }
+            Answer::Output(output) => match complaint(&output, arguments) {
+                Some(complaint) => Err(FailureKind::Error.at(span, complaint)),
+                None => Ok(Record::output(*output, doubt).into()),
+            },
+        }
+    }
+
+    /// Notes what the end of the test will have to undo, and gives how long the op may cut the member off.
+    fn prepare_for(&self, op: &Op) -> Option<Nanos> {
+        let list = match op {
+            Op::Exec(_) | Op::Start(_) => Some(&self.test.runners),
+            Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Configure(_) | Op::Degrade { .. } => {
+                Some(&self.test.changers)
+            }
+            _ => None,
+        };
+        list.map(|list| list.borrow_mut().insert(self.performer()));
+        match *op {
+            Op::Leave { duration } | Op::Radio { on: false, duration } => duration,
+            Op::Reboot { wait, .. } => Some(wait),
+            _ => None,
+        }
+    }
+}
+
+fn told_to_take(op: &Op) -> Nanos {
+    match *op {
+        Op::Work(duration) | Op::Reboot { wait: duration, .. } => duration,
+        Op::Stream { datagrams, .. } | Op::Multicast { datagrams, .. } => match datagrams {
+            Datagrams { extent: Extent::Duration(duration), .. } => duration,
+            Datagrams { extent: Extent::Size(size), rate, .. } => {
+                rate.map_or(Nanos::ZERO, |rate| Nanos::secs(8).scaled(size.0 as f64 / rate.0 as f64))
+            }
+        },
+        _ => Nanos::ZERO,
+    }
+}
+
+/// Why a command counts as failed, if it does.
+fn complaint(output: &Output, call: &Arguments) -> Option<String> {
+    let program = call.text("program").or(call.text("script"))?;
+    let how = match (output.code, output.signal) {
+        _ if call.flag("check") == Some(false) => return None,
+        (Some(0), _) => return None,
+        (_, Some(signal)) => format!("was ended by signal {signal}"),
+        (code, _) => format!("exited with code {}", code.unwrap_or(-1)),
+    };
+    let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
+    let last_words =
+        output.stderr.trim().lines().last().map_or(String::new(), |line| format!(": {}", cut(line, LAST_WORDS_BYTES)));
+    Some(format!("`{}` {how}{last_words}", cut(program.trim().lines().next().unwrap_or_default(), 60)))
+}

@@ -1,0 +1,96 @@
+//! Blocks and plain statements.
+
+use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind};
+use downbeat_score::library::Want;
+use downbeat_score::{Doubt, Group, Value};
+
+use crate::context::{Context, Flow, Unwind};
+use crate::runtime::Boxed;
+
+impl<'p> Context<'p> {
+    pub fn block<'a>(&'a self, block: &'p Block) -> Boxed<'a, Flow> {
+        if block.frame.slots == 0 && block.reset.is_none() {
+            return self.statements(&block.statements);
+        }
+        Box::pin(async move {
+            let inside = self.inside(block.frame, []);
+            let flow = inside.statements(&block.statements).await;
+            // Only a test function that is called within another test gets here with a `reset`.
+            match &block.reset {
+                Some(reset) => inside.block(&reset.1).await.and(flow),
+                None => flow,
+            }
+        })
+    }
+
+    pub fn statements<'a>(&'a self, statements: &'p [Stmt]) -> Boxed<'a, Flow> {
+        Box::pin(async move {
+            for statement in statements {
+                self.strand.doubt.take();
+                self.statement(statement).await?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The larger futures are boxed, so that a plain statement does not pay for them.
+    async fn statement(&self, statement: &'p Stmt) -> Flow {
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Expr(expression) => self.value(expression).await.map(drop),
+            StmtKind::Define(define) if self.is_settled(define) => Ok(()),
+            StmtKind::Define(define) => self.define(define).await,
+            StmtKind::Block(block) => self.block(block).await,
+            StmtKind::If(branches, otherwise) => {
+                for (condition, block) in branches {
+                    let holds = self.condition(condition).await?;
+                    self.strand.branched_in_doubt.update(|so_far| so_far || self.strand.doubt.get() != Doubt::None);
+                    if holds {
+                        return self.block(block).await;
+                    }
+                }
+                if let Some(block) = otherwise { self.block(block).await } else { Ok(()) }
+            }
+            StmtKind::Loop(repeat) => Box::pin(self.repetition(repeat, span)).await,
+            StmtKind::Break => Err(Unwind::Break),
+            StmtKind::Continue => Err(Unwind::Continue),
+            StmtKind::Return(None) => Err(Unwind::Return(Value::Nothing)),
+            StmtKind::Return(Some(value)) => Err(Unwind::Return(self.value(value).await?)),
+            StmtKind::Par(branches) => Box::pin(self.par(branches, span)).await,
+            StmtKind::Step(step) => Box::pin(self.step(step, span)).await,
+            StmtKind::Try(attempt) => Box::pin(self.attempt(attempt, span)).await,
+            StmtKind::Section(section) => Box::pin(self.section(section, span)).await,
+            StmtKind::Setup(statements) => self.statements(statements).await,
+            StmtKind::Import(_) => Ok(()),
+        }
+    }
+
+    fn is_settled(&self, define: &Define) -> bool {
+        let is_global = define.name.variable().is_some_and(|variable| variable.level == 0);
+        is_global && self.run.prologue.borrow().has_done(define, &self.run.program.assignments)
+    }
+
+    pub async fn define(&self, define: &'p Define) -> Flow {
+        let expression = define.replacement.as_ref().unwrap_or(&define.value);
+        let value = match define.kind {
+            Definition::Group => Box::pin(self.group(define, expression)).await?,
+            Definition::Update(operator) => {
+                let change = self.value(expression).await?;
+                self.at(define.name.span.to(expression.span), operator.apply(&self.name(&define.name).await?, &change))?
+            }
+            _ => self.value(expression).await?,
+        };
+        self.write(define.name.variable().expect("a checked score assigns only to variables"), value);
+        Ok(())
+    }
+
+    async fn group(&self, define: &'p Define, expression: &'p Expr) -> Flow<Value> {
+        let value = self.wanted(expression, Want::Group, "group").await?;
+        let Value::Group(group) = &value else { return Ok(value) };
+        let minimum = match &define.minimum {
+            Some(minimum) => self.wanted(minimum, Want::Portion, "min").await?.portion_of(group.members.len()),
+            None => 1,
+        };
+        Ok(Group { name: Some(define.name.text.clone()), minimum, ..Group::clone(group) }.into())
+    }
+}

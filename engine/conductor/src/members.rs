@@ -1,0 +1,127 @@
+//! Who is in the run: dropping a member, waiting out its silence, and bringing it back.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use downbeat_core::lab::Control;
+use downbeat_core::op::{Op, TestId};
+use downbeat_core::protocol::{Command, Presence};
+use downbeat_core::random::Stream;
+use downbeat_core::record::{Cause, Ending, Incident, Level, Place, Record, kinds};
+use downbeat_core::{ComponentId, Kind, Nanos};
+use downbeat_score::Value;
+
+use crate::run::Run;
+use crate::runtime::{TaskId, Urgency};
+
+#[derive(Default)]
+pub struct Member {
+    /// The test in which it was dropped, while it is out.
+    dropped_in: Cell<Option<TestId>>,
+    /// The task that counts its grace, while it is silent.
+    countdown: Cell<Option<TaskId>>,
+    /// The score itself has cut it off until then.
+    excused_until: Cell<Nanos>,
+    /// For the score, and for `model` bodies.
+    pub streams: RefCell<[Option<Stream>; 2]>,
+    pub vars: OnceCell<Value>,
+}
+
+impl Member {
+    pub fn new(presence: &Presence) -> Self {
+        let dropped_in = matches!(presence, Presence::Unreachable(_)).then_some(TestId(0));
+        Self { dropped_in: Cell::new(dropped_in), ..Self::default() }
+    }
+}
+
+impl<'p> Run<'p> {
+    pub fn is_live(&self, id: ComponentId) -> bool {
+        self.member(id).dropped_in.get().is_none()
+    }
+
+    /// Takes a member out of the test under way, and silences it.
+    pub fn drop_member(&self, id: ComponentId, cause: Cause, why: String) {
+        if !self.is_live(id) {
+            return;
+        }
+        let test = self.current_test().head.id;
+        self.member(id).dropped_in.set(Some(test));
+        self.end_grace(id);
+        let ending =
+            if matches!(cause, Cause::Factor | Cause::Timelimit) { Ending::Timeout } else { Ending::Cancelled };
+        let steps = self.steps.borrow().clone();
+        let step = steps.iter().filter(|step| step.lose(id, cause, ending, self)).map(|step| step.id).min();
+        self.cancel_background((id, 0)..=(id, u64::MAX), |_| true);
+        self.tell(id, test, Op::Silence);
+        self.record_loss(id, Place { test, step }, cause, why);
+    }
+
+    fn record_loss(&self, id: ComponentId, place: Place, cause: Cause, message: String) {
+        self.current_test().note_loss(id, self.now(), cause, &message);
+        let level = if cause == Cause::Crash { Level::Info } else { Level::Warning };
+        let (time, component, cause) = (self.now(), Some(id), Some(cause));
+        self.record(Record::Incident(Incident { time, place, component, kind: kinds::DROPPED, level, message, cause }));
+    }
+
+    pub fn record_unreachable(&self) {
+        for (id, presence) in self.lab.ids().zip(&self.config.presence) {
+            if let Presence::Unreachable(why) = presence {
+                self.record_loss(id, self.place(), Cause::Unreachable, why.clone());
+            }
+        }
+    }
+
+    /// Brings back each of the `candidates` that is out and answers. One dropped outside any test comes back only
+    /// for the score's own `reset`.
+    pub async fn revive(&self, test: TestId, candidates: impl Iterator<Item = ComponentId>) {
+        let may_return =
+            |id: &ComponentId| self.member(*id).dropped_in.get().is_some_and(|own| own != TestId(0) || test == own);
+        let reachable = |id: &ComponentId| !matches!(self.config.presence[id.index()], Presence::Unreachable(_));
+        let out: Vec<_> = candidates.filter(may_return).filter(reachable).collect();
+        for id in self.ask_each(out, test, Op::Revive).await {
+            self.member(id).dropped_in.set(None);
+            self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());
+        }
+    }
+
+    /// Drops a silent member once its grace is over.
+    pub fn count_grace(self: &Rc<Self>, id: ComponentId, since: Nanos) {
+        if id == ComponentId::CONDUCTOR || !self.is_live(id) || self.member(id).countdown.get().is_some() {
+            return;
+        }
+        let run = self.clone();
+        let countdown = self.tasks.spawn(async move {
+            let grace = run.lab[id].grace;
+            let due = || since.max(run.member(id).excused_until.get()) + grace;
+            while run.now() < due() {
+                run.sleep_until(due(), Urgency::Deadline).await;
+            }
+            run.drop_member(id, Cause::Lost, format!("silent for longer than its grace of {grace}"));
+        });
+        self.member(id).countdown.set(Some(countdown));
+    }
+
+    pub fn end_grace(&self, id: ComponentId) {
+        if let Some(countdown) = self.member(id).countdown.take() {
+            self.tasks.cancel(countdown, Ending::Cancelled);
+        }
+    }
+
+    /// Expects silence until `until` from this member, and from the laptops whose commands may pass through it.
+    pub fn excuse(&self, id: ComponentId, until: Nanos) {
+        let through_it =
+            |other: &ComponentId| self.lab[*other].control == Control::InBand && self.lab[*other].station().is_some();
+        let others = (self.lab[id].kind == Kind::AccessPoint).then(|| self.lab.ids().filter(through_it));
+        for component in others.into_iter().flatten().chain([id]).filter(|&component| self.is_live(component)) {
+            let excused = &self.member(component).excused_until;
+            excused.set(excused.get().max(until));
+            self.command(Command::ExpectSilence { component, until: excused.get() });
+        }
+    }
+
+    /// A member that has rebooted sooner than it might have is expected to answer again.
+    pub fn end_excuse(&self, component: ComponentId) {
+        self.member(component).excused_until.set(self.now());
+        self.command(Command::ExpectSilence { component, until: self.now() });
+    }
+}

@@ -1,0 +1,240 @@
+//! Who is still running in one step, and the row that it leaves.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use downbeat_core::record::{self, Cause, Ending, StepId};
+use downbeat_core::{ComponentId, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_score::Group;
+use downbeat_score::ast::Step;
+
+use super::{GroupNote, StepNote};
+use crate::StepProgress;
+use crate::context::Context;
+use crate::deadline::{Pace, Patience};
+use crate::run::Run;
+use crate::runtime::TaskId;
+
+pub struct StepState<'p> {
+    pub id: StepId,
+    pub start: Nanos,
+    pub span: Span,
+    step: &'p Step,
+    /// The task that waits for the step.
+    waiter: TaskId,
+    patience: Patience,
+    /// Whether the factor drops anyone.
+    enforced: bool,
+    /// In the lab's order.
+    parts: Vec<Part>,
+    /// One for each of the step's groups.
+    paces: RefCell<Vec<Pace>>,
+    /// The deadline that the waiter has set its timer for.
+    watched: Cell<Nanos>,
+    /// How long each completion took, which is in ascending order.
+    durations: RefCell<Vec<Nanos>>,
+    dropped: Cell<u32>,
+    had_crash: Cell<bool>,
+    last: Cell<Option<ComponentId>>,
+    /// The first and last time at which a member's machine began.
+    began: Cell<Option<(Nanos, Nanos)>>,
+}
+
+struct Part {
+    member: ComponentId,
+    /// The first of the step's groups that it is in.
+    group: usize,
+    /// `None` once it has finished or been dropped.
+    task: Cell<Option<TaskId>>,
+}
+
+impl<'p> StepState<'p> {
+    pub fn members(&self) -> impl Iterator<Item = ComponentId> {
+        self.parts.iter().map(|part| part.member)
+    }
+
+    pub fn assign(&self, part: usize, task: TaskId) {
+        self.parts[part].task.set(Some(task));
+    }
+
+    pub fn running(&self) -> usize {
+        self.paces.borrow().iter().map(|pace| pace.running).sum()
+    }
+
+    pub fn had_crash(&self) -> bool {
+        self.had_crash.get()
+    }
+
+    /// The earliest of its groups' deadlines, from its start.
+    pub fn deadline(&self) -> Nanos {
+        let paces = self.paces.borrow();
+        paces
+            .iter()
+            .filter(|_| self.enforced)
+            .filter_map(|pace| pace.deadline(&self.patience))
+            .min()
+            .unwrap_or(Nanos::NEVER)
+    }
+
+    pub fn watch(&self, deadline: Nanos) {
+        self.watched.set(deadline);
+    }
+
+    fn still_running(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| part.task.get().is_some())
+    }
+
+    /// The members whose deadline is no later than `elapsed`, each with the arithmetic.
+    pub fn late(&self, elapsed: Nanos) -> Vec<(ComponentId, String)> {
+        if self.deadline() > elapsed {
+            return Vec::new();
+        }
+        let is_due = |pace: &&Pace| pace.deadline(&self.patience).is_some_and(|deadline| deadline <= elapsed);
+        let why: Vec<_> = self
+            .paces
+            .borrow()
+            .iter()
+            .map(|pace| Some(pace).filter(is_due).map(|pace| pace.explain(&self.patience)))
+            .collect();
+        self.still_running().filter_map(|part| Some((part.member, why[part.group].clone()?))).collect()
+    }
+
+    /// Takes a member out of the running, if it was in it, and gives its task.
+    fn retire(&self, member: ComponentId, run: &Run, count: impl FnOnce(&mut Pace)) -> Option<TaskId> {
+        let part = &self.parts[self.parts.binary_search_by_key(&member, |part| part.member).ok()?];
+        let task = part.task.take()?;
+        count(&mut self.paces.borrow_mut()[part.group]);
+        self.last.set(Some(member));
+        if self.running() == 0 || self.deadline() < self.watched.get() {
+            run.tasks.wake(self.waiter);
+        }
+        Some(task)
+    }
+
+    pub fn complete(&self, member: ComponentId, run: &Run) {
+        let took = run.now() - self.start;
+        if self.retire(member, run, |pace| pace.complete(took, &self.patience)).is_some() {
+            self.durations.borrow_mut().push(took);
+        }
+    }
+
+    /// Says whether the member was still running here.
+    pub fn lose(&self, member: ComponentId, cause: Cause, ending: Ending, run: &Run) -> bool {
+        let Some(task) = self.retire(member, run, |pace| pace.running -= 1) else { return false };
+        self.dropped.update(|dropped| dropped + 1);
+        self.had_crash.update(|had| had || cause == Cause::Crash);
+        run.tasks.cancel(task, ending);
+        true
+    }
+
+    /// Notes when a member's machine began an op that was asked for at `asked`.
+    pub fn note_beginning(&self, asked: Nanos, began: Nanos) {
+        if asked == self.start {
+            self.began.update(|so_far| {
+                Some(so_far.map_or((began, began), |(first, last)| (first.min(began), last.max(began))))
+            });
+        }
+    }
+
+    pub fn progress(&self) -> StepProgress {
+        let Step { file, line, label, .. } = self.step;
+        let waiting_for = self.still_running().map(|part| part.member).collect();
+        StepProgress { file: file.clone(), line: *line, label: label.clone(), members: self.parts.len(), waiting_for }
+    }
+}
+
+/// A step from its start to its end, however that comes.
+pub struct Underway<'a, 'p> {
+    context: &'a Context<'p>,
+    groups: &'a [Arc<Group>],
+    pub state: Rc<StepState<'p>>,
+}
+
+impl<'a, 'p> Underway<'a, 'p> {
+    pub fn begin(context: &'a Context<'p>, step: &'p Step, span: Span, groups: &'a [Arc<Group>]) -> Self {
+        let run = &context.run;
+        let mut parts = Vec::new();
+        for (at, group) in groups.iter().enumerate() {
+            let live = group.members.iter().filter(|&&id| run.is_live(id));
+            parts.extend(live.map(|&member| Part { member, group: at, task: Cell::new(None) }));
+        }
+        parts.sort_by_key(|part| part.member);
+        parts.dedup_by_key(|part| part.member);
+        let mut paces = vec![Pace::default(); groups.len()];
+        parts.iter().for_each(|part| paces[part.group].running += 1);
+        run.steps_begun.update(|count| count + 1);
+        let state = Rc::new(StepState {
+            id: StepId(run.steps_begun.get()),
+            start: run.now(),
+            span,
+            step,
+            waiter: run.tasks.current(),
+            patience: context.rules.patience.clone(),
+            enforced: !run.config.take_notes,
+            durations: RefCell::new(Vec::with_capacity(parts.len())),
+            parts,
+            paces: RefCell::new(paces),
+            watched: Cell::new(Nanos::NEVER),
+            dropped: Cell::default(),
+            had_crash: Cell::default(),
+            last: Cell::default(),
+            began: Cell::default(),
+        });
+        run.steps.borrow_mut().push(state.clone());
+        run.begin_step_row(state.id);
+        Self { context, groups, state }
+    }
+
+    fn note(&self) -> StepNote {
+        let (state, paces) = (&self.state, self.state.paces.borrow());
+        let groups = self.groups.iter().enumerate().map(|(at, group)| GroupNote {
+            name: group.name.as_deref().unwrap_or(self.context.run.sources.text(state.step.groups[at].span)).to_owned(),
+            example: state.parts.iter().find(|part| part.group == at).map(|part| part.member),
+            needed_factor: paces[at].needed,
+        });
+        let (test, label) = (self.context.test.head.name.clone(), state.step.label.clone());
+        StepNote {
+            id: state.id,
+            test,
+            span: state.span,
+            label,
+            groups: groups.collect(),
+            factor: state.patience.factor,
+        }
+    }
+}
+
+impl Drop for Underway<'_, '_> {
+    fn drop(&mut self) {
+        let (state, run) = (&self.state, &self.context.run);
+        let slowest = state.still_running().next().map(|part| part.member).or(state.last.get());
+        run.steps.borrow_mut().retain(|other| other.id != state.id);
+        state
+            .parts
+            .iter()
+            .filter_map(|part| part.task.take())
+            .for_each(|task| run.tasks.cancel(task, run.tasks.ending()));
+        if run.config.take_notes {
+            run.notes.borrow_mut().push(self.note());
+        }
+        let durations = state.durations.take();
+        run.end_step_row(record::Step {
+            id: state.id,
+            test: self.context.test.head.id,
+            file: state.step.file.clone(),
+            line: state.step.line,
+            label: state.step.label.clone(),
+            start: state.start,
+            end: run.now(),
+            members: state.parts.len() as u32,
+            completed: durations.len() as u32,
+            dropped: state.dropped.get(),
+            slowest,
+            median: durations.get(durations.len() / 2).copied(),
+            start_spread: state.began.get().map(|(first, last)| last - first),
+            utilization: None,
+        });
+    }
+}

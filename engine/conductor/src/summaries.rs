@@ -1,0 +1,176 @@
+//! `utilization`, `durations`, `delivery` and `recorded`: the test's results so far, as a score reads them.
+
+use std::collections::BTreeSet;
+
+use downbeat_core::op::TestId;
+use downbeat_core::protocol::Presence;
+use downbeat_core::record::{Ending, LinkKind, Record, Sample, Transfer};
+use downbeat_core::units::{Dimension, Quantity};
+use downbeat_core::{ComponentId, Kind, Name};
+use downbeat_score::library::{Arguments, Builtin};
+use downbeat_score::{Doubt, Group, Misuse, Value};
+use rustc_hash::FxHashMap;
+
+use crate::context::Context;
+use crate::distribution::Distribution;
+use crate::run::Run;
+
+/// Only what the score's summaries could ask for is kept.
+#[derive(Default)]
+pub struct Tally {
+    /// By link, and whether it is an access point's channel.
+    utilization: FxHashMap<(ComponentId, bool), Distribution>,
+    /// By member, and whether it was the receiver.
+    delivery: FxHashMap<(ComponentId, bool), Distribution>,
+    durations: FxHashMap<Name, Series>,
+    recorded: FxHashMap<Name, Series>,
+}
+
+#[derive(Clone, Default)]
+struct Series {
+    samples: Distribution,
+    dimension: Option<Dimension>,
+    doubt: Doubt,
+}
+
+impl Series {
+    fn add(&mut self, value: Quantity, doubt: Doubt) -> Result<(), Dimension> {
+        let dimension = *self.dimension.get_or_insert(value.dimension);
+        self.samples.add(value.as_dimension(dimension).ok_or(dimension)?, 1.0);
+        self.doubt = self.doubt.max(doubt);
+        Ok(())
+    }
+}
+
+impl Tally {
+    fn add_sample(&mut self, sample: &Sample) {
+        if let Some(utilization) = sample.utilization {
+            let link = (sample.link, sample.kind == LinkKind::Wifi);
+            self.utilization.entry(link).or_default().add(utilization, sample.interval.0 as f64);
+        }
+    }
+
+    fn add_transfer(&mut self, transfer: &Transfer) {
+        let (Some(sent @ 1..), Some(received)) = (transfer.bytes_sent, transfer.bytes_received) else { return };
+        for end in [(transfer.receiver, true), (transfer.sender, false)] {
+            self.delivery.entry(end).or_default().add(received as f64 / sent as f64, 1.0);
+        }
+    }
+}
+
+impl Run<'_> {
+    fn uses(&self, summary: Builtin) -> bool {
+        self.program.uses.contains(&summary)
+    }
+
+    /// The file's test spans the run, so it sees the rows of every other.
+    fn tally(&self, test: TestId, mut add: impl FnMut(&mut Tally)) {
+        add(&mut self.file.tally.borrow_mut());
+        if let Some(current) = self.test.borrow().as_ref().filter(|current| current.head.id == test) {
+            add(&mut current.tally.borrow_mut());
+        }
+    }
+
+    pub fn observe(&self, record: &Record) {
+        let test = match record {
+            Record::Step(step) => Some(step.test),
+            Record::Action(action) => Some(action.place.test),
+            _ => None,
+        };
+        self.file.has_rows.update(|has| has || test == Some(TestId(0)));
+        match record {
+            Record::Sample(sample) if self.uses(Builtin::Utilization) => {
+                self.tally(sample.test, |tally| tally.add_sample(sample))
+            }
+            Record::Transfers(place, transfers) if self.uses(Builtin::Delivery) => {
+                self.tally(place.test, |tally| transfers.iter().for_each(|transfer| tally.add_transfer(transfer)));
+            }
+            Record::Action(action) if action.outcome == Ending::Ok && self.uses(Builtin::Durations) => {
+                let doubt = if action.assumed { Doubt::Guessed } else { Doubt::None };
+                self.tally(action.place.test, |tally| {
+                    let _ = tally
+                        .durations
+                        .entry(action.name.clone())
+                        .or_default()
+                        .add((action.end - action.start).into(), doubt);
+                });
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Context<'_> {
+    /// Adds to `recorded(name)`.
+    pub fn tally_metric(&self, name: &Name, value: Quantity) -> Result<(), Misuse> {
+        let mut result = Ok(());
+        if self.run.uses(Builtin::Recorded) {
+            let doubt = self.strand.doubt.get();
+            self.run.tally(self.test.head.id, |tally| {
+                result = tally.recorded.entry(name.clone()).or_default().add(value, doubt)
+            });
+        }
+        result.map_err(|before| {
+            Misuse::of_value(format!("`{name}` was {} before, and is {} now", before.noun(), value.dimension.noun()))
+        })
+    }
+
+    pub async fn summary(&self, arguments: &Arguments) -> Value {
+        let named = |all: &FxHashMap<Name, Series>| all.get(&*arguments.at(0).to_string()).cloned().unwrap_or_default();
+        let series = match (arguments.builtin, arguments.group()) {
+            (Builtin::Utilization, Some(group)) => self.utilization(group).await,
+            (Builtin::Delivery, Some(group)) => self.delivery(group).await,
+            (Builtin::Durations, _) => {
+                Series { dimension: Some(Dimension::Duration), ..named(&self.test.tally.borrow().durations) }
+            }
+            _ => named(&self.test.tally.borrow().recorded),
+        };
+        let dimension = series.dimension.unwrap_or(Dimension::Number);
+        downbeat_score::Record::summary(series.samples.count, series.samples.figures(), dimension, series.doubt).into()
+    }
+
+    /// An access point stands for its channel, a wireless laptop for its access point's, and the rest for their wires.
+    async fn utilization(&self, group: &Group) -> Series {
+        let (lab, mut open) = (self.run.lab, Tally::default());
+        self.run.peek().await.0.iter().for_each(|sample| open.add_sample(sample));
+        let link = |&id: &ComponentId| {
+            lab[id].station().map_or((id, lab[id].kind == Kind::AccessPoint), |own| (own.access_point, true))
+        };
+        let links: BTreeSet<_> = group.members.iter().map(link).collect();
+        let samples = merged([&self.test.tally.borrow().utilization, &open.utilization], links.iter().copied());
+        let presence = &self.run.config.presence;
+        // Real traffic goes around simulated air.
+        let bypassed = |id: ComponentId| {
+            presence[id.index()].is_modelled()
+                && lab.ids().any(|other| {
+                    presence[other.index()] == Presence::Real
+                        && lab[other].station().is_some_and(|own| own.access_point == id)
+                })
+        };
+        let doubtful = links.iter().any(|&(id, _)| presence[id.index()] == Presence::Assumed || bypassed(id));
+        Series {
+            samples,
+            dimension: Some(Dimension::Share),
+            doubt: if doubtful { Doubt::Guessed } else { Doubt::None },
+        }
+    }
+
+    /// One sample for each transfer to a member, or, if there is none, from one.
+    async fn delivery(&self, group: &Group) -> Series {
+        self.run.traffic_settled().await;
+        let mut open = Tally::default();
+        self.run.peek().await.1.iter().for_each(|transfer| open.add_transfer(transfer));
+        let tally = self.test.tally.borrow();
+        let side = |received| merged([&tally.delivery, &open.delivery], group.members.iter().map(|&id| (id, received)));
+        let samples = Some(side(true)).filter(|received| received.count > 0).unwrap_or_else(|| side(false));
+        Series { samples, dimension: Some(Dimension::Share), doubt: Doubt::None }
+    }
+}
+
+type Key = (ComponentId, bool);
+
+fn merged(maps: [&FxHashMap<Key, Distribution>; 2], keys: impl Iterator<Item = Key>) -> Distribution {
+    let mut all = Distribution::default();
+    keys.flat_map(|key| maps.map(|map| map.get(&key))).flatten().for_each(|one| all.merge(one));
+    all
+}

@@ -1,0 +1,215 @@
+//! Checks of calls: their arguments, and whether the members can do what is asked.
+
+use downbeat_core::op::Output;
+use downbeat_core::random::Stream;
+use downbeat_core::units::Dimension;
+use downbeat_core::{ComponentId, Nanos};
+use downbeat_diagnostic::Span;
+
+use super::shape::Shape;
+use super::{Checker, Site, Who};
+use crate::ast::{Call, FunctionId, Tier};
+use crate::library::{self, Ability, Arguments, Builtin, Class, Misplaced, Surroundings};
+use crate::record::{Doubt, Record};
+use crate::value::{Handle, Value};
+
+/// These bound the walk. What they cut off is still walked once, with its arguments unknown.
+const MOST_WALKS_OF_A_FUNCTION: usize = 64;
+const DEEPEST_STACK: u32 = 1000;
+
+/// Stands in for the run when a builtin is tried on samples.
+struct Trial;
+
+impl Surroundings for Trial {
+    fn draw<T>(&self, draw: impl FnOnce(&mut Stream) -> T) -> T {
+        draw(&mut Stream::new(0, "", "check"))
+    }
+
+    fn is_live(&self, _: ComponentId) -> bool {
+        true
+    }
+
+    fn now(&self) -> Nanos {
+        Nanos::ZERO
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn call(&mut self, call: &'a Call, span: Span, site: &Site) -> Shape {
+        let callee = self.expression(&call.callee, site);
+        let shapes: Vec<_> = call.arguments.iter().map(|argument| self.expression(&argument.value, site)).collect();
+        let shape = match callee.sample() {
+            Some(Value::Builtin(builtin)) => {
+                builtin.bind(&call.arguments).map(|bound| self.builtin(builtin, call, &bound, &shapes, span, site))
+            }
+            Some(Value::Function(id, _)) => self.program.functions[id.0].bind(&call.arguments).map(|bound| {
+                let mut given = vec![None; self.program.functions[id.0].parameters.len()];
+                bound.into_iter().zip(shapes).for_each(|(at, shape)| given[at] = Some(shape.loosened()));
+                self.function(id, given, call.callee.span, site)
+            }),
+            Some(other) => {
+                let message =
+                    format!("`{}` is {}, which cannot be called", self.sources.text(call.callee.span), other.noun());
+                let is_group = matches!(other, Value::Group(_));
+                self.error(
+                    call.callee.span,
+                    message,
+                    if is_group { "a step has its groups in brackets" } else { "call an action or a function" },
+                );
+                Ok(Shape::Unknown)
+            }
+            None => {
+                self.lost_track = true;
+                Ok(Shape::Unknown)
+            }
+        };
+        shape.unwrap_or_else(|Misplaced(misuse, blamed)| {
+            self.errors.push(misuse.at(blamed.unwrap_or(span)));
+            self.lost_track = true;
+            Shape::Unknown
+        })
+    }
+
+    pub(super) fn walk_uncalled(&mut self, id: FunctionId) {
+        let function = &self.program.functions[id.0];
+        let given = function.parameters.iter().map(|_| Some(Shape::Unknown)).collect();
+        self.function(
+            id,
+            given,
+            function.span,
+            &Site::new(if function.is_test() { Who::Conductor } else { Who::Unknown }),
+        );
+    }
+
+    fn function(&mut self, id: FunctionId, given: Vec<Option<Shape>>, span: Span, site: &Site) -> Shape {
+        let function = &self.program.functions[id.0];
+        let mut site = Site { can_break: false, ..site.clone() };
+        if function.is_test() && !site.in_step() && site.tier != Some(Tier::Test) {
+            self.place_section(Tier::Test, span, &site);
+            (site.tier, site.in_parallel) = (Some(Tier::Test), false);
+        }
+        if function.is_action {
+            self.feeds.feed(Builtin::Durations, &function.name, &site);
+        }
+        let who = match &site.who {
+            Who::Members(cast, _) => &cast.key,
+            Who::Conductor => "conductor",
+            Who::Unknown => "",
+        };
+        let types: Vec<_> = given.iter().map(|shape| shape.as_ref().map(Shape::key)).collect();
+        let key = format!("{who} {types:?} {:?}", (site.in_model, site.tier, site.in_parallel));
+        let walks = self.walked.get(&id);
+        if let Some(shape) = walks.and_then(|walks| walks.get(&key)) {
+            return shape.clone();
+        }
+        if walks.is_some_and(|walks| walks.len() >= MOST_WALKS_OF_A_FUNCTION) || self.stack > DEEPEST_STACK {
+            self.lost_track = true;
+            return Shape::Unknown;
+        }
+        self.walked.entry(id).or_default().insert(key.clone(), Shape::Unknown);
+        self.stack += function.nesting + 1;
+        let shape = self.walk(id, given, &site);
+        self.stack -= function.nesting + 1;
+        self.walked.entry(id).or_default().insert(key, shape.clone());
+        shape
+    }
+
+    fn walk(&mut self, id: FunctionId, given: Vec<Option<Shape>>, site: &Site) -> Shape {
+        let function = &self.program.functions[id.0];
+        let outer_returns = std::mem::take(&mut self.returns);
+        for (parameter, shape) in function.parameters.iter().zip(given) {
+            let default = parameter.default.as_ref().map(|default| self.expression(default, site));
+            self.assign(&parameter.name, shape.or(default).unwrap_or_default(), site);
+        }
+        match (&function.body, &function.model) {
+            (Some(body), None) if function.is_test() => self.test_body(body, site),
+            (Some(body), _) => self.block(body, site),
+            (None, _) if self.physical && !site.in_model && !matches!(site.who, Who::Unknown) => {
+                self.error(function.span, format!("`{}` has only a `model` body", function.name), "add `real { }`");
+            }
+            (None, _) => {}
+        }
+        if let Some(model) = &function.model {
+            self.block(model, &Site { in_model: true, ..site.clone() });
+        }
+        std::mem::replace(&mut self.returns, outer_returns).into_iter().reduce(Shape::or).unwrap_or_default()
+    }
+
+    fn builtin(
+        &mut self,
+        builtin: Builtin,
+        call: &Call,
+        bound: &[usize],
+        shapes: &[Shape],
+        span: Span,
+        site: &Site,
+    ) -> Shape {
+        let mut arguments = Arguments::new(builtin);
+        let (mut whole, mut exact) = (true, true);
+        for ((&at, shape), argument) in bound.iter().zip(shapes).zip(&call.arguments) {
+            let stand_in = builtin.parameters()[at].want.sample(self.lab);
+            let given = shape.sample().and_then(|value| {
+                self.sure(arguments.give(at, value, self.lab), shape.is_exact(), argument.value.span)
+            });
+            exact &= given.is_some() && shape.is_exact();
+            whole &= given.is_some() || stand_in.is_some_and(|value| arguments.give(at, value, self.lab).is_ok());
+        }
+        let first = bound.iter().position(|&at| at == 0).map_or(Shape::Unknown, |at| shapes[at].clone());
+        self.feeds.note(&arguments, &first, span, site);
+        let summary = |dimension| Shape::like(Record::summary(1, Some([1.0; 6]), dimension, Doubt::None));
+        match builtin.class() {
+            Class::Pure if matches!(builtin, Builtin::Pick | Builtin::First) => {
+                return first
+                    .sample()
+                    .filter(|value| matches!(value, Value::Group(_)))
+                    .map_or(Shape::Unknown, Shape::like);
+            }
+            Class::Pure if whole => {
+                let result = self.sure(library::evaluate(&arguments, &Trial), exact, span);
+                return result.filter(|_| builtin != Builtin::Number || exact).map_or(Shape::Unknown, Shape::like);
+            }
+            Class::Performed(ability) if whole => {
+                self.sure(library::operation(&arguments, [].into()), exact, span);
+                self.ability(&arguments, ability, &first, call.callee.span, site);
+            }
+            _ => {}
+        }
+        match builtin {
+            Builtin::Exec | Builtin::Shell => Shape::like(Record::output(Output::default(), Doubt::None)),
+            Builtin::Start => Shape::like(Value::Handle(Handle::SAMPLE)),
+            Builtin::Running => Shape::like(true),
+            Builtin::Count | Builtin::Len => Shape::like(1),
+            Builtin::Utilization | Builtin::Delivery => summary(Dimension::Share),
+            Builtin::Durations => summary(Dimension::Duration),
+            _ => Shape::Unknown,
+        }
+    }
+
+    fn ability(&mut self, call: &Arguments, ability: Ability, peers: &Shape, span: Span, site: &Site) {
+        let name = call.builtin.name();
+        match &site.who {
+            Who::Conductor if self.abilities.refusal(None, call, site.in_model).is_some() => {
+                self.error(
+                    span,
+                    format!("the conductor cannot `{name}`"),
+                    format!("put it in a step, as in [laptops] {name}(...)"),
+                );
+            }
+            Who::Members(cast, groups) => {
+                if let Some((id, why)) = cast.refused(|id| self.abilities.refusal(Some(id), call, site.in_model)) {
+                    let message = format!("`{}` cannot `{name}`: it {why}", self.lab[id].name);
+                    self.error(span, message, format!("leave it out of {}", self.step_at(*groups)));
+                }
+            }
+            _ => {}
+        }
+        if ability == Ability::Traffic
+            && !site.in_model
+            && let Some((id, why)) =
+                self.cast(std::slice::from_ref(peers)).refused(|id| self.abilities.refusal_as_peer(id))
+        {
+            let message = format!("`{}` cannot be the other end of `{name}`: it {why}", self.lab[id].name);
+            self.error(span, message, "leave it out of the group");
+        }
+    }
+}

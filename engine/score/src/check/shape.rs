@@ -1,0 +1,142 @@
+//! What `check` knows of a value.
+
+use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
+
+use downbeat_core::ComponentId;
+use downbeat_core::units::Quantity;
+
+use crate::group::Group;
+use crate::library::Abilities;
+use crate::value::Value;
+
+#[derive(Clone, Debug, Default)]
+pub enum Shape {
+    #[default]
+    Unknown,
+    Exactly(Value),
+    /// Of the same type as this sample. For a group: some of these members.
+    Like(Value),
+    ListOf(Rc<Shape>),
+}
+
+impl Shape {
+    pub fn new(value: Value, exact: bool) -> Self {
+        match value {
+            _ if exact => Self::Exactly(value),
+            Value::List(list) => Self::list(list.items.iter().take(100).map(|item| Self::new(item.clone(), false))),
+            // Samples stay small, and clear of zero and of fractions.
+            Value::Quantity(quantity) => Self::Like(Quantity::new(1.0, quantity.dimension).into()),
+            Value::Text(_) => Self::Like("a=b".into()),
+            other => Self::Like(other),
+        }
+    }
+
+    pub fn like(value: impl Into<Value>) -> Self {
+        Self::new(value.into(), false)
+    }
+
+    pub fn list(items: impl Iterator<Item = Self>) -> Self {
+        let item = items.reduce(Self::or).filter(|item| item.depth() < 8);
+        Self::ListOf(Rc::new(item.unwrap_or_default().loosened()))
+    }
+
+    fn depth(&self) -> usize {
+        if let Self::ListOf(item) = self { item.depth() + 1 } else { 0 }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        matches!(self, Self::Exactly(_))
+    }
+
+    /// A value to try an operator or a builtin on.
+    pub fn sample(&self) -> Option<Value> {
+        match self {
+            Self::Unknown => None,
+            Self::Exactly(value) | Self::Like(value) => Some(value.clone()),
+            Self::ListOf(item) => Value::list(item.sample().into_iter().collect()).ok(),
+        }
+    }
+
+    /// What is kept in a variable. A condition may guard its use, so only its type can be relied on.
+    pub fn loosened(self) -> Self {
+        match self {
+            Self::Exactly(Value::Group(_) | Value::Function(..) | Value::Builtin(_)) => self,
+            Self::Exactly(value) => Self::like(value),
+            other => other,
+        }
+    }
+
+    /// One or the other.
+    pub fn or(self, other: Self) -> Self {
+        match (&self, &other, self.sample(), other.sample()) {
+            (Self::ListOf(a), Self::ListOf(b), ..) => Self::list([a, b].into_iter().map(|item| (**item).clone())),
+            (.., Some(Value::Group(a)), Some(Value::Group(b))) => Self::like(a.union(&b)),
+            (.., Some(Value::Function(..) | Value::Builtin(_) | Value::Record(_)), _) => Self::Unknown,
+            (.., Some(a), Some(b)) if a.noun() == b.noun() => Self::like(a),
+            _ => Self::Unknown,
+        }
+    }
+
+    /// The same for two shapes that no check tells apart.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Unknown => "?".into(),
+            Self::ListOf(item) => format!("[{}]", item.key()),
+            Self::Exactly(value) | Self::Like(value) => match value {
+                Value::Group(group) => {
+                    let step = group.members.len() / 16 + 1;
+                    let some: Vec<_> = group.members.iter().step_by(step).map(|id| id.0).collect();
+                    format!("{} {:?} {} {some:?}", self.is_exact(), group.name, group.members.len())
+                }
+                Value::Function(..) | Value::Builtin(_) => format!("{value}()"),
+                other => other.noun().into(),
+            },
+        }
+    }
+}
+
+/// Who may run a step, boiled down so that each check costs the same in a lab of any size.
+#[derive(Default)]
+pub struct Cast {
+    pub key: String,
+    /// For each of the step's groups, one member of each profile, and whether all of those take part.
+    pub examples: Vec<(Vec<ComponentId>, bool)>,
+    /// The names in any member's `vars`. `None` if a group is unknown or empty.
+    pub vars: Option<BTreeSet<String>>,
+}
+
+impl Cast {
+    pub fn new(key: String, shapes: &[Shape], abilities: &Abilities) -> Self {
+        let mut cast = Self { key, examples: Vec::new(), vars: Some(BTreeSet::new()) };
+        for shape in shapes {
+            match shape.sample() {
+                Some(Value::Group(group)) if !group.members.is_empty() => cast.add(&group, shape.is_exact(), abilities),
+                _ => cast.vars = None,
+            }
+        }
+        cast
+    }
+
+    fn add(&mut self, group: &Group, exact: bool, abilities: &Abilities) {
+        let (mut profiles, mut tables) = (HashSet::new(), HashSet::new());
+        let examples = group.members.iter().copied().filter(|&id| profiles.insert(abilities.profile(id)));
+        self.examples.push((examples.collect(), exact));
+        let vars = group
+            .members
+            .iter()
+            .map(|&id| &group.lab[id].vars)
+            .filter(|vars| tables.insert(std::sync::Arc::as_ptr(vars)));
+        if let Some(names) = &mut self.vars {
+            names.extend(vars.flat_map(|vars| vars.keys().cloned()));
+        }
+    }
+
+    /// A member that is sure to be refused, and why.
+    pub fn refused<T>(&self, refusal: impl Fn(ComponentId) -> Option<T>) -> Option<(ComponentId, T)> {
+        self.examples.iter().find_map(|(examples, exact)| {
+            let mut refused: Vec<_> = examples.iter().filter_map(|&id| Some((id, refusal(id)?))).collect();
+            if *exact || refused.len() == examples.len() { refused.pop() } else { None }
+        })
+    }
+}

@@ -1,0 +1,219 @@
+//! Checks of statements, and of where each may stand.
+
+use std::rc::Rc;
+
+use downbeat_diagnostic::Span;
+
+use super::shape::{Cast, Shape};
+use super::{Checker, Site, Who};
+use crate::ast::*;
+use crate::library::Want;
+use crate::operators::Binary;
+use crate::value::Value;
+
+impl<'a> Checker<'a> {
+    pub(super) fn block(&mut self, block: &'a Block, site: &Site) {
+        block.statements.iter().for_each(|statement| self.statement(statement, site));
+        if let Some(reset) = &block.reset {
+            self.error(reset.0, "`reset` cannot stand here", "put it directly inside a test");
+        }
+    }
+
+    /// The block of a test, of a test function, or of the score itself.
+    pub(super) fn test_body(&mut self, block: &'a Block, site: &Site) {
+        for statement in &block.statements {
+            match &statement.kind {
+                StmtKind::Setup(statements) => statements.iter().for_each(|statement| self.statement(statement, site)),
+                StmtKind::Define(define) if block.frame.level == 0 && define.kind == Definition::Param => {
+                    self.hoist(define)
+                }
+                StmtKind::Define(define) if block.frame.level == 0 && define.kind == Definition::Group => {
+                    self.hoist(define)
+                }
+                _ => self.statement(statement, site),
+            }
+        }
+        if let Some(reset) = &block.reset {
+            self.block(&reset.1, &Site { tier: Some(Tier::Test), ..site.clone() });
+        }
+    }
+
+    fn statement(&mut self, statement: &'a Stmt, site: &Site) {
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Expr(value) => drop(self.expression(value, site)),
+            StmtKind::Define(define) if define.kind == Definition::Param => {
+                self.error(
+                    define.name.span,
+                    "a `param` cannot stand inside a block",
+                    "move it to the top of the score",
+                );
+            }
+            StmtKind::Define(define) => self.define(define, site),
+            StmtKind::Block(block) => self.block(block, site),
+            StmtKind::If(branches, otherwise) => {
+                for (condition, block) in branches {
+                    self.condition(condition, site);
+                    self.block(block, site);
+                }
+                otherwise.iter().for_each(|block| self.block(block, site));
+            }
+            StmtKind::Loop(repeat) => self.repetition(repeat, site),
+            StmtKind::Break | StmtKind::Continue if !site.can_break => {
+                let hint = "a loop around a step, `par`, `start`, a test or a function is out of its reach";
+                self.error(span, format!("this `{}` is in no loop", self.sources.text(span)), hint);
+            }
+            StmtKind::Break | StmtKind::Continue => {}
+            StmtKind::Return(value) => {
+                let shape = value.as_ref().map_or(Shape::Unknown, |value| self.expression(value, site));
+                self.returns.push(shape.loosened());
+            }
+            StmtKind::Par(branches) => branches.iter().for_each(|branch| self.statement(branch, &site.alongside())),
+            StmtKind::Step(step) => self.step(step, span, site),
+            StmtKind::Try(attempt) => self.attempt(attempt, site),
+            StmtKind::Section(section) => self.section(section, site),
+            StmtKind::Setup(_) => self.error(span, "`setup` cannot stand here", "put it directly inside a test"),
+            StmtKind::Import(_) => {
+                self.error(span, "an `import` cannot stand inside a block", "move it to the top of the score")
+            }
+        }
+    }
+
+    /// Walks a param or a group, unless a use above it has done so.
+    pub(super) fn hoist(&mut self, define: &'a Define) {
+        if define.name.variable().is_some_and(|variable| self.hoisted.remove(&variable.id).is_some())
+            && self.stack < 1000
+        {
+            self.stack += 20;
+            self.define(define, &Site::new(Who::Conductor));
+            self.stack -= 20;
+        }
+    }
+
+    fn define(&mut self, define: &'a Define, site: &Site) {
+        let mut shape = match define.kind {
+            Definition::Group => self.wanted(&define.value, Want::Group, "group", site),
+            _ => self.expression(&define.value, site),
+        };
+        if let Some(replacement) = &define.replacement {
+            let given = self.expression(replacement, site);
+            if let (Some(default), Some(value)) = (shape.sample(), given.sample())
+                && Binary::Equal.apply(&default, &value).is_err()
+                && !matches!((&default, &value), (Value::List(_) | Value::Range(..), Value::List(_) | Value::Range(..)))
+                && ![&default, &value].iter().any(|value| matches!(value, Value::Builtin(_)))
+            {
+                let message = format!("`{}` is {}, not {}", define.name.text, default.noun(), value.noun());
+                self.error(
+                    replacement.span,
+                    message,
+                    format!("its default is {}", self.sources.text(define.value.span)),
+                );
+            } else {
+                shape = given;
+            }
+        }
+        if let Some(minimum) = &define.minimum {
+            self.wanted(minimum, Want::Portion, "min", site);
+        }
+        if let Definition::Update(operator) = define.kind {
+            let current = self.name(&define.name, site);
+            shape = self.binary(operator, current, shape, define.name.span.to(define.value.span));
+        }
+        self.assign(&define.name, shape, site);
+    }
+
+    pub(super) fn assign(&mut self, name: &Ident, shape: Shape, site: &Site) {
+        let Some(Variable { id, .. }) = name.variable() else { return };
+        if !site.in_step() {
+            self.set_by_conductor.insert(id);
+        }
+        let mut shape = shape.loosened();
+        // A variable that changes may change its type, but one that starts with a unit hardly ever does.
+        if self.program.assignments[id as usize] > 1 {
+            let has_unit = matches!(shape.sample(), Some(Value::Quantity(q)) if q.as_dimension(downbeat_core::units::Dimension::Number).is_none());
+            let before = self.variables.get(&id).cloned().unwrap_or_else(|| shape.clone());
+            shape = if has_unit { before.or(shape) } else { Shape::Unknown };
+        }
+        self.variables.insert(id, shape);
+    }
+
+    fn repetition(&mut self, repeat: &'a Loop, site: &Site) {
+        let inside = Site { can_break: true, in_order: false, ..site.clone() };
+        if let Some(variable) = &repeat.variable {
+            let over = self.expression(&repeat.over, site);
+            let item = self.item(over, repeat.over.span);
+            self.assign(variable, item, site);
+        } else {
+            self.condition(&repeat.over, site);
+        }
+        if let Some(every) = &repeat.every {
+            self.wanted(every, Want::Duration, "every", site);
+        }
+        self.block(&repeat.body, &inside);
+    }
+
+    fn options(&mut self, options: &'a [Setting], site: &Site) {
+        for option in options {
+            self.wanted(&option.value, option.name.want(), option.name.as_str(), site);
+        }
+    }
+
+    fn step(&mut self, step: &'a Step, span: Span, site: &Site) {
+        let groups = step.groups.iter().map(|group| group.span).reduce(Span::to).unwrap_or(span);
+        if let Who::Members(_, outer) = site.who {
+            self.error(
+                groups,
+                "steps do not nest",
+                format!("this is inside {}; put them one after the other", self.step_at(outer)),
+            );
+        }
+        let shapes: Vec<_> = step.groups.iter().map(|group| self.wanted(group, Want::Group, "a step", site)).collect();
+        self.options(&step.options, site);
+        let who = Who::Members(self.cast(&shapes), groups);
+        self.block(&step.body, &Site { who, can_break: false, ..site.clone() });
+    }
+
+    pub(super) fn cast(&mut self, shapes: &[Shape]) -> Rc<Cast> {
+        let key: String = shapes.iter().map(Shape::key).collect();
+        self.casts.entry(key.clone()).or_insert_with(|| Rc::new(Cast::new(key, shapes, &self.abilities))).clone()
+    }
+
+    fn attempt(&mut self, attempt: &'a Try, site: &Site) {
+        self.options(&attempt.options, site);
+        self.block(&attempt.body, site);
+        for catch in &attempt.catches {
+            if site.in_step() && catch.level != Exception::Local {
+                let message = format!("a `{}` cannot be caught inside a step", catch.level);
+                self.error(catch.span, message, "put this `try` around the step, or catch (local_exception)");
+            }
+            for (variable, shape) in
+                catch.variables.iter().zip([Shape::like(""), Shape::list([Shape::like("")].into_iter())])
+            {
+                self.assign(variable, shape, site);
+            }
+            let can_break = site.can_break && catch.level != Exception::Component;
+            self.block(&catch.body, &Site { can_break, ..site.clone() });
+        }
+    }
+
+    fn section(&mut self, section: &'a Section, site: &Site) {
+        let tier = section.tier;
+        self.wanted(&section.name, Want::Shown, "a name", site);
+        self.options(&section.options, site);
+        self.place_section(tier, section.name.span, site);
+        let inside = Site { tier: Some(tier), can_break: false, ..site.clone() };
+        if tier == Tier::Test { self.test_body(&section.body, &inside) } else { self.block(&section.body, &inside) }
+    }
+
+    pub(super) fn place_section(&mut self, tier: Tier, span: Span, site: &Site) {
+        let (around, hint) = match site.tier {
+            _ if site.in_step() => ("a step".into(), "put the step inside it instead"),
+            _ if site.in_parallel => {
+                ("`par` or `start`".into(), "tests run one at a time, since each has the whole lab")
+            }
+            Some(outer) if outer >= tier => (format!("a {outer}"), "a suite holds use cases, and they hold tests"),
+            _ => return,
+        };
+        self.error(span, format!("a {tier} cannot be inside {around}"), hint);
+    }
+}

@@ -1,0 +1,143 @@
+//! The built-in functions and operations: what each takes, and what each means.
+
+mod abilities;
+mod arguments;
+mod operations;
+mod pure;
+mod want;
+
+pub use abilities::{Abilities, Ability};
+pub use arguments::{Arguments, Misplaced, Slot, bind};
+pub use operations::operation;
+pub use pure::{Surroundings, evaluate};
+pub use want::Want;
+
+use downbeat_core::op::Gaps;
+use downbeat_core::radio::{Queueing, Standard};
+use downbeat_core::record::Level;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub want: Want,
+    pub slot: Slot,
+}
+
+/// Where a builtin's work is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Computes a value, and takes no time.
+    Pure,
+    /// Reads the test's results so far.
+    Summary,
+    /// An operation that the conductor carries out itself.
+    Conducted,
+    /// An operation for a component that has this ability.
+    Performed(Ability),
+}
+
+macro_rules! builtins {
+    ($($variant:ident $name:literal $class:expr, ($($slot:ident $parameter:ident: $want:expr),*);)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Builtin { $($variant),* }
+
+        impl Builtin {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn class(self) -> Class {
+                use {Ability::*, Class::*};
+                match self { $(Self::$variant => $class),* }
+            }
+
+            pub fn parameters(self) -> &'static [Parameter] {
+                use Want::*;
+                match self {
+                    $(Self::$variant => const {
+                        &[$(Parameter { name: stringify!($parameter), want: $want, slot: Slot::$slot }),*]
+                    }),*
+                }
+            }
+        }
+    };
+}
+
+builtins! {
+    Uniform "uniform" Pure, (Required a: Quantity, Required b: Quantity);
+    Normal "normal" Pure, (Required mean: Quantity, Required sd: Quantity);
+    Lognormal "lognormal" Pure, (Required median: Quantity, Required sigma: Number);
+    Exponential "exponential" Pure, (Required mean: Quantity);
+    Chance "chance" Pure, (Required p: Share);
+    Pick "pick" Pure, (Required group: Group, Required n: Portion);
+    First "first" Pure, (Required group: Group, Required n: Portion);
+    Count "count" Pure, (Required group: Any);
+    Len "len" Pure, (Required value: Any);
+    Trim "trim" Pure, (Required text: Text);
+    Contains "contains" Pure, (Required within: Any, Required part: Any);
+    Matches "matches" Pure, (Required text: Text, Required pattern: Pattern);
+    Split "split" Pure, (Required text: Text, Optional separator: Text);
+    Number "number" Pure, (Required text: Any);
+    Min "min" Pure, (Required a: Quantity, Required b: Quantity);
+    Max "max" Pure, (Required a: Quantity, Required b: Quantity);
+    Abs "abs" Pure, (Required value: Quantity);
+    Round "round" Pure, (Required value: Number);
+    Floor "floor" Pure, (Required value: Number);
+    Ceil "ceil" Pure, (Required value: Number);
+    Now "now" Pure, ();
+
+    Utilization "utilization" Summary, (Required group: Group);
+    Durations "durations" Summary, (Required action: Text);
+    Delivery "delivery" Summary, (Required group: Group);
+    Recorded "recorded" Summary, (Required name: Text);
+
+    Sleep "sleep" Conducted, (Required duration: Duration);
+    Log "log" Conducted, (Required msg: Shown, Optional level: Word(Level::WORDS));
+    Record "record" Conducted, (Required name: Text, Required value: Quantity);
+    Expect "expect" Conducted, (Required cond: Bool, Optional msg: Shown);
+    Fail "fail" Conducted, (Optional msg: Shown);
+    Report "report" Conducted, ();
+    Crash "crash" Performed(Member), ();
+
+    Ping "ping" Performed(Answering), ();
+    Exec "exec" Performed(Processes), (Required program: Text, Rest args: Texts, Optional env: Environment,
+        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+    Shell "shell" Performed(Processes), (Required script: Text, Rest args: Texts, Optional env: Environment,
+        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+    Start "start" Performed(Processes), (Required program: Text, Rest args: Texts, Optional env: Environment,
+        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional assume: Shown);
+    Stop "stop" Conducted, (Required handle: Handle);
+    Running "running" Conducted, (Required handle: Handle);
+    Copy "copy" Performed(Answering), (Required from: Text, Required to: Text, Optional size: Size);
+    Collect "collect" Performed(Answering), (Required path: Text, Optional size: Size);
+    Reboot "reboot" Performed(Machine), (Optional wait: Duration, Optional redeploy: Bool);
+    Send "send" Performed(Traffic), (Required to: Group, Required size: Size);
+    Fetch "fetch" Performed(Traffic), (Required from: Group, Required size: Size);
+    Stream "stream" Performed(Traffic), (Required to: Group, Required rate: RateOrMax, Required duration: Duration,
+        Optional payload: Payload, Optional gaps: Word(Gaps::WORDS));
+    Multicast "multicast" Performed(Traffic), (Required to: Group, Required rate: RateOrMax, Optional size: Size,
+        Optional duration: Duration, Optional payload: Payload, Optional gaps: Word(Gaps::WORDS));
+    Join "join" Performed(Station), (Optional access_point: Group);
+    Leave "leave" Performed(Station), (Optional duration: Duration);
+    Radio "radio" Performed(Radio), (Required on: Bool, Optional duration: Duration);
+    Configure "configure" Performed(Radio), (Optional channel: Whole, Optional standard: Word(Standard::WORDS),
+        Optional width: Whole, Optional rate: RadioRate, Optional mcs: Whole, Optional spatial_streams: Whole,
+        Optional rts: Bool, Optional multicast_rate: RadioRate, Optional queue: Word(Queueing::WORDS),
+        Optional max_clients: Whole, Optional background: Share);
+    Degrade "degrade" Performed(Machine), (Optional loss: Share, Optional rate: Rate, Optional delay: Duration,
+        Optional duration: Duration);
+    Restore "restore" Performed(Machine), ();
+}
+
+impl Builtin {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|builtin| builtin.name() == name)
+    }
+
+    /// Whether each call is a row in actions.parquet.
+    pub fn is_operation(self) -> bool {
+        matches!(self.class(), Class::Conducted | Class::Performed(_))
+    }
+}

@@ -1,0 +1,77 @@
+//! The options in `<...>`.
+
+use downbeat_core::units::{Dimension, Quantity};
+
+use crate::ast::{Expr, ExprKind, Tier};
+use crate::library::Want;
+use crate::value::Value;
+
+downbeat_core::words! {
+    pub enum OptionName {
+        Factor = "factor",
+        Quorum = "quorum",
+        Floor = "floor",
+        Timelimit = "timelimit",
+        Needs = "needs",
+        Requirement = "requirement",
+    }
+}
+
+const LONG_FACTOR: &str = "response-average-deadline-factor";
+
+/// What options stand on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Step,
+    Try,
+    Section(Tier),
+}
+
+impl Holder {
+    pub fn noun(self) -> String {
+        match self {
+            Self::Step => "a step".into(),
+            Self::Try => "`try`".into(),
+            Self::Section(tier) => format!("a {tier}"),
+        }
+    }
+}
+
+impl OptionName {
+    pub fn find(word: &str, holder: Holder) -> Option<Self> {
+        let name = if word.eq_ignore_ascii_case(LONG_FACTOR) { Some(Self::Factor) } else { Self::parse(word) };
+        name.filter(|name| name.fits(holder))
+    }
+
+    pub fn words<'a>(holder: Holder) -> impl Iterator<Item = &'a str> {
+        Self::ALL.iter().filter(move |name| name.fits(holder)).map(|name| name.as_str()).chain([LONG_FACTOR])
+    }
+
+    fn fits(self, holder: Holder) -> bool {
+        match self {
+            Self::Factor | Self::Quorum | Self::Floor | Self::Timelimit => true,
+            Self::Needs => holder == Holder::Section(Tier::Test),
+            Self::Requirement => holder == Holder::Section(Tier::Usecase),
+        }
+    }
+
+    pub fn want(self) -> Want {
+        match self {
+            Self::Factor => Want::Factor,
+            Self::Quorum => Want::Portion,
+            Self::Floor | Self::Timelimit => Want::Duration,
+            Self::Needs => Want::Texts,
+            Self::Requirement => Want::Text,
+        }
+    }
+
+    /// In `[g] 1.5 10 S`, a bare limit counts seconds.
+    pub fn shorthand(self, value: Expr) -> Expr {
+        match value.kind {
+            ExprKind::Literal(Value::Quantity(q)) if self == Self::Timelimit && q.dimension == Dimension::Number => {
+                Expr { kind: ExprKind::Literal(Quantity::new(q.value * 1e9, Dimension::Duration).into()), ..value }
+            }
+            _ => value,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Values with named fields: a command's result, a summary, and a member's `vars`.
+
+use std::fmt;
+
+use downbeat_core::Name;
+use downbeat_core::op::Output;
+use downbeat_core::units::{Dimension, Quantity};
+use serde_json::Value as Json;
+
+use crate::misuse::Misuse;
+use crate::value::Value;
+
+/// How far a value can be trusted to be what the lab would give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    #[default]
+    None,
+    /// It is what the score said to `assume`.
+    Stated,
+    /// Nobody said what it would be.
+    Guessed,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Record {
+    pub noun: &'static str,
+    pub fields: Vec<(Name, Value)>,
+    pub doubt: Doubt,
+}
+
+const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
+
+impl Record {
+    /// `code` is -1 and `signal` is set if a signal ended it. Otherwise `signal` is 0.
+    pub fn output(output: Output, doubt: Doubt) -> Self {
+        let number = |n: i32| Value::number(f64::from(n));
+        let fields = vec![
+            ("code".into(), number(output.code.unwrap_or(-1))),
+            ("signal".into(), number(output.signal.unwrap_or(0))),
+            ("stdout".into(), output.stdout.into()),
+            ("stderr".into(), output.stderr.into()),
+        ];
+        Self { noun: "a command's result", fields, doubt }
+    }
+
+    /// `figures` are the least, mean, median, 95th and 99th percentile, and greatest, if there is any sample.
+    pub fn summary(count: usize, figures: Option<[f64; 6]>, dimension: Dimension, doubt: Doubt) -> Self {
+        let figure = |at: usize| figures.map_or(Value::Nothing, |figures| Quantity::new(figures[at], dimension).into());
+        let figures = FIGURES.iter().enumerate().map(|(at, &name)| (name.into(), figure(at)));
+        Self { noun: "a summary", fields: [("count".into(), count.into())].into_iter().chain(figures).collect(), doubt }
+    }
+
+    pub fn vars(vars: &serde_json::Map<String, Json>) -> Self {
+        fn convert(json: &Json) -> Value {
+            match json {
+                Json::Null => Value::Nothing,
+                Json::Bool(truth) => (*truth).into(),
+                Json::Number(number) => Value::number(number.as_f64().unwrap_or_default()),
+                Json::String(text) => text.as_str().into(),
+                Json::Array(items) => Value::list(items.iter().map(convert).collect()).unwrap_or_default(),
+                Json::Object(fields) => Record::vars(fields).into(),
+            }
+        }
+        let fields = vars.iter().map(|(name, value)| (name.as_str().into(), convert(value))).collect();
+        Self { noun: "`vars`", fields, doubt: Doubt::None }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.fields.iter().find(|(own, _)| **own == *name).map(|(_, value)| value)
+    }
+}
+
+impl Value {
+    /// `value.name`. A figure of a summary with no samples is [`Value::Nothing`].
+    pub fn field(&self, name: &str) -> Result<Self, Misuse> {
+        let missing = || Misuse::of_type(format!("{} has no `.{name}`", self.noun()));
+        match (self, name) {
+            (Self::Record(record), _) => record
+                .get(name)
+                .cloned()
+                .ok_or_else(|| missing().suggest(name, record.fields.iter().map(|(own, _)| &**own))),
+            (Self::Group(group), "name") => Ok(group.to_string().into()),
+            (Self::Group(group), "vars") => match *group.members {
+                [only] => Ok(Record::vars(&group.lab[only].vars).into()),
+                _ => Err(Misuse::of_value("only a group of one has `.vars`").hint("visit its members with `for`")),
+            },
+            (Self::Group(_), _) => Err(missing().hint("it has `.name` and `.vars`; count(g) counts it")),
+            (Self::List(_) | Self::Text(_), _) => Err(missing().hint("len(x) gives its length")),
+            _ => Err(missing().hint("remove it")),
+        }
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let fields: Vec<_> = self.fields.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        write!(f, "{{{}}}", fields.join(", "))
+    }
+}

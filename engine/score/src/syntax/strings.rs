@@ -1,0 +1,76 @@
+//! Escapes in double-quoted text, and the Windows paths that only look like them.
+
+/// Folder names that would be read as `\n` or `\t` and some letters.
+const FOLDERS: &[&str] =
+    &["temp", "templates", "test", "testdata", "testing", "tests", "tmp", "tools", "traces", "new", "nightly", "notes"];
+
+/// The text's parts, split at each `\1`.
+pub fn unescape(written: &str) -> Result<Vec<String>, String> {
+    let (mut parts, mut part) = (Vec::new(), String::new());
+    let mut characters = written.char_indices();
+    while let Some((at, character)) = characters.next() {
+        let Some((_, escaped)) = (character == '\\').then(|| characters.next()).flatten() else {
+            part.push(character);
+            continue;
+        };
+        let gained = match escaped {
+            '\\' | '"' | '\'' => Some((escaped, "")),
+            'n' => Some(('\n', "a line break")),
+            'r' => Some(('\r', "a line break")),
+            't' => Some(('\t', "a tab")),
+            '1' => None,
+            _ => return Err(format!("`\\{escaped}` is not an escape")),
+        };
+        let meaning = gained.map_or("the member's name", |(_, meaning)| meaning);
+        if !meaning.is_empty() && is_path(&written[..at], &written[at + 1..]) {
+            return Err(format!("this looks like a Windows path, but `\\{escaped}` would be {meaning}"));
+        }
+        match gained {
+            Some((character, _)) => part.push(character),
+            None => parts.push(std::mem::take(&mut part)),
+        }
+    }
+    parts.push(part);
+    Ok(parts)
+}
+
+/// Whether the backslash between `before` and `after` is more likely a path's than an escape's.
+fn is_path(before: &str, after: &str) -> bool {
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(260))..];
+    let word = before.rsplit([' ', '=']).next().unwrap_or(before);
+    let name = after.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or(after);
+    let drive = matches!(word.as_bytes(), [letter, b':'] if letter.is_ascii_alphabetic());
+    let share = word.strip_prefix("\\\\").is_some_and(|host| !host.is_empty() && !host.contains('\\'));
+    let variable = word.len() > 2 && word.starts_with('%') && word.ends_with('%');
+    let after_folder = word.ends_with(char::is_alphanumeric);
+    let file = name.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(char::is_alphabetic));
+    let numbered = name.strip_prefix('1').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+    drive
+        || share
+        || variable
+        || numbered
+        || [".", ".."].contains(&word)
+        || FOLDERS.contains(&name)
+        || (after_folder && file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::unescape;
+
+    #[test]
+    fn a_windows_path_is_refused_rather_than_changed() {
+        let paths =
+            [r"C:\temp", r"run D:\1", r"C:\Users", r"\\host\new", r"..\run", r"%HOME%\tax", r"a\10", r"logs\today.txt"];
+        for path in paths {
+            assert!(unescape(path).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn escapes_that_are_meant_work() {
+        assert_eq!(unescape(r"one\ntwo\tthree.").unwrap(), ["one\ntwo\tthree."]);
+        assert_eq!(unescape(r"C:\\logs\\\1.txt").unwrap(), [r"C:\logs\", ".txt"]);
+        assert_eq!(unescape(r#"image-\1.img \"x\""#).unwrap(), ["image-", ".img \"x\""]);
+    }
+}

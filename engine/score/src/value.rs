@@ -1,0 +1,217 @@
+//! The values of a score.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use downbeat_core::op::OpId;
+use downbeat_core::units::{Dimension, Quantity};
+use downbeat_core::{ComponentId, Name, Nanos};
+
+use crate::ast::FunctionId;
+use crate::group::Group;
+use crate::library::Builtin;
+use crate::misuse::Misuse;
+use crate::record::Record;
+
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
+/// Counts the items of lists within lists too.
+pub const MAX_LIST_ITEMS: usize = 1_000_000;
+const MAX_LIST_DEPTH: u32 = 32;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Value {
+    /// What a call gives that has no result.
+    #[default]
+    Nothing,
+    Bool(bool),
+    Quantity(Quantity),
+    Text(Name),
+    List(Arc<List>),
+    /// Inclusive.
+    Range(i64, i64),
+    Group(Arc<Group>),
+    Function(FunctionId, Name),
+    Builtin(Builtin),
+    Handle(Handle),
+    Record(Arc<Record>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handle {
+    /// A `start { }` block.
+    Block(ComponentId, u64),
+    Process(ComponentId, OpId),
+}
+
+impl Handle {
+    pub(crate) const SAMPLE: Self = Self::Block(ComponentId::CONDUCTOR, 0);
+}
+
+#[derive(Debug, PartialEq)]
+pub struct List {
+    pub items: Vec<Value>,
+    total_items: usize,
+    total_text: usize,
+    depth: u32,
+}
+
+impl Value {
+    pub const fn number(value: f64) -> Self {
+        Self::Quantity(Quantity::new(value, Dimension::Number))
+    }
+
+    pub fn text(text: String) -> Result<Self, Misuse> {
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(Misuse::of_value(format!("this text would pass the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
+        }
+        Ok(text.into())
+    }
+
+    pub fn list(items: Vec<Self>) -> Result<Self, Misuse> {
+        let mut list = List { total_items: items.len(), total_text: 0, depth: 1, items };
+        for item in &list.items {
+            match item {
+                Self::Text(text) => list.total_text += text.len(),
+                Self::List(inner) => {
+                    list.total_items += inner.total_items;
+                    list.total_text += inner.total_text;
+                    list.depth = list.depth.max(inner.depth + 1);
+                }
+                _ => {}
+            }
+        }
+        if list.total_items > MAX_LIST_ITEMS || list.total_text > MAX_TEXT_BYTES || list.depth > MAX_LIST_DEPTH {
+            let limit =
+                format!("{MAX_LIST_ITEMS} items, {} MiB of text or {MAX_LIST_DEPTH} levels", MAX_TEXT_BYTES >> 20);
+            return Err(Misuse::of_value(format!("this list would pass the limit of {limit}")));
+        }
+        Ok(Self::List(Arc::new(list)))
+    }
+
+    /// How a message names its type.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Nothing => "nothing",
+            Self::Bool(_) => "true or false",
+            Self::Quantity(quantity) => quantity.dimension.noun(),
+            Self::Text(_) => "text",
+            Self::List(_) => "a list",
+            Self::Range(..) => "a range",
+            Self::Group(_) => "a group",
+            Self::Function(..) | Self::Builtin(_) => "a function",
+            Self::Handle(_) => "a handle",
+            Self::Record(record) => record.noun,
+        }
+    }
+
+    /// The value as a condition.
+    pub fn truth(&self) -> Result<bool, Misuse> {
+        match self {
+            Self::Bool(truth) => Ok(*truth),
+            other => Err(Misuse::of_type(format!("a condition is true or false, not {}", other.noun()))
+                .hint("compare it, as in `n > 0`")),
+        }
+    }
+
+    pub fn whole(&self) -> Result<i64, Misuse> {
+        match self {
+            Self::Quantity(Quantity { value, dimension: Dimension::Number }) => {
+                let whole = value.fract() == 0.0 && value.abs() <= (1u64 << 53) as f64;
+                let misuse = || {
+                    Misuse::of_value(format!("{value} is not a whole number"))
+                        .hint("round(), floor() or ceil() makes one")
+                };
+                whole.then_some(*value as i64).ok_or_else(misuse)
+            }
+            other => Err(Misuse::of_type(format!("expected a whole number, but this is {}", other.noun()))),
+        }
+    }
+
+    /// The items that `for` visits, and that `len` counts. Of a group, these are its live members.
+    pub fn items(&self, is_live: impl Fn(ComponentId) -> bool) -> Result<Items, Misuse> {
+        match self {
+            Self::List(list) => Ok(Items::List(list.clone())),
+            Self::Range(first, last) => Ok(Items::Range(*first, (last - first + 1).max(0) as usize)),
+            Self::Group(group) => {
+                Ok(Items::Members(group.clone(), group.members.iter().copied().filter(|&id| is_live(id)).collect()))
+            }
+            other => Err(Misuse::of_type(format!("expected a list, a range or a group, but this is {}", other.noun()))
+                .hint("a range is written 1..10")),
+        }
+    }
+}
+
+pub enum Items {
+    List(Arc<List>),
+    Range(i64, usize),
+    Members(Arc<Group>, Vec<ComponentId>),
+}
+
+impl Items {
+    pub fn count(&self) -> usize {
+        match self {
+            Self::List(list) => list.items.len(),
+            Self::Range(_, count) => *count,
+            Self::Members(_, members) => members.len(),
+        }
+    }
+
+    pub fn get(&self, index: usize) -> Option<Value> {
+        (index < self.count()).then(|| match self {
+            Self::List(list) => list.items[index].clone(),
+            Self::Range(first, _) => Value::number((first + index as i64) as f64),
+            Self::Members(group, members) => group.of(vec![members[index]]).into(),
+        })
+    }
+
+    pub fn at(&self, index: &Value) -> Result<Value, Misuse> {
+        let (index, count) = (index.whole()?, self.count());
+        let misuse = || Misuse::of_value(format!("there is no item {index} among {count}")).hint("the first is item 0");
+        usize::try_from(index).ok().and_then(|index| self.get(index)).ok_or_else(misuse)
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Nothing => f.write_str("nothing"),
+            Self::Bool(truth) => truth.fmt(f),
+            Self::Quantity(quantity) => quantity.fmt(f),
+            Self::Text(text) | Self::Function(_, text) => f.write_str(text),
+            Self::List(list) => {
+                f.write_char('[')?;
+                for (index, item) in list.items.iter().enumerate() {
+                    write!(f, "{}{item}", if index == 0 { "" } else { ", " })?;
+                }
+                f.write_char(']')
+            }
+            Self::Range(first, last) => write!(f, "{first}..{last}"),
+            Self::Group(group) => group.fmt(f),
+            Self::Builtin(builtin) => f.write_str(builtin.name()),
+            Self::Handle(_) => f.write_str("a handle"),
+            Self::Record(record) => record.fmt(f),
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($type:ty => |$it:ident| $value:expr,)*) => {$(
+        impl From<$type> for Value {
+            fn from($it: $type) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => |truth| Self::Bool(truth),
+    usize => |count| Self::number(count as f64),
+    Quantity => |quantity| Self::Quantity(quantity),
+    Nanos => |duration| Self::Quantity(duration.into()),
+    Name => |text| Self::Text(text),
+    String => |text| Self::Text(text.into()),
+    &str => |text| Self::Text(text.into()),
+    Group => |group| Self::Group(Arc::new(group)),
+    Record => |record| Self::Record(Arc::new(record)),
+}
