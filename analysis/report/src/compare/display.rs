@@ -40,7 +40,7 @@ impl Display for Side {
 }
 
 impl Comparison {
-    pub(super) fn named(&self, wanted: &[Judgement]) -> Vec<String> {
+    fn named(&self, wanted: &[Judgement]) -> Vec<String> {
         self.changes
             .iter()
             .filter(|change| wanted.contains(&change.judgement))
@@ -48,12 +48,30 @@ impl Comparison {
             .collect()
     }
 
+    /// The figures of a whole run that differ, where too few runs leave them without an interval.
+    pub(super) fn unsure(&self) -> impl Iterator<Item = &Change> {
+        let unknown = self.changes.iter().filter(|change| change.judgement == Judgement::Unknown);
+        unknown.filter(|change| matches!(change.topic, Topic::Time | Topic::Drops | Topic::Errors))
+    }
+
     pub(super) fn conclusion(&self) -> String {
         let lists = [("worse", &[Judgement::Worse, Judgement::NeverOk][..]), ("better", &[Judgement::Better])];
         let lists = lists.map(|(how, wanted)| (how, self.named(wanted)));
         let said = lists.iter().filter(|(_, names)| !names.is_empty());
         let said: Vec<_> = said.map(|(how, names)| format!("B is {how} in: {}.", names.join("; "))).collect();
-        if said.is_empty() { "Nothing clearly changed.".into() } else { said.join(" ") }
+        let said = if said.is_empty() { "Nothing clearly changed.".into() } else { said.join(" ") };
+        let unsure: Vec<_> = self
+            .unsure()
+            .map(|change| {
+                let [a, b, ..] = change.cells();
+                format!("{} from {a} to {b}", change.name)
+            })
+            .collect();
+        if unsure.is_empty() {
+            said
+        } else {
+            format!("{said} Changed, with too few runs to rule out luck: {}.", unsure.join("; "))
+        }
     }
 
     pub(super) fn cautions(&self) -> Vec<String> {

@@ -47,15 +47,16 @@ impl Gate {
         change.topic == self.topic && self.action.as_ref().is_none_or(named)
     }
 
-    /// Whether B is worse by more than the limit, and not just by luck. A figure that has no interval is taken at
-    /// its face value, unless it is only one of many that the gate covers.
+    /// Whether B is worse by more than the limit, and not just by luck. Counts are taken at their face
+    /// value. So is a figure that has no interval, unless it is only one of many that the gate covers.
     pub(super) fn is_broken_by(&self, change: &Change) -> bool {
         let worse_by = change.change.map(|by| by * change.topic.worse());
         let over = worse_by.is_some_and(|by| by > self.limit + 1e-12);
-        let alone = self.action.is_some() || matches!(self.topic, Topic::Time | Topic::Drops | Topic::Errors);
+        let alone = self.action.is_some() || self.topic == Topic::Time;
         match (change.judgement, change.interval) {
             (Judgement::NeverOk, _) => true,
             (Judgement::OnlyInA, _) => self.action.is_some() || self.topic != Topic::Actions,
+            _ if matches!(self.topic, Topic::Drops | Topic::Errors) => over,
             (_, Some(interval)) => over && interval.iter().all(|end| end * change.topic.worse() > 0.0),
             (_, None) => over && alone,
         }

@@ -24,10 +24,11 @@ fn tone(judgement: Judgement) -> Verdict {
 
 pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
     let worst = comparison.changes.iter().map(|change| change.judgement).min().unwrap_or(Judgement::Unclear);
+    let unsure = comparison.unsure().next().is_some();
     let header = html! {
         h1 {
             "B against A "
-            (badge(match tone(worst) { Verdict::Failed => "worse", Verdict::Passed => "better", _ => "no clear change" }, tone(worst)))
+            (badge(match tone(worst) { Verdict::Failed => "worse", Verdict::Passed => "better", _ if unsure => "too few runs to tell", _ => "no clear change" }, tone(worst)))
             @if !comparison.passes() { (badge("over a limit", Verdict::Failed)) }
         }
         p.faint { b { "A " } (comparison.a.to_string()) br; b { "B " } (comparison.b.to_string()) }

@@ -44,10 +44,10 @@ pub struct Profile {
 pub const ALL_AIR: &str = "air busy, mean";
 
 /// Equal shares of the weight, in order of time, so that the same slice of two runs covers the same part of the score.
-fn slices(buckets: impl Iterator<Item = Mean> + Clone) -> Vec<Mean> {
-    let (total, mut before, mut slices) = (buckets.clone().sum::<Mean>().weight, 0.0, vec![Mean::default(); SLICES]);
+fn slices(buckets: impl Iterator<Item = Mean> + Clone, count: usize) -> Vec<Mean> {
+    let (total, mut before, mut slices) = (buckets.clone().sum::<Mean>().weight, 0.0, vec![Mean::default(); count]);
     for bucket in buckets.filter(|bucket| bucket.weight > 0.0) {
-        slices[((before / total * SLICES as f64) as usize).min(SLICES - 1)].merge(bucket);
+        slices[((before / total * count as f64) as usize).min(count - 1)].merge(bucket);
         before += bucket.weight;
     }
     slices
@@ -58,12 +58,15 @@ impl Figure {
         Self { value, ..Self::default() }
     }
 
-    fn over_time(buckets: impl Iterator<Item = Mean> + Clone) -> Option<Self> {
-        Some(Self { value: buckets.clone().sum::<Mean>().get()?, machines: Vec::new(), slices: slices(buckets) })
+    fn over_time(buckets: impl Iterator<Item = Mean> + Clone, count: usize) -> Option<Self> {
+        Some(Self { value: buckets.clone().sum::<Mean>().get()?, machines: Vec::new(), slices: slices(buckets, count) })
     }
 
     fn clustered(samples: &Clustered) -> Option<Self> {
-        Some(Self { machines: samples.machines.clone(), ..Self::over_time(samples.times.buckets.iter().copied())? })
+        Some(Self {
+            machines: samples.machines.clone(),
+            ..Self::over_time(samples.times.buckets.iter().copied(), SLICES)?
+        })
     }
 }
 
@@ -123,6 +126,9 @@ impl Profile {
     fn add_air(&mut self, run: &Run) {
         let air = &run.tally.air;
         let Some(all) = run.summary.utilization else { return };
+        // One sample spread over several slices would pass for several observations.
+        let samples = self.manifest.duration_ns.0 / self.manifest.interval_ns.0.max(1);
+        let slices = (samples as usize / 2).clamp(1, SLICES);
         let (mut pooled, count) = (Series::<Mean, 256>::default(), air.wifi().count());
         for ((_, name, _), link) in air.links.iter().filter(|((kind, ..), _)| *kind == LinkKind::Wifi) {
             for (start, end, load) in link.over_time.spans() {
@@ -132,12 +138,12 @@ impl Profile {
                     mean.merge(Mean { sum: sum * ns / length, weight: weight * ns / length })
                 });
             }
-            let figure = Figure::over_time(link.over_time.buckets.iter().map(|load| load.mean));
+            let figure = Figure::over_time(link.over_time.buckets.iter().map(|load| load.mean), slices);
             if let Some(figure) = figure.filter(|_| (2..=MOST_LINKS).contains(&count)) {
                 self.put(Topic::Utilization, &format!("{} busy, mean", &run.names[*name]), figure);
             }
         }
-        Figure::over_time(pooled.buckets.iter().copied())
+        Figure::over_time(pooled.buckets.iter().copied(), slices)
             .into_iter()
             .for_each(|it| self.put(Topic::Utilization, ALL_AIR, it));
         self.put(Topic::Utilization, "air busy, p95", Figure::single(all.p95));

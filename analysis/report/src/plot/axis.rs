@@ -97,7 +97,7 @@ impl Axis {
     pub fn rows(labels: impl ExactSizeIterator<Item = String>, stride: usize) -> Self {
         let range = labels.len().max(1) as f64 - 0.5..-0.5;
         let ticks = labels.enumerate().step_by(stride.max(1));
-        Self { grid: false, ..Self::labelled(range, ticks.map(|(row, label)| (row as f64, text::cut(&label, 30)))) }
+        Self { grid: false, ..Self::labelled(range, ticks.map(|(row, label)| (row as f64, text::cut(&label, 29)))) }
     }
 
     /// Column `n` is centred on `n`. At most `most` have their labels.

@@ -60,7 +60,7 @@ impl Plot {
 
     fn draw_heading(&self, area: &DrawingArea<SVGBackend, Shift>, keys: &[Pixel]) -> Drawn<()> {
         let (left, right) = (Pos::new(HPos::Left, VPos::Center), Pos::new(HPos::Right, VPos::Center));
-        let room = (self.width as i32 - text_width(&self.note, 11.0)) / 8;
+        let room = (self.width as i32 - text_width(&self.note, 11.0)) / 9;
         let title = cut(&one_line(&self.title), room.max(8) as usize);
         area.draw_text(&title, &font(13.0, FontStyle::Bold, INK).pos(left), (0, LINE_HEIGHT / 2))?;
         let corner = (self.width as i32 - 4, LINE_HEIGHT / 2);

@@ -1,0 +1,6 @@
+//! `report`, `compare` and `export`, and what outside tools make of a run's folder.
+
+mod commands;
+mod fixture;
+mod outside;
+mod support;
