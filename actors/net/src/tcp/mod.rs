@@ -1,0 +1,20 @@
+//! TCP, segment by segment: CUBIC with HyStart, SACK recovery with PRR, delayed ACKs, and timeouts.
+//!
+//! It leaves out RACK, tail loss probes, pacing, and the undoing of a needless timeout.
+
+mod connection;
+mod cubic;
+mod receiver;
+mod sender;
+
+pub use connection::Connection;
+
+/// Payload in a full segment, with timestamps on.
+const SEGMENT: u64 = 1448;
+/// Segments in a buffer of 128 KiB. Each side tracks its window in the bits of a `u128`.
+const WINDOW: u64 = 128 * 1024 / SEGMENT;
+
+/// The lowest `n` bits.
+fn low_bits(n: u64) -> u128 {
+    (1 << n) - 1
+}

@@ -1,0 +1,171 @@
+//! The sending half: what is outstanding, what is lost (RFC 6675), and what may go next.
+
+use super::cubic::Cubic;
+use super::{WINDOW, low_bits};
+use crate::{MS, NEVER, Ns, SECOND};
+
+/// Linux's bounds on the retransmission timeout, and RFC 6298's first value.
+const LEAST_TIMEOUT: Ns = 200 * MS;
+const MOST_TIMEOUT: Ns = 120 * SECOND;
+pub const FIRST_TIMEOUT: Ns = SECOND;
+/// RFC 6675's DupThresh.
+const REORDERING: u32 = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Open,
+    /// Proportional rate reduction (RFC 6937).
+    Recovery {
+        flight: u64,
+        delivered: u64,
+        sent: u64,
+    },
+    AfterTimeout,
+}
+
+/// Counts are in segments. Bit 0 of each set is the first unacknowledged segment.
+pub struct Sender {
+    total: u64,
+    pub acknowledged: u64,
+    pub sent: u64,
+    sacked: u128,
+    lost: u128,
+    resent: u128,
+    phase: Phase,
+    /// Recovery ends when this many are acknowledged.
+    recover: u64,
+    cubic: Cubic,
+    /// The smoothed round trip and its variation.
+    rtt: Option<(Ns, Ns)>,
+    /// Timeouts in a row.
+    pub timeouts: u32,
+    pub deadline: Ns,
+}
+
+impl Sender {
+    pub fn new(total: u64) -> Self {
+        Self {
+            total,
+            acknowledged: 0,
+            sent: 0,
+            sacked: 0,
+            lost: 0,
+            resent: 0,
+            phase: Phase::Open,
+            recover: 0,
+            cubic: Cubic::new(),
+            rtt: None,
+            timeouts: 0,
+            deadline: NEVER,
+        }
+    }
+
+    /// RFC 6298, 2.2 and 2.3.
+    pub fn measured(&mut self, sample: Ns) {
+        self.rtt = Some(match self.rtt {
+            None => (sample, sample / 2),
+            Some((mean, spread)) => (mean + (sample - mean) / 8, spread + ((sample - mean).abs() - spread) / 4),
+        });
+    }
+
+    fn timeout(&self) -> Ns {
+        let base = self.rtt.map_or(FIRST_TIMEOUT, |(mean, spread)| mean + 4 * spread);
+        (base.clamp(LEAST_TIMEOUT, MOST_TIMEOUT) << self.timeouts).min(MOST_TIMEOUT)
+    }
+
+    /// Segments thought to be in the network.
+    #[inline]
+    fn pipe(&self) -> u64 {
+        let gone = self.sacked | self.lost & !self.resent;
+        self.sent - self.acknowledged - if gone == 0 { 0 } else { u64::from(gone.count_ones()) }
+    }
+
+    /// The segment to send now, if the windows allow one.
+    #[inline]
+    pub fn next_segment(&mut self, now: Ns) -> Option<u64> {
+        if self.pipe() >= self.cubic.window as u64 {
+            return None;
+        }
+        let waiting = self.lost & !self.resent;
+        let segment = if waiting != 0 {
+            self.resent |= 1 << waiting.trailing_zeros();
+            self.acknowledged + u64::from(waiting.trailing_zeros())
+        } else if self.sent < self.total.min(self.acknowledged + WINDOW) {
+            self.sent += 1;
+            self.sent - 1
+        } else {
+            return None;
+        };
+        if let Phase::Recovery { sent, .. } = &mut self.phase {
+            *sent += 1;
+        }
+        if self.deadline == NEVER || segment == self.acknowledged {
+            self.deadline = now + self.timeout();
+        }
+        Some(segment)
+    }
+
+    /// An ACK says that `upto` segments have arrived, and after them those in `sacks`.
+    pub fn acknowledge(&mut self, now: Ns, upto: u64, sacks: u128, echo: Ns) {
+        let (advance, outstanding) = (upto - self.acknowledged, self.sent - self.acknowledged);
+        let fills_window = 2.0 * outstanding as f64 > self.cubic.window;
+        let sacked_before = self.sacked;
+        self.acknowledged = upto;
+        self.sacked = self.sacked >> advance | sacks;
+        self.lost = self.lost >> advance & !self.sacked;
+        self.resent >>= advance;
+        if advance > 0 {
+            self.measured(now - echo);
+            self.cubic.measured(now, now - echo, upto, self.sent);
+            self.timeouts = 0;
+            self.deadline = if upto == self.sent { NEVER } else { now + self.timeout() };
+        }
+        if self.phase != Phase::Open && upto >= self.recover {
+            if self.phase != Phase::AfterTimeout {
+                self.cubic.window = self.cubic.threshold;
+            }
+            self.phase = Phase::Open;
+        }
+        if self.sacked != 0 {
+            self.find_losses();
+        }
+        let pipe = self.pipe();
+        if let Phase::Recovery { flight, delivered, sent } = &mut self.phase {
+            let newly = advance + u64::from(self.sacked.count_ones()) - u64::from(sacked_before.count_ones());
+            let threshold = self.cubic.threshold as u64;
+            *delivered += newly;
+            let allowed = match threshold.checked_sub(pipe) {
+                None => (*delivered * threshold).div_ceil(*flight).saturating_sub(*sent),
+                Some(room) => room.min(delivered.saturating_sub(*sent).max(newly) + 1),
+            };
+            self.cubic.window = (pipe + allowed.max(u64::from(*sent == 0))) as f64;
+        } else if advance > 0 && fills_window {
+            self.cubic.grow(now, advance);
+            self.cubic.window = self.cubic.window.min(2.0 * WINDOW as f64);
+        }
+    }
+
+    /// A segment is lost once three later ones have arrived.
+    fn find_losses(&mut self) {
+        let mut rest = self.sacked;
+        for _ in 1..REORDERING {
+            rest &= !rest.checked_ilog2().map_or(0, |top| 1 << top);
+        }
+        self.lost |= rest.checked_ilog2().map_or(0, |top| low_bits(top.into())) & !self.sacked;
+        if self.lost != 0 && self.phase == Phase::Open {
+            self.cubic.back_off();
+            self.recover = self.sent;
+            self.phase = Phase::Recovery { flight: self.sent - self.acknowledged, delivered: 0, sent: 0 };
+        }
+    }
+
+    pub fn time_out(&mut self) {
+        if self.phase == Phase::Open {
+            self.cubic.back_off();
+        }
+        self.cubic.restart();
+        (self.lost, self.resent) = (low_bits(self.sent - self.acknowledged) & !self.sacked, 0);
+        (self.phase, self.recover, self.deadline) = (Phase::AfterTimeout, self.sent, NEVER);
+        self.timeouts += 1;
+    }
+}
