@@ -87,10 +87,15 @@ impl Run {
         read(dir, &[], &mut names, |row, names| tally.add(&Row::Event(row), names))?;
         read(dir, &[], &mut names, |row, names| tally.add(&Row::Step(row), names))?;
         read(dir, &[], &mut names, |row, names| tally.add(&Row::Metric(row), names))?;
-        read(dir, &[], &mut names, |row, _| tally.air.add(&row))?;
-        read(dir, &["test", "step"], &mut names, |row, names| tally.calls.add(&row, names))?;
-        let unused = ["test", "step", "latency_p99_ns", "latency_p95_ns"];
-        read(dir, &unused, &mut names, |row, _| tally.delivery.add(&row))?;
+        // The tally of transfers keeps no names but the components', so a copy of those lets it be made alongside.
+        let (delivery, mut components) = (&mut tally.delivery, names.clone());
+        std::thread::scope(|scope| {
+            let unused = ["test", "step", "latency_p95_ns", "latency_p99_ns"];
+            let transfers = scope.spawn(move || read(dir, &unused, &mut components, |row, _| delivery.add(&row)));
+            read(dir, &[], &mut names, |row, _| tally.air.add(&row))?;
+            read(dir, &["test", "step"], &mut names, |row, names| tally.calls.add(&row, names))?;
+            transfers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
         Ok(Self::new(manifest, tally, names))
     }
 }

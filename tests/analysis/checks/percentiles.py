@@ -16,7 +16,8 @@ errors: list[float] = []
 def agree(ours: dict[str, float], values: np.ndarray, weights: np.ndarray) -> None:
     p50, p95, p99 = np.quantile(values, [0.5, 0.95, 0.99], weights=weights, method="inverted_cdf")
     mean = np.average(values, weights=weights)
-    for key, theirs in dict(min=values.min(), mean=mean, p50=p50, p95=p95, p99=p99, max=values.max()).items():
+    wanted = {"min": values.min(), "mean": mean, "p50": p50, "p95": p95, "p99": p99, "max": values.max()}
+    for key, theirs in wanted.items():
         errors.append(abs(ours[key] - theirs) / (theirs or 1))
         assert errors[-1] <= 0.0005, (key, ours[key], theirs)
 
