@@ -14,12 +14,14 @@ use crate::results::{Tables, conclude};
 use crate::rows::Row;
 use crate::{Error, Manifest, Run, RunInfo, Tally};
 
-/// After an error, drop it: the journal then holds all that could be written, and [`Run::open`] recovers that.
+/// After an error it carries on with whichever of the tables and the journal can still be written. If the tables
+/// could not, [`Self::finish`] fails and leaves the journal for [`Run::open`] to recover.
 pub struct Recorder {
     manifest: Manifest,
     convert: Converter,
     tally: Tally,
-    files: Option<(Claim, Tables)>,
+    claim: Option<Claim>,
+    tables: Option<Tables>,
     journal: Option<Journal>,
 }
 
@@ -42,7 +44,7 @@ impl Recorder {
         };
         match start() {
             Ok((tables, journal)) => {
-                (recorder.files, recorder.journal) = (Some((claim, tables)), journal);
+                (recorder.claim, recorder.tables, recorder.journal) = (Some(claim), Some(tables), journal);
                 Ok(recorder)
             }
             Err(error) => {
@@ -58,7 +60,7 @@ impl Recorder {
         for id in ids {
             tally.add(&Row::Component(Box::new(convert.component(id, Host::default()))), &convert.names);
         }
-        Self { manifest: Manifest::starting(info), convert, tally, files: None, journal: None }
+        Self { manifest: Manifest::starting(info), convert, tally, claim: None, tables: None, journal: None }
     }
 
     pub fn run_id(&self) -> &str {
@@ -89,16 +91,13 @@ impl Recorder {
     fn add(&mut self, row: Row) -> Result<(), Error> {
         let names = &self.convert.names;
         self.tally.add(&row, names);
-        let written = self.files.as_mut().map_or(Ok(()), |(_, tables)| tables.push(&row, names));
-        if let Some(journal) = &mut self.journal {
-            journal.push(row, names)?;
-        }
-        written
+        let written = attempt(&mut self.tables, |tables| tables.push(&row, names));
+        attempt(&mut self.journal, |journal| journal.push(row, names)).and(written)
     }
 
     /// Lets the journal catch up. A real run calls it several times a second.
     pub fn tick(&mut self, now: Nanos) -> Result<(), Error> {
-        self.journal.as_mut().map_or(Ok(()), |journal| journal.tick(now, &self.convert.names))
+        attempt(&mut self.journal, |journal| journal.tick(now, &self.convert.names))
     }
 
     /// The run as it stands, for a report while it goes on.
@@ -107,15 +106,21 @@ impl Recorder {
     }
 
     pub fn finish(mut self, duration: Nanos, interrupted: bool) -> Result<Run, Error> {
-        let durable = self.journal.is_some();
         if let Some(mut journal) = self.journal.take() {
             // If this fails the tables may still fit, and if they do not, that error says so.
             let _ = journal.tick(duration, &self.convert.names).and_then(|()| journal.flush(&self.convert.names));
         }
         let run = conclude(self.manifest, self.tally, self.convert.names, duration, interrupted);
-        if let Some((claim, tables)) = self.files {
-            tables.finish(claim, &run, durable)?;
+        if let Some(claim) = self.claim {
+            let tables = self.tables.ok_or("an earlier write failed").map_err(Error::writing(&claim.dir))?;
+            tables.finish(claim, &run, run.summary.run.mode != Mode::Simulated)?;
         }
         Ok(run)
     }
+}
+
+/// A file that failed once has a hole in it, and is given up.
+#[inline]
+fn attempt<T>(file: &mut Option<T>, write: impl FnOnce(&mut T) -> Result<(), Error>) -> Result<(), Error> {
+    file.as_mut().map_or(Ok(()), write).inspect_err(|_| *file = None)
 }

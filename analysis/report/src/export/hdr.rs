@@ -48,7 +48,7 @@ pub fn log(dir: &Path, run: &Manifest, table: Schema, mut out: impl Write, path:
     let mut flush = |start: Nanos, tags: &mut BTreeMap<Sym, Distribution>, names: &Names| {
         std::mem::take(tags).into_iter().try_for_each(|(tag, values)| {
             let tag = names[tag].replace([',', ' ', '\r', '\n'], "_");
-            let written = log.write_histogram(values.histogram(), start.to_std(), length.to_std(), Tag::new(&tag));
+            let written = log.write_histogram(&values.histogram(), start.to_std(), length.to_std(), Tag::new(&tag));
             written.map_err(|error| Error::writing(path)(format!("{error:?}")))
         })
     };
