@@ -23,3 +23,9 @@ impl Failure {
         }
     }
 }
+
+impl From<downbeat_store::Error> for Failure {
+    fn from(error: downbeat_store::Error) -> Self {
+        if error.is_bad_input() { Self::Input(error.to_string()) } else { Self::Lab(error.to_string()) }
+    }
+}

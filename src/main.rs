@@ -1,14 +1,25 @@
 //! The command line.
 
 mod analysis;
+mod check;
 mod failure;
+mod inputs;
+mod output;
 mod physical;
+mod play;
+mod sim;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 pub use failure::Failure;
+
+/// Room for the deepest calls that a score may make. Only the part in use takes memory.
+const STACK_BYTES: usize = 64 << 20;
+
+/// The exit code for a bug in Downbeat.
+const BUG: u8 = 70;
 
 /// Runs one score against a simulated wireless test lab, the physical lab, or a mix.
 #[derive(Parser)]
@@ -20,16 +31,33 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Finds every mistake in a score and its lab that needs no run to show.
+    Check(check::Flags),
+    /// Dry-runs a score in virtual time. It opens no socket and runs no command.
+    Sim(play::Flags),
     #[command(flatten)]
     Physical(physical::Command),
     #[command(flatten)]
     Analysis(analysis::Command),
 }
 
+impl Command {
+    fn run(self) -> Result<u8, Failure> {
+        match self {
+            Self::Check(flags) => check::run(&flags),
+            Self::Sim(flags) => sim::run(&flags),
+            Self::Physical(command) => command.run(),
+            Self::Analysis(command) => command.run(),
+        }
+    }
+}
+
 fn main() -> ExitCode {
-    let done = match Cli::parse().command {
-        Command::Physical(command) => command.run(),
-        Command::Analysis(command) => command.run(),
+    let command = Cli::parse().command;
+    let work = std::thread::Builder::new().name("downbeat".into()).stack_size(STACK_BYTES);
+    let code = match work.spawn(|| command.run().unwrap_or_else(Failure::report)) {
+        Ok(thread) => thread.join().unwrap_or(BUG),
+        Err(error) => Failure::Lab(format!("cannot start a thread: {error}")).report(),
     };
-    ExitCode::from(done.unwrap_or_else(Failure::report))
+    ExitCode::from(code)
 }

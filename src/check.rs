@@ -1,0 +1,33 @@
+//! `downbeat check`.
+
+use crate::inputs::Inputs;
+use crate::play::{list_tests, test_path};
+use crate::{Failure, output};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Also finds what only a run on the lab's real machines would refuse.
+    #[arg(long, requires = "lab")]
+    real: bool,
+    /// Lists the score's tests, as suite/usecase/test.
+    #[arg(long)]
+    list: bool,
+}
+
+pub fn run(flags: &Flags) -> Result<u8, Failure> {
+    let checked = flags.inputs.check(flags.real)?;
+    checked.settle(1)?;
+    checked.show_warnings();
+    if !flags.list {
+        output::line(format_args!("{}: no mistakes", flags.inputs.score.display()));
+        return Ok(0);
+    }
+    let tests = list_tests(&checked, 1)?;
+    if tests.is_empty() {
+        output::line(&checked.name);
+    }
+    tests.iter().for_each(|test| output::line(downbeat_store::text::one_line(&test_path(test))));
+    Ok(0)
+}

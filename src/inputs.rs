@@ -1,0 +1,136 @@
+//! A score, its lab and the flags that change them: read, checked and ready to run.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use downbeat_conductor::{Conductor, Config, Production, Settled};
+use downbeat_core::Lab;
+use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, read_text};
+use downbeat_score::ast::Program;
+use downbeat_score::{Group, Target};
+
+use crate::Failure;
+
+pub const CLASSROOM: &str = include_str!("../scenarios/labs/classroom.toml");
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Inputs {
+    /// The score.
+    pub score: PathBuf,
+    /// The lab file [default: the built-in classroom].
+    #[arg(long)]
+    pub lab: Option<PathBuf>,
+    /// Sets one of the score's params, or with lab.TABLE.KEY a key of the lab file.
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<String>,
+    /// Fixes a group's members, given between commas.
+    #[arg(long, value_name = "NAME=MEMBERS")]
+    pub group: Vec<String>,
+}
+
+/// Inputs in which `check` finds no error.
+pub struct Checked {
+    pub inputs: Inputs,
+    pub name: String,
+    pub sources: Sources,
+    pub program: Program,
+    /// The score, then its imports.
+    pub files: Vec<(PathBuf, SourceId)>,
+    pub lab: Arc<Lab>,
+    pub resolved_lab: String,
+    /// Whether it was checked for the machines that the lab file names.
+    pub physical: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Adds a file to the sources. `what` says what it should be.
+pub fn add_file(sources: &mut Sources, path: &Path, what: &str) -> Result<SourceId, Failure> {
+    let text = read_text(path).map_err(|why| Failure::Input(format!("cannot read the {what} `{}`: {why}", path.display())))?;
+    Ok(sources.add(path.display().to_string(), &text))
+}
+
+pub fn mistakes(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
+    Failure::Mistakes(sources.render(diagnostics, true))
+}
+
+impl Inputs {
+    pub fn check(&self, physical: bool) -> Result<Checked, Failure> {
+        let mut sources = Sources::default();
+        let score = add_file(&mut sources, &self.score, "score")?;
+        let (lab_file, lab_name) = match &self.lab {
+            Some(path) => (add_file(&mut sources, path, "lab")?, stem(path)),
+            None => (sources.add("the built-in classroom", CLASSROOM), "classroom".into()),
+        };
+        let sets = self.set.iter().map(|text| (text.starts_with("lab."), sources.add_flag("--set", text))).collect::<Vec<_>>();
+        let of_lab = |wanted| sets.iter().filter(|(is, _)| *is == wanted).map(|(_, span)| *span).collect::<Vec<_>>();
+        let read = downbeat_lab::read(&sources, lab_file, &lab_name, &of_lab(true));
+        let (mut lab, mut diagnostics) = (read.lab.or(read.outline), read.diagnostics);
+
+        let mut fixed = Vec::new();
+        for text in &self.group {
+            let span = sources.add_flag("--group", text);
+            fixed.extend(lab.as_mut().and_then(|lab| fix_group(lab, text, span).map_err(|error| diagnostics.push(error)).ok()));
+        }
+        let lab = lab.map(Arc::new);
+        let named = |lab| fixed.iter().map(move |(span, name, members)| {
+            (*span, Group { name: Some(name.as_str().into()), ..Group::new(lab, members.clone()) })
+        });
+        let groups: Vec<_> = lab.iter().flat_map(named).collect();
+
+        let target = Target { lab: lab.as_ref(), physical, parameters: &of_lab(false), groups: &groups };
+        let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
+        diagnostics.append(&mut compiled.diagnostics);
+        let Some(lab) = lab.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)) else {
+            return Err(mistakes(&sources, &diagnostics));
+        };
+        let (inputs, name, program, files) = (self.clone(), stem(&self.score), compiled.program, compiled.files);
+        Ok(Checked { inputs, name, sources, program, files, lab, resolved_lab: read.resolved, physical, warnings: diagnostics })
+    }
+}
+
+/// Reads `NAME=MEMBERS`. If the group is the lab's own, it is changed there.
+fn fix_group(lab: &mut Lab, text: &str, span: Span) -> Result<(Span, String, Vec<downbeat_core::ComponentId>), Diagnostic> {
+    let malformed = || Diagnostic::error(span, "this fixes no group").hint("write NAME=MEMBER,MEMBER");
+    let (name, listed) = text.split_once('=').map(|(name, listed)| (name.trim(), listed)).ok_or_else(malformed)?;
+    let mut members = Vec::new();
+    for member in listed.split(',').map(str::trim).filter(|member| !member.is_empty()) {
+        let unknown = || Diagnostic::error(span, format!("the lab has no `{member}`")).suggest(member, lab.groups.keys().map(|name| &**name));
+        members.extend_from_slice(lab.groups.get(member).ok_or_else(unknown)?);
+    }
+    members.sort();
+    members.dedup();
+    if name == "all" || downbeat_core::Kind::ALL.iter().any(|kind| kind.plural() == name) {
+        return Err(Diagnostic::error(span, format!("`{name}` follows from the lab file")).hint("fix a group of the score's instead"));
+    }
+    if let Some(own) = lab.groups.get_mut(name) {
+        *own = members.as_slice().into();
+    }
+    Ok((span, name.to_owned(), members))
+}
+
+impl Checked {
+    pub fn production(&self) -> Production<'_> {
+        Production { program: &self.program, sources: &self.sources, lab: &self.lab, name: &self.name }
+    }
+
+    pub fn conductor(&self, config: Config) -> Result<Conductor<'_>, Failure> {
+        let folder = self.files[0].0.parent().unwrap_or(Path::new("")).to_owned();
+        let config = Config { folder, physical: self.physical, ..config };
+        Conductor::new(self.production(), config).map_err(|error| mistakes(&self.sources, &[error]))
+    }
+
+    /// The params and groups that a run with this seed would have.
+    pub fn settle(&self, seed: u64) -> Result<Settled, Failure> {
+        Ok(self.conductor(Config::simulated(&self.lab, seed))?.settled().clone())
+    }
+
+    pub fn show_warnings(&self) {
+        if !self.warnings.is_empty() {
+            anstream::eprintln!("{}\n", self.sources.render(&self.warnings, true));
+        }
+    }
+}

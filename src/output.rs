@@ -1,0 +1,35 @@
+//! Standard output. A reader that has gone away, such as `head`, is no failure of the run.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+
+use downbeat_store::Summary;
+
+pub fn line(text: impl Display) {
+    let _ = writeln!(anstream::stdout(), "{text}");
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value).expect("results have text for keys"));
+}
+
+pub fn summary(summary: &Summary, as_json: bool, dir: &Path) {
+    #[derive(serde::Serialize)]
+    struct Located<'a> {
+        folder: std::borrow::Cow<'a, str>,
+        #[serde(flatten)]
+        summary: &'a Summary,
+    }
+    if as_json {
+        json(&Located { folder: dir.to_string_lossy(), summary });
+    } else {
+        line(format_args!("{summary}\n\nReport: {}", dir.join(downbeat_report::REPORT).display()));
+    }
+}
+
+/// The exit code of several runs together.
+pub fn worst_exit_code(codes: impl IntoIterator<Item = u8>) -> u8 {
+    const FROM_BEST: [u8; 7] = [0, 3, 1, 4, 2, 130, 70];
+    codes.into_iter().max_by_key(|code| FROM_BEST.iter().position(|known| known == code)).unwrap_or(0)
+}

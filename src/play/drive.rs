@@ -1,0 +1,91 @@
+//! The loop that joins the conductor, a stage and the recorder.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use downbeat_conductor::Conductor;
+use downbeat_core::Nanos;
+use downbeat_core::protocol::{Event, Presence};
+use downbeat_core::record::{Incident, Level, Place, Record, kinds};
+use downbeat_stage::Stage;
+use downbeat_store::{Recorder, Run};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::Progress;
+use crate::Failure;
+
+/// How often the journal and the progress line are seen to, on the wall clock.
+const TICK: Nanos = Nanos::millis(200);
+
+/// Ctrl-C and SIGTERM, for simulations, whose stage does not report them. The second one ends the process.
+#[derive(Clone, Copy)]
+pub struct Interrupts(&'static AtomicBool);
+
+impl Interrupts {
+    pub fn listen() -> Self {
+        static CAME: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+        Self(CAME.get_or_init(|| {
+            let came = Arc::default();
+            for signal in [SIGINT, SIGTERM] {
+                let second = signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&came));
+                second.and(signal_hook::flag::register(signal, Arc::clone(&came))).expect("these signals can be caught");
+            }
+            came
+        }))
+    }
+
+    pub fn came(self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Runs the score to its end. `dir` is where `report()` writes.
+pub async fn drive(
+    conductor: &mut Conductor<'_>,
+    stage: &mut impl Stage,
+    mut recorder: Recorder,
+    dir: Option<&Path>,
+    mut interrupts: Option<Interrupts>,
+    mut progress: Option<Progress<'_>>,
+) -> Result<Run, Failure> {
+    let is_virtual = stage.presence().iter().all(|presence| *presence == Presence::Simulated) && stage.is_idle();
+    let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
+    loop {
+        events.extend(interrupts.take_if(|interrupts| interrupts.came()).map(|_| Event::Interrupted));
+        let insisted = conductor.was_interrupted() && events.contains(&Event::Interrupted);
+        let now = stage.now();
+        let advanced = catch_unwind(AssertUnwindSafe(|| conductor.advance(now, events.drain(..))));
+        conductor.take_commands(&mut commands);
+        let has_asked = !commands.is_empty();
+        commands.drain(..).for_each(|command| stage.command(command));
+        conductor.take_records(&mut records);
+        for record in records.drain(..) {
+            match (record, dir) {
+                (Record::ReportWanted, Some(dir)) => downbeat_report::write_run_report(dir, &recorder.so_far(now))?,
+                (record, _) => recorder.record(record)?,
+            }
+        }
+        if advanced.is_err() {
+            let (place, message) = (Place::default(), "the conductor panicked".into());
+            let bug = Incident { time: now, place, component: None, kind: kinds::BUG, level: Level::Error, message, cause: None };
+            recorder.record(Record::Incident(bug))?;
+        }
+        if conductor.is_finished() || insisted || advanced.is_err() {
+            return Ok(recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished())?);
+        }
+        if !has_asked && stage.is_idle() {
+            conductor.lab_is_idle();
+        }
+        if let Some(progress) = &mut progress {
+            progress.show(conductor, now);
+        }
+        let mut until = conductor.next_due();
+        if !is_virtual {
+            recorder.tick(now)?;
+            until = until.min(now + TICK);
+        }
+        stage.wait(until, &mut events).await;
+    }
+}

@@ -1,0 +1,71 @@
+//! What a run's folder keeps of its inputs: enough to run it again.
+
+use std::path::{Path, PathBuf};
+
+use downbeat_conductor::{Config, Settled};
+use downbeat_store::RunInfo;
+
+use super::{Conduct, Venue};
+use crate::inputs::Checked;
+
+const LAB_COPY: &str = "lab.toml";
+
+pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Venue, settled: &Settled) -> RunInfo {
+    let names = |members: &Vec<_>| members.iter().map(|&id| checked.lab[id].name.to_string()).collect::<Vec<_>>();
+    let (of_lab, of_score): (Vec<_>, Vec<_>) = checked.inputs.set.iter().partition(|text| text.starts_with("lab."));
+    let overrides = of_lab.iter().filter_map(|text| text.split_once('=')).map(|(key, value)| (key.trim().into(), value.trim().into()));
+    let turn = config.favoured.iter().map(|(group, id)| (format!("group.{group}"), checked.lab[*id].name.to_string()));
+    let parameters = settled.parameters.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    let mut files = copies(checked);
+
+    let mut command: Vec<String> = venue.command.iter().map(|&word| word.into()).collect();
+    command.push(files[0].0.display().to_string());
+    let mut flag = |name: &str, value: String| command.extend([format!("--{name}"), value]);
+    flag("lab", LAB_COPY.into());
+    flag("seed", config.seed.to_string());
+    of_score.iter().for_each(|&text| flag("set", text.clone()));
+    checked.inputs.group.iter().for_each(|text| flag("group", text.clone()));
+    config.favoured.iter().for_each(|(group, _)| flag("group", format!("{group}={}", names(&settled.groups[group]).join(","))));
+    command.extend(conduct.arguments());
+
+    files.push((LAB_COPY.into(), checked.resolved_lab.clone()));
+    let picked = settled.groups.iter().filter(|(name, _)| {
+        settled.candidates.contains_key(*name) || checked.inputs.group.iter().any(|text| text.split('=').next() == Some(name))
+    });
+    RunInfo {
+        mode: venue.mode,
+        seed: config.seed,
+        interval: conduct.interval,
+        allow_losses: conduct.allow_losses,
+        score: checked.name.clone(),
+        lab: checked.lab.name.clone(),
+        parameters: parameters.chain(overrides).chain(turn).collect(),
+        groups: picked.map(|(name, members)| (name.to_string(), names(members))).collect(),
+        command,
+        files,
+        ..RunInfo::default()
+    }
+}
+
+impl Conduct {
+    /// The flags that differ from their defaults.
+    pub fn arguments(&self) -> Vec<String> {
+        let mut flags = self.selection.arguments();
+        flags.extend((self.interval != Self::default().interval).then(|| format!("--interval={}ns", self.interval.0)));
+        flags.extend(self.max_lab_time.map(|limit| format!("--max-lab-time={}ns", limit.0)));
+        flags.extend(self.allow_losses.then(|| "--allow-losses".into()));
+        flags
+    }
+}
+
+/// The score and its imports, laid out as they were below the folder that holds them all. Where one could be taken
+/// for one of the run's own files, they all go into `score/`.
+fn copies(checked: &Checked) -> Vec<(PathBuf, String)> {
+    let paths = || checked.files.iter().map(|(path, _)| path);
+    let holds_all = |folder: &&Path| paths().all(|path| path.starts_with(folder));
+    let root = checked.files[0].0.ancestors().skip(1).find(holds_all).unwrap_or(Path::new(""));
+    let relative = |path: &PathBuf| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let is_plain = |path: &PathBuf| path.extension().is_some_and(|end| end == "score") && !relative(path).starts_with("files");
+    let folder = Path::new(if paths().all(is_plain) { "" } else { "score" });
+    checked.files.iter().map(|(path, id)| (folder.join(relative(path)), checked.sources[*id].text.clone())).collect()
+}

@@ -1,0 +1,41 @@
+//! `downbeat sim`.
+
+use std::path::Path;
+
+use downbeat_conductor::{Config, StepNote};
+use downbeat_model::Simulation;
+use downbeat_store::{Recorder, RunInfo, Summary};
+
+use crate::Failure;
+use crate::inputs::Checked;
+use crate::play::{Conduct, Flags, Interrupts, Opening, SIMULATED, drive, play, run_info};
+
+pub fn run(flags: &Flags) -> Result<u8, Failure> {
+    play(flags, SIMULATED, async |opening: &Opening| Ok(Simulation::new(opening.lab.clone(), opening.seed, opening.interval)))
+}
+
+/// One of many dry runs, which leaves no files.
+pub fn in_memory(checked: &Checked, conduct: &Conduct, config: Config) -> Result<(Summary, Vec<StepNote>), Failure> {
+    quietly(checked, conduct, config, None, |info| info)
+}
+
+/// One of many dry runs, with no report and no progress line. `adjust` may change what is recorded of it.
+pub fn quietly(
+    checked: &Checked,
+    conduct: &Conduct,
+    config: Config,
+    dir: Option<&Path>,
+    adjust: impl FnOnce(RunInfo) -> RunInfo,
+) -> Result<(Summary, Vec<StepNote>), Failure> {
+    let mut conductor = checked.conductor(config.clone())?;
+    let (info, lab) = (adjust(run_info(checked, conduct, &config, SIMULATED, conductor.settled())), &checked.lab);
+    let recorder = match dir {
+        Some(dir) => Recorder::create(dir, info, lab.clone(), &config.presence)?,
+        None => Recorder::in_memory(info, lab.clone(), &config.presence),
+    };
+    let run = downbeat_stage::block_on(async {
+        let mut stage = Simulation::new(lab.clone(), config.seed, conduct.interval);
+        drive(&mut conductor, &mut stage, recorder, dir, dir.map(|_| Interrupts::listen()), None).await
+    })?;
+    Ok((run.summary, conductor.take_notes()))
+}
