@@ -49,7 +49,8 @@ fn stem(path: &Path) -> String {
 
 /// Adds a file to the sources. `what` says what it should be.
 pub fn add_file(sources: &mut Sources, path: &Path, what: &str) -> Result<SourceId, Failure> {
-    let text = read_text(path).map_err(|why| Failure::Input(format!("cannot read the {what} `{}`: {why}", path.display())))?;
+    let text =
+        read_text(path).map_err(|why| Failure::Input(format!("cannot read the {what} `{}`: {why}", path.display())))?;
     Ok(sources.add(path.display().to_string(), &text))
 }
 
@@ -65,7 +66,8 @@ impl Inputs {
             Some(path) => (add_file(&mut sources, path, "lab")?, stem(path)),
             None => (sources.add("the built-in classroom", CLASSROOM), "classroom".into()),
         };
-        let sets = self.set.iter().map(|text| (text.starts_with("lab."), sources.add_flag("--set", text))).collect::<Vec<_>>();
+        let sets =
+            self.set.iter().map(|text| (text.starts_with("lab."), sources.add_flag("--set", text))).collect::<Vec<_>>();
         let of_lab = |wanted| sets.iter().filter(|(is, _)| *is == wanted).map(|(_, span)| *span).collect::<Vec<_>>();
         let read = downbeat_lab::read(&sources, lab_file, &lab_name, &of_lab(true));
         let (mut lab, mut diagnostics) = (read.lab.or(read.outline), read.diagnostics);
@@ -73,12 +75,16 @@ impl Inputs {
         let mut fixed = Vec::new();
         for text in &self.group {
             let span = sources.add_flag("--group", text);
-            fixed.extend(lab.as_mut().and_then(|lab| fix_group(lab, text, span).map_err(|error| diagnostics.push(error)).ok()));
+            fixed.extend(
+                lab.as_mut().and_then(|lab| fix_group(lab, text, span).map_err(|error| diagnostics.push(error)).ok()),
+            );
         }
         let lab = lab.map(Arc::new);
-        let named = |lab| fixed.iter().map(move |(span, name, members)| {
-            (*span, Group { name: Some(name.as_str().into()), ..Group::new(lab, members.clone()) })
-        });
+        let named = |lab| {
+            fixed.iter().map(move |(span, name, members)| {
+                (*span, Group { name: Some(name.as_str().into()), ..Group::new(lab, members.clone()) })
+            })
+        };
         let groups: Vec<_> = lab.iter().flat_map(named).collect();
 
         let target = Target { lab: lab.as_ref(), physical, parameters: &of_lab(false), groups: &groups };
@@ -88,23 +94,41 @@ impl Inputs {
             return Err(mistakes(&sources, &diagnostics));
         };
         let (inputs, name, program, files) = (self.clone(), stem(&self.score), compiled.program, compiled.files);
-        Ok(Checked { inputs, name, sources, program, files, lab, resolved_lab: read.resolved, physical, warnings: diagnostics })
+        Ok(Checked {
+            inputs,
+            name,
+            sources,
+            program,
+            files,
+            lab,
+            resolved_lab: read.resolved,
+            physical,
+            warnings: diagnostics,
+        })
     }
 }
 
 /// Reads `NAME=MEMBERS`. If the group is the lab's own, it is changed there.
-fn fix_group(lab: &mut Lab, text: &str, span: Span) -> Result<(Span, String, Vec<downbeat_core::ComponentId>), Diagnostic> {
+fn fix_group(
+    lab: &mut Lab,
+    text: &str,
+    span: Span,
+) -> Result<(Span, String, Vec<downbeat_core::ComponentId>), Diagnostic> {
     let malformed = || Diagnostic::error(span, "this fixes no group").hint("write NAME=MEMBER,MEMBER");
     let (name, listed) = text.split_once('=').map(|(name, listed)| (name.trim(), listed)).ok_or_else(malformed)?;
     let mut members = Vec::new();
     for member in listed.split(',').map(str::trim).filter(|member| !member.is_empty()) {
-        let unknown = || Diagnostic::error(span, format!("the lab has no `{member}`")).suggest(member, lab.groups.keys().map(|name| &**name));
+        let unknown = || {
+            Diagnostic::error(span, format!("the lab has no `{member}`"))
+                .suggest(member, lab.groups.keys().map(|name| &**name))
+        };
         members.extend_from_slice(lab.groups.get(member).ok_or_else(unknown)?);
     }
     members.sort();
     members.dedup();
     if name == "all" || downbeat_core::Kind::ALL.iter().any(|kind| kind.plural() == name) {
-        return Err(Diagnostic::error(span, format!("`{name}` follows from the lab file")).hint("fix a group of the score's instead"));
+        return Err(Diagnostic::error(span, format!("`{name}` follows from the lab file"))
+            .hint("fix a group of the score's instead"));
     }
     if let Some(own) = lab.groups.get_mut(name) {
         *own = members.as_slice().into();

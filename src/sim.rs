@@ -8,10 +8,12 @@ use downbeat_store::{Recorder, RunInfo, Summary};
 
 use crate::Failure;
 use crate::inputs::Checked;
-use crate::play::{Conduct, Flags, Interrupts, Opening, SIMULATED, drive, play, run_info};
+use crate::play::{Around, Conduct, Flags, Interrupts, Opening, SIMULATED, drive, play, run_info};
 
 pub fn run(flags: &Flags) -> Result<u8, Failure> {
-    play(flags, SIMULATED, async |opening: &Opening| Ok(Simulation::new(opening.lab.clone(), opening.seed, opening.interval)))
+    play(flags, SIMULATED, async |opening: &Opening| {
+        Ok(Simulation::new(opening.lab.clone(), opening.seed, opening.interval))
+    })
 }
 
 /// One of many dry runs, which leaves no files.
@@ -35,7 +37,13 @@ pub fn quietly(
     };
     let run = downbeat_stage::block_on(async {
         let mut stage = Simulation::new(lab.clone(), config.seed, conduct.interval);
-        drive(&mut conductor, &mut stage, recorder, dir, dir.map(|_| Interrupts::listen()), None).await
+        drive(
+            &mut conductor,
+            &mut stage,
+            recorder,
+            Around { dir, interrupts: dir.map(|_| Interrupts::listen()), ..Around::default() },
+        )
+        .await
     })?;
     Ok((run.summary, conductor.take_notes()))
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use downbeat_conductor::Conductor;
 use downbeat_core::Nanos;
-use downbeat_core::protocol::{Event, Presence};
+use downbeat_core::protocol::Event;
 use downbeat_core::record::{Incident, Level, Place, Record, kinds};
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Run};
@@ -30,7 +30,9 @@ impl Interrupts {
             let came = Arc::default();
             for signal in [SIGINT, SIGTERM] {
                 let second = signal_hook::flag::register_conditional_shutdown(signal, 130, Arc::clone(&came));
-                second.and(signal_hook::flag::register(signal, Arc::clone(&came))).expect("these signals can be caught");
+                second
+                    .and(signal_hook::flag::register(signal, Arc::clone(&came)))
+                    .expect("these signals can be caught");
             }
             came
         }))
@@ -41,16 +43,24 @@ impl Interrupts {
     }
 }
 
-/// Runs the score to its end. `dir` is where `report()` writes.
+/// What goes on around a run.
+#[derive(Default)]
+pub struct Around<'a> {
+    /// Where `report()` writes.
+    pub dir: Option<&'a Path>,
+    pub on_wall_clock: bool,
+    pub interrupts: Option<Interrupts>,
+    pub progress: Option<Progress<'a>>,
+}
+
+/// Runs the score to its end.
 pub async fn drive(
     conductor: &mut Conductor<'_>,
     stage: &mut impl Stage,
     mut recorder: Recorder,
-    dir: Option<&Path>,
-    mut interrupts: Option<Interrupts>,
-    mut progress: Option<Progress<'_>>,
+    around: Around<'_>,
 ) -> Result<Run, Failure> {
-    let is_virtual = stage.presence().iter().all(|presence| *presence == Presence::Simulated) && stage.is_idle();
+    let Around { dir, on_wall_clock, mut interrupts, mut progress } = around;
     let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
     loop {
         events.extend(interrupts.take_if(|interrupts| interrupts.came()).map(|_| Event::Interrupted));
@@ -69,7 +79,15 @@ pub async fn drive(
         }
         if advanced.is_err() {
             let (place, message) = (Place::default(), "the conductor panicked".into());
-            let bug = Incident { time: now, place, component: None, kind: kinds::BUG, level: Level::Error, message, cause: None };
+            let bug = Incident {
+                time: now,
+                place,
+                component: None,
+                kind: kinds::BUG,
+                level: Level::Error,
+                message,
+                cause: None,
+            };
             recorder.record(Record::Incident(bug))?;
         }
         if conductor.is_finished() || insisted || advanced.is_err() {
@@ -82,7 +100,7 @@ pub async fn drive(
             progress.show(conductor, now);
         }
         let mut until = conductor.next_due();
-        if !is_virtual {
+        if on_wall_clock {
             recorder.tick(now)?;
             until = until.min(now + TICK);
         }

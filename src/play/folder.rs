@@ -20,7 +20,7 @@ impl Folder {
             downbeat_store::check_free(path)?;
             return Ok(Self { path: path.to_owned(), reserved: false });
         }
-        let first = format!("{}-{name}", jiff::Zoned::now().strftime("%Y%m%d-%H%M%S"));
+        let first = format!("{}-{name}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"));
         let mut number = 1;
         loop {
             let path = Path::new(RUNS).join(if number == 1 { first.clone() } else { format!("{first}-{number}") });

@@ -13,7 +13,10 @@ const LAB_COPY: &str = "lab.toml";
 pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Venue, settled: &Settled) -> RunInfo {
     let names = |members: &Vec<_>| members.iter().map(|&id| checked.lab[id].name.to_string()).collect::<Vec<_>>();
     let (of_lab, of_score): (Vec<_>, Vec<_>) = checked.inputs.set.iter().partition(|text| text.starts_with("lab."));
-    let overrides = of_lab.iter().filter_map(|text| text.split_once('=')).map(|(key, value)| (key.trim().into(), value.trim().into()));
+    let overrides = of_lab
+        .iter()
+        .filter_map(|text| text.split_once('='))
+        .map(|(key, value)| (key.trim().into(), value.trim().into()));
     let turn = config.favoured.iter().map(|(group, id)| (format!("group.{group}"), checked.lab[*id].name.to_string()));
     let parameters = settled.parameters.iter().map(|(name, value)| (name.to_string(), value.to_string()));
     let mut files = copies(checked);
@@ -25,12 +28,16 @@ pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Ve
     flag("seed", config.seed.to_string());
     of_score.iter().for_each(|&text| flag("set", text.clone()));
     checked.inputs.group.iter().for_each(|text| flag("group", text.clone()));
-    config.favoured.iter().for_each(|(group, _)| flag("group", format!("{group}={}", names(&settled.groups[group]).join(","))));
+    config
+        .favoured
+        .iter()
+        .for_each(|(group, _)| flag("group", format!("{group}={}", names(&settled.groups[group]).join(","))));
     command.extend(conduct.arguments());
 
     files.push((LAB_COPY.into(), checked.resolved_lab.clone()));
     let picked = settled.groups.iter().filter(|(name, _)| {
-        settled.candidates.contains_key(*name) || checked.inputs.group.iter().any(|text| text.split('=').next() == Some(name))
+        settled.candidates.contains_key(*name)
+            || checked.inputs.group.iter().any(|text| text.split('=').next() == Some(name))
     });
     RunInfo {
         mode: venue.mode,
@@ -65,7 +72,8 @@ fn copies(checked: &Checked) -> Vec<(PathBuf, String)> {
     let holds_all = |folder: &&Path| paths().all(|path| path.starts_with(folder));
     let root = checked.files[0].0.ancestors().skip(1).find(holds_all).unwrap_or(Path::new(""));
     let relative = |path: &PathBuf| path.strip_prefix(root).unwrap_or(path).to_owned();
-    let is_plain = |path: &PathBuf| path.extension().is_some_and(|end| end == "score") && !relative(path).starts_with("files");
+    let is_plain =
+        |path: &PathBuf| path.extension().is_some_and(|end| end == "score") && !relative(path).starts_with("files");
     let folder = Path::new(if paths().all(is_plain) { "" } else { "score" });
     checked.files.iter().map(|(path, id)| (folder.join(relative(path)), checked.sources[*id].text.clone())).collect()
 }

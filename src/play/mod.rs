@@ -19,7 +19,7 @@ use downbeat_store::{Recorder, Summary};
 
 use crate::inputs::{Checked, Inputs};
 use crate::{Failure, output};
-pub use drive::{Interrupts, drive};
+pub use drive::{Around, Interrupts, drive};
 pub use folder::Folder;
 pub use info::run_info;
 pub use progress::Progress;
@@ -82,7 +82,8 @@ impl Conduct {
     /// For a lab in which every component is simulated. A real stage replaces `presence`.
     pub fn config(&self, lab: &Lab, seed: u64, mode: Mode) -> Config {
         const LONGEST_SIMULATION: Nanos = Nanos::secs(720 * 3600);
-        let limit = self.max_lab_time.unwrap_or(if mode == Mode::Simulated { LONGEST_SIMULATION } else { Nanos::NEVER });
+        let limit =
+            self.max_lab_time.unwrap_or(if mode == Mode::Simulated { LONGEST_SIMULATION } else { Nanos::NEVER });
         Config { mode, limit, selection: self.selection.filter(), ..Config::simulated(lab, seed) }
     }
 }
@@ -110,11 +111,19 @@ pub struct Opening<'a> {
 }
 
 /// Checks the inputs, runs the score on the stage that `open` gives, and prints the summary.
-pub fn play<S: Stage>(flags: &Flags, venue: Venue, open: impl AsyncFn(&Opening) -> Result<S, Failure>) -> Result<u8, Failure> {
+pub fn play<S: Stage>(
+    flags: &Flags,
+    venue: Venue,
+    open: impl AsyncFn(&Opening) -> Result<S, Failure>,
+) -> Result<u8, Failure> {
     let checked = flags.inputs.check(venue.physical)?;
     let settled = checked.settle(flags.seed)?;
     flags.conduct.selection.check(&checked, flags.seed)?;
-    let turns = flags.rotate.as_deref().map(|group| rotation::turns(&checked, &settled, group, flags.by.as_deref())).transpose()?;
+    let turns = flags
+        .rotate
+        .as_deref()
+        .map(|group| rotation::turns(&checked, &settled, group, flags.by.as_deref()))
+        .transpose()?;
     checked.show_warnings();
     let folder = Folder::claim(flags.out.as_deref(), &checked.name)?;
     let config = flags.conduct.config(&checked.lab, flags.seed, venue.mode);
@@ -138,16 +147,25 @@ pub fn play_once<S: Stage>(
     open: &impl AsyncFn(&Opening) -> Result<S, Failure>,
 ) -> Result<Summary, Failure> {
     let run = downbeat_stage::block_on(async {
-        let opening = Opening { lab: &checked.lab, seed: config.seed, interval: conduct.interval, score: &checked.name, dir };
+        let opening =
+            Opening { lab: &checked.lab, seed: config.seed, interval: conduct.interval, score: &checked.name, dir };
         let mut stage = open(&opening).await?;
         let run = async {
             let config = Config { presence: stage.presence(), ..config };
             // The score has been checked, so only machines that are down can leave a `pick` short.
-            let mut conductor = checked.conductor(config.clone()).map_err(|short| Failure::Lab(format!("too few machines answer\n{short}")))?;
+            let mut conductor = checked
+                .conductor(config.clone())
+                .map_err(|short| Failure::Lab(format!("too few machines answer\n{short}")))?;
             let info = run_info(checked, conduct, &config, venue, conductor.settled());
             let recorder = Recorder::create(dir, info, checked.lab.clone(), &config.presence)?;
-            let interrupts = (venue.mode == Mode::Simulated).then(Interrupts::listen);
-            drive(&mut conductor, &mut stage, recorder, Some(dir), interrupts, Progress::on_terminal(&checked.lab)).await
+            let (on_wall_clock, progress) = (venue.mode != Mode::Simulated, Progress::on_terminal(&checked.lab));
+            let around = Around {
+                dir: Some(dir),
+                on_wall_clock,
+                interrupts: (!on_wall_clock).then(Interrupts::listen),
+                progress,
+            };
+            drive(&mut conductor, &mut stage, recorder, around).await
         };
         let run = run.await;
         stage.close().await;

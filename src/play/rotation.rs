@@ -17,8 +17,11 @@ type Turn = (Name, ComponentId);
 pub fn turns(checked: &Checked, settled: &Settled, group: &str, by: Option<&str>) -> Result<Vec<Turn>, Failure> {
     let mut picked: Vec<_> = settled.groups.keys().filter(|name| settled.candidates.contains_key(*name)).collect();
     let Some(name) = picked.extract_if(.., |name| ***name == *group).next() else {
-        let hint = suggestion(group, picked.iter().map(|name| &***name)).unwrap_or_else(|| format!("write `group {group} = pick(laptops, 1)`"));
-        return Err(Failure::Input(format!("--rotate needs a group that the score picks, and `{group}` is none; {hint}")));
+        let hint = suggestion(group, picked.iter().map(|name| &***name))
+            .unwrap_or_else(|| format!("write `group {group} = pick(laptops, 1)`"));
+        return Err(Failure::Input(format!(
+            "--rotate needs a group that the score picks, and `{group}` is none; {hint}"
+        )));
     };
     let mut candidates = settled.candidates[name].clone();
     if let Some(by) = by {
@@ -54,6 +57,10 @@ pub fn play(
     }
     let report = dir.join(downbeat_report::REPORT);
     downbeat_store::write_whole(&report, downbeat_report::many::report(&summaries, &[]).as_bytes())?;
-    if json { output::json(&summaries) } else { output::line(format_args!("\nReport: {}", report.display())) }
+    if json {
+        output::json(&summaries)
+    } else {
+        output::line(format_args!("\nReport: {}", report.display()))
+    }
     Ok(output::worst_exit_code(summaries.iter().map(Summary::exit_code)))
 }

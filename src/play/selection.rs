@@ -75,7 +75,8 @@ pub fn list_tests(checked: &Checked, seed: u64) -> Result<Vec<TestHead>, Failure
         noting.lock().expect("only this thread locks it").push(test.clone());
         false
     };
-    let config = Config { selection: Some(Arc::new(skip_and_note)), ..conduct.config(&checked.lab, seed, Mode::Simulated) };
+    let config =
+        Config { selection: Some(Arc::new(skip_and_note)), ..conduct.config(&checked.lab, seed, Mode::Simulated) };
     crate::sim::in_memory(checked, &conduct, config)?;
     Ok(std::mem::take(&mut found.lock().expect("only this thread locks it")))
 }

@@ -22,7 +22,8 @@ pub fn attach(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>) {
     // What the file pins down goes first, so that the rest spreads around it.
     let mut access_points: Vec<_> = tables.iter().filter(|(entry, _)| entry.kind == Kind::AccessPoint).collect();
     access_points.sort_by_key(|(entry, _)| entry.cell.channel.is_none());
-    let mut crowding = [TWO_GHZ, FIVE_GHZ].concat().into_iter().map(|channel| (Cell::new(channel), 0)).collect();
+    let mut crowding: Vec<_> =
+        [TWO_GHZ, FIVE_GHZ].concat().into_iter().map(|channel| (Cell::new(channel), 0)).collect();
     let before = errors.len();
     for table in access_points {
         errors.extend(attach_access_points(lab, table, band, &mut crowding).err());
@@ -52,7 +53,7 @@ fn attach_access_points(
     lab: &mut Lab,
     (entry, members): &Members,
     band: Band,
-    crowding: &mut Vec<(Cell, u32)>,
+    crowding: &mut [(Cell, u32)],
 ) -> Result<(), Diagnostic> {
     let radio = radio(entry, Standard::Ac)?;
     let two_ghz = !radio.standard.is_in(Band::FiveGhz) || (band == Band::TwoGhz && radio.standard.is_in(band));

@@ -105,6 +105,10 @@ fn settings(arguments: &Arguments) -> Result<Settings, Misuse> {
         max_clients: arguments.number("max_clients").map(|n| n as u32),
         background: arguments.number("background"),
     };
-    settings.channel.map(Band::checked).transpose().map_err(|impossible| Misuse::of_value(impossible.why))?;
+    settings
+        .channel
+        .map(Band::checked)
+        .transpose()
+        .map_err(|impossible| Misuse::of_value("this `channel` cannot be").hint(impossible.why))?;
     Ok(settings)
 }

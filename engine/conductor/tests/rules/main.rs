@@ -1,0 +1,10 @@
+//! The rules of a score, each as a score and the story of its run.
+
+mod deadlines;
+mod failures;
+mod harness;
+mod language;
+mod limits;
+mod steps;
+mod summaries;
+mod tests;

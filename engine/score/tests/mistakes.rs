@@ -1,0 +1,207 @@
+//! What `check` says of each kind of mistake.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downbeat_diagnostic::Sources;
+use downbeat_score::{Target, compile};
+
+const LAB: &str = r#"
+[[access_point]]
+name = "ap"
+[[switch]]
+name = "switch"
+[[server]]
+name = "server"
+[[server]]
+name = "guest"
+count = 2
+agent = "host:1"
+[[laptop]]
+name = "student"
+count = 9
+groups = ["students"]
+vars = { model = "x1" }
+"#;
+
+fn read(path: &Path) -> Result<String, String> {
+    match path.to_str().unwrap() {
+        "lib/a.score" => Ok("import 'b.score'\naction A() { B }".into()),
+        "lib/b.score" => Ok("action B() { join(ap) }".into()),
+        "loop.score" => Ok("import './lib/../main.score'".into()),
+        _ => Err("there is no such file".into()),
+    }
+}
+
+/// Each mistake, as `text under the caret: message; hint`.
+fn mistakes(score: &str, sets: &[&str], physical: bool) -> Vec<String> {
+    let (lab, mut sources) = (Arc::new(downbeat_lab::from_text(LAB).unwrap()), Sources::default());
+    let file = sources.add("main.score", score);
+    let parameters: Vec<_> = sets.iter().map(|text| sources.add_flag("--set", text)).collect();
+    let target = Target { lab: Some(&lab), physical, parameters: &parameters, groups: &[] };
+    let mut found = compile(&mut sources, Path::new("main.score"), file, &read, &target).diagnostics;
+    assert_eq!(sources.render(&found, false).is_empty(), found.is_empty());
+    found.sort_by_key(|one| one.span);
+    found.dedup();
+    found
+        .iter()
+        .map(|one| format!("{}: {}; {}", sources.text(one.span), one.message, one.hint.as_deref().unwrap_or("NO HINT")))
+        .collect()
+}
+
+/// In each expected mistake, `...` stands for any text.
+#[track_caller]
+fn compare(found: &[String], expected: &[&str]) {
+    let fits = |(found, expected): (&String, &&str)| {
+        let rest = expected.split("...").try_fold(found.as_str(), |rest, part| Some(rest.split_once(part)?.1));
+        rest.is_some() && !found.contains("NO HINT")
+    };
+    assert!(found.len() == expected.len() && found.iter().zip(expected).all(fits), "{found:#?}\nis not\n{expected:#?}");
+}
+
+#[track_caller]
+fn check(score: &str, expected: &[&str]) {
+    compare(&mistakes(score, &[], false), expected);
+}
+
+#[test]
+fn all_mistakes_are_found_at_once_in_branches_not_taken_too() {
+    check(
+        "[studnets] Answer(3)\nlet x = * 2\nif false { sleep(3KB + x) sleep(3KB) }\nfunction unused() { slep(1s) }\naction Answer() { }",
+        &[
+            "studnets: no group named `studnets`; did you mean `students`?",
+            "3: this is one argument too many",
+            "*: expected a value",
+            "3KB: `sleep` takes a duration",
+            "slep: ...did you mean `sleep`?",
+        ],
+    );
+}
+
+#[test]
+fn unknown_names() {
+    check("let n = 2; log(n-1)", &["n-1: nothing is named `n-1`; subtraction needs spaces: `n - 1`"]);
+    check("[student-010] ping()", &["no group named `student-010`; did you mean"]);
+    check("[students] send(to = sever, size = 1)", &["sever: no group named `sever`; did you mean `server`?"]);
+    check("[students] log(vars.modle)", &["has `vars.modle`; did you mean `model`?"]);
+    check("log(exec('x').stdot)", &["has no `.stdot`; did you mean `stdout`?"]);
+    check("action Go() { }\nGo\nlog(durations('Goo').max)", &["no action named `Goo`; did you mean `Go`?"]);
+    check("log(x)\nx = 1", &["x: `x` has no value yet"]);
+    check("[students] x = 1\nlog(x)", &["x: the conductor has no `x`"]);
+    check("function f() { }\naction f() { }", &["f: `f` is defined twice; the other is at main.score:1"]);
+}
+
+#[test]
+fn wrong_arguments() {
+    check("[students] send(to = server)", &["`send` needs `size`; it is send(to, size)"]);
+    check("[students] send(to = server, sise = 1KB)", &["sise: `send` has no parameter `sise`; did you mean `size`?"]);
+    check(
+        "function f(a) { }\nf(1, a = 2)\nf(a = 1, a = 2)",
+        &["1: this is one argument too many", "a: `a` is given twice"],
+    );
+    check("log('x', level = 'eror')", &["did you mean `error`?"]);
+    check("[students] multicast(to = server, rate = 1Mbps)", &["either `size` or `duration`"]);
+    check(
+        "[students] stream(server, 1Mbps, 1s, payload = 9KB)",
+        &["9KB: `payload` cannot be 9KB; the most is 1.472KB"],
+    );
+    check("[students] degrade(loss = 5)", &["5: `loss` cannot be 500%"]);
+    check("[students] join(server)", &["`server` is not one access point"]);
+    check("[ap] configure(channel = 15)", &["there is no channel 15"]);
+    check("log(matches('a', '('))", &["not a regular expression"]);
+    check(
+        "[students] <factr = 2 quorum = 1s> ping()",
+        &["factr: ...did you mean `factor`?", "1s: `quorum` takes a count or a percentage"],
+    );
+}
+
+#[test]
+fn mixed_units() {
+    check("log(1s + 2KB)", &["1s + 2KB: `+` cannot mix a duration with a size"]);
+    check(
+        "param gap = 5s\n[students] send(to = server, size = 2 * gap)",
+        &["2 * gap: `size` takes a size, not a duration"],
+    );
+    check(
+        "action A(n) { sleep(n) }\nA(1s)\nfor size in [1KB, 2KB] { A(size) }",
+        &["n: `sleep` takes a duration, not a size"],
+    );
+    check("expect(utilization(ap).p95 < 1s)", &["cannot mix a percentage with a duration"]);
+    check("sleep(uniform(1s, 1MB))", &["`uniform` cannot mix"]);
+    check("[students] stream(to = server, rate = 200, duration = 1s)", &["200: `rate` takes a rate, not a number"]);
+    check("if 1 { }", &["a condition is true or false"]);
+}
+
+#[test]
+fn misplaced_statements() {
+    check("[students] { [server] ping() }", &["server: steps do not nest; this is inside [students] at main.score:1"]);
+    check("function f() { [server] ping() }\nf()\n[students] f()", &["server: steps do not nest; ...main.score:3"]);
+    check(
+        "test 'a' { test 'b' { } }\npar { test 'c' { } }",
+        &["a test cannot be inside a test", "inside `par` or `start`"],
+    );
+    check("for n in 1..2 { [students] break }", &["this `break` is in no loop"]);
+    check("if true { reset { } setup { } }", &["`reset` cannot stand here", "`setup` cannot stand here"]);
+    check("[students] try { } catch (test_exception) { }", &["cannot be caught inside a step"]);
+    check("log(computername)", &["belongs to a member"]);
+}
+
+#[test]
+fn operations_that_a_component_cannot_do() {
+    check(
+        "import 'lib/a.score'\n[students] A\n[all - students] A",
+        &["join: ...cannot `join`: it is not a wireless laptop; leave it out of [all - students] at main.score:3"],
+    );
+    check("[pick(servers, 1)] radio(off)", &["cannot `radio`: it has no radio"]);
+    check("[students] configure(channel = 6)", &["only an access point has that setting"]);
+    check("send(to = server, size = 1)", &["send: the conductor cannot `send`; put it in a step"]);
+    check("[server] send(to = switches, size = 1)", &["`switch` cannot be the other end of `send`"]);
+    check("[guest] reboot()", &["shares its agent"]);
+    compare(&mistakes("[ap] radio(off)", &[], true), &["has neither an `agent` nor a `via`"]);
+    compare(&mistakes("action A() { model { } }\n[server] A", &[], true), &["`A` has only a `model` body"]);
+}
+
+#[test]
+fn imports() {
+    check("import 'lib/a.score'\nimport 'lib/b.score'\n[students] A", &[]);
+    check("import 'loop.score'", &["cycle: main.score -> loop.score -> main.score"]);
+    check("import 'gone.score'\n[students] ItsAction", &["cannot import `gone.score`: there is no such file"]);
+}
+
+#[test]
+fn text_as_people_type_it() {
+    check("\u{feff}let größe = 10mb\r\nLET 名前 =\u{a0}'x'\r\n", &[]);
+    check("log(“hello”)", &["“hello”: this text is in curly quotes"]);
+    check("[students] send(to = server, size = 10 MB)", &["10 MB: a unit must touch its digits; write 10MB"]);
+    check("sleep(5sec)\nsleep(1h30min)", &["5sec: `sec` cannot be read as a unit", "1h30min: ...1h + 30min"]);
+    check(r#"exec("C:\temp\new.exe")"#, &["looks like a Windows path, but `\\t` would be a tab"]);
+    check("# note\nlog('x", &["`#` does not start a comment", "this text never ends"]);
+    check("test 'a' {\n  sleep(1s\n}", &["expected `,` or `)`, but found the end of the line"]);
+    check("test 'a' {\n  sleep(1s)", &["{: this `{` is never closed"]);
+    check(&format!("log({}1{})", "(".repeat(5000), ")".repeat(5000)), &["nests or chains more than 200 deep"]);
+}
+
+#[test]
+fn parameters_keep_their_type() {
+    let score = "param gap = 5s\nparam name = 'x'\nparam sizes = [1KB]";
+    compare(&mistakes(score, &["gap=250", "name=a b\\c", "sizes=[2KB, 3KB]"], false), &[]);
+    compare(
+        &mistakes(score, &["gap=5KB", "nmae=1"], false),
+        &["did you mean `name`?", "5KB: `gap` is a duration, not a size"],
+    );
+}
+
+#[test]
+fn a_summary_that_only_models_feed_gets_a_warning() {
+    let score =
+        "action A() { real { exec('x') } model { record('n', 1) } }\n[students] A\nexpect(recorded('n').max < 2)";
+    check(score, &["recorded('n'): only `model` bodies feed this summary"]);
+}
+
+#[test]
+fn what_a_run_could_get_right_is_no_mistake() {
+    check("param n = 0\nif n > 0 { sleep(1s / n) }", &[]);
+    check("let h = 0\nfunction end() { stop(h) }\n[students] { h = start { }; end() }", &[]);
+    check("[pick(all, 1)] try { leave() } catch (local_exception) { }", &[]);
+    check("group students = first(students, 2) min 2\n[students] stream(to = server, rate = max, duration = 1s)", &[]);
+}
