@@ -28,6 +28,6 @@ pub fn run(flags: &Flags) -> Result<u8, Failure> {
     if tests.is_empty() {
         output::line(&checked.name);
     }
-    tests.iter().for_each(|test| output::line(downbeat_store::text::one_line(&test_path(test))));
+    tests.iter().for_each(|test| output::line(downbeat_store::text::one_line(&test_path(&test.head))));
     Ok(0)
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod analysis;
+mod batch;
 mod check;
 mod failure;
 mod inputs;
@@ -39,6 +40,8 @@ enum Command {
     Physical(physical::Command),
     #[command(flatten)]
     Analysis(analysis::Command),
+    #[command(flatten)]
+    Batch(batch::Command),
 }
 
 impl Command {
@@ -48,6 +51,7 @@ impl Command {
             Self::Sim(flags) => sim::run(&flags),
             Self::Physical(command) => command.run(),
             Self::Analysis(command) => command.run(),
+            Self::Batch(command) => command.run(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use downbeat_conductor::Config;
+use downbeat_conductor::{Candidate, Config};
 use downbeat_core::record::{Mode, TestHead};
 use wildmatch::WildMatch;
 
@@ -42,7 +42,7 @@ impl Selection {
 
     pub fn filter(&self) -> Option<downbeat_conductor::Selection> {
         let selection = self.clone();
-        (!self.arguments().is_empty()).then(|| Arc::new(move |test: &TestHead| selection.admits(test)) as _)
+        (!self.arguments().is_empty()).then(|| Arc::new(move |test: &Candidate| selection.admits(&test.head)) as _)
     }
 
     pub fn arguments(&self) -> Vec<String> {
@@ -55,7 +55,7 @@ impl Selection {
         if self.arguments().is_empty() {
             return Ok(());
         }
-        let tests = list_tests(checked, seed)?;
+        let tests: Vec<_> = list_tests(checked, seed)?.into_iter().map(|test| test.head).collect();
         match self.only.iter().chain(&self.skip).find(|pattern| !tests.iter().any(|test| matches(pattern, test))) {
             Some(pattern) => {
                 let hint = downbeat_diagnostic::suggestion(pattern, tests.iter().flat_map(names));
@@ -68,10 +68,10 @@ impl Selection {
 }
 
 /// Loops and functions make tests, so they are found by a dry run that skips each.
-pub fn list_tests(checked: &Checked, seed: u64) -> Result<Vec<TestHead>, Failure> {
+pub fn list_tests(checked: &Checked, seed: u64) -> Result<Vec<Candidate>, Failure> {
     let (conduct, found) = (Conduct::default(), Arc::new(Mutex::new(Vec::new())));
     let noting = found.clone();
-    let skip_and_note = move |test: &TestHead| {
+    let skip_and_note = move |test: &Candidate| {
         noting.lock().expect("only this thread locks it").push(test.clone());
         false
     };

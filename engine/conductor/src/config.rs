@@ -19,7 +19,17 @@ pub struct Production<'p> {
     pub name: &'p str,
 }
 
-pub type Selection = Arc<dyn Fn(&TestHead) -> bool + Send + Sync>;
+/// A test that is about to run.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub head: TestHead,
+    /// The parts of the build that it, its use case and its suite say that they cover.
+    pub covers: Vec<String>,
+    /// The tests that it needs.
+    pub needs: Vec<String>,
+}
+
+pub type Selection = Arc<dyn Fn(&Candidate) -> bool + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Config {

@@ -56,6 +56,7 @@ pub struct Rules<'p> {
     pub suite: Option<Name>,
     pub usecase: Option<Name>,
     pub requirement: Option<Name>,
+    pub covers: Rc<[String]>,
     pub in_reset: bool,
     pub in_parallel: bool,
     pub in_background: bool,

@@ -25,7 +25,7 @@ use downbeat_core::record::Record;
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Diagnostic;
 
-pub use config::{Config, Fault, FaultKind, Production, Selection};
+pub use config::{Candidate, Config, Fault, FaultKind, Production, Selection};
 pub use prologue::Settled;
 use run::Run;
 use runtime::Urgency;

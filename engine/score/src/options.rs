@@ -14,6 +14,7 @@ downbeat_core::words! {
         Timelimit = "timelimit",
         Needs = "needs",
         Requirement = "requirement",
+        Covers = "covers",
     }
 }
 
@@ -51,6 +52,7 @@ impl OptionName {
         match self {
             Self::Factor | Self::Quorum | Self::Floor | Self::Timelimit => true,
             Self::Needs => holder == Holder::Section(Tier::Test),
+            Self::Covers => matches!(holder, Holder::Section(_)),
             Self::Requirement => holder == Holder::Section(Tier::Usecase),
         }
     }
@@ -60,7 +62,7 @@ impl OptionName {
             Self::Factor => Want::Factor,
             Self::Quorum => Want::Portion,
             Self::Floor | Self::Timelimit => Want::Duration,
-            Self::Needs => Want::Texts,
+            Self::Needs | Self::Covers => Want::Texts,
             Self::Requirement => Want::Text,
         }
     }

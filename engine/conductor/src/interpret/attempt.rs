@@ -24,6 +24,7 @@ impl<'p> Context<'p> {
     /// The context inside a block with these settings, and the block's own options.
     pub async fn apply_options(&self, settings: &'p [Setting]) -> Flow<(Self, Options)> {
         let (mut patience, mut options) = (self.rules.patience.clone(), Options::default());
+        let mut covers = self.rules.covers.clone();
         for Setting { name, value, .. } in settings {
             let wanted = self.wanted(value, name.want(), name.as_str());
             match name {
@@ -31,6 +32,7 @@ impl<'p> Context<'p> {
                 OptionName::Timelimit => options.timelimit = Some(self.duration(value, name.as_str()).await?),
                 OptionName::Quorum => patience.quorum = wanted.await?,
                 OptionName::Needs => options.needs = wanted.await?.strings(),
+                OptionName::Covers => covers = [&covers[..], &wanted.await?.strings()].concat().into(),
                 OptionName::Requirement => options.requirement = Some(wanted.await?.to_string().into()),
                 OptionName::Factor => {
                     patience.factor =
@@ -39,7 +41,7 @@ impl<'p> Context<'p> {
             }
         }
         let inside = self.with_rules(|rules| {
-            rules.patience = patience;
+            (rules.patience, rules.covers) = (patience, covers);
             rules.limited |= options.timelimit.is_some();
         });
         Ok((inside, options))

@@ -14,6 +14,7 @@ use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Section, Tier};
 use downbeat_score::library::Want;
 
+use crate::config::Candidate;
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::Options;
 use crate::run::Run;
@@ -166,7 +167,9 @@ impl<'p> Context<'p> {
 
     /// Why a test is not to run.
     fn obstacle(&self, head: &TestHead, options: &Options, span: Span) -> Option<(Verdict, String)> {
-        if self.run.config.selection.as_ref().is_some_and(|selected| !selected(head)) {
+        let candidate =
+            || Candidate { head: head.clone(), covers: self.rules.covers.to_vec(), needs: options.needs.clone() };
+        if self.run.config.selection.as_ref().is_some_and(|selected| !selected(&candidate())) {
             return Some((Verdict::Skipped, "not selected".into()));
         }
         options.needs.iter().find_map(|needed| match self.run.verdicts.borrow().get(needed.as_str()) {

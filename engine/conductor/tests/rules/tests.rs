@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
+use downbeat_conductor::Candidate;
 use downbeat_core::Nanos;
 use downbeat_core::op::Op;
 use downbeat_core::protocol::Event;
-use downbeat_core::record::{Record, TestHead};
+use downbeat_core::record::Record;
 
 use crate::harness::{check, play, story};
 
@@ -87,9 +88,9 @@ fn a_test_that_needs_a_failed_one_is_blocked() {
 
 #[test]
 fn suites_and_use_cases_label_their_tests_and_can_be_selected() {
-    let score = "suite 's' { usecase 'u' <requirement = 'R1'> { test 'a' { } } test 'b' { log('skipped') } }";
-    let in_usecase = Arc::new(|test: &TestHead| test.usecase.is_some());
-    let story = play(score, |config| config.selection = Some(in_usecase), Vec::new());
+    let score = "suite 's' <covers = 'ui'> { usecase 'u' <requirement = 'R1' covers = ['net']> { test 'a' { } } test 'b' { log('skipped') } }";
+    let covering = Arc::new(|test: &Candidate| test.covers == ["ui", "net"]);
+    let story = play(score, |config| config.selection = Some(covering), Vec::new());
     story.is("0s a passed\n0s b skipped");
     let Some(Record::Test(first)) = story.records.iter().find(|record| matches!(record, Record::Test(_))) else {
         panic!()
