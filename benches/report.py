@@ -5,7 +5,6 @@ benches/report.py target/release/downbeat [long] [many] [alarms]
 """
 
 import argparse
-import itertools
 import json
 import os
 import shutil
@@ -59,25 +58,30 @@ def many(binary: Path) -> None:
     print(f"  the page has {Path('many/report.html').stat().st_size / 1e6:.2f} MB")
 
 
-def flagged(binary: Path, a: Path, b: Path) -> list[str]:
+def flagged(binary: Path, a: list[Path], b: list[Path]) -> list[str]:
     """The figures that are called better or worse."""
-    changes = json.loads(subprocess.check_output([binary, "compare", a, b, "--json"]))["changes"]
+    with tempfile.TemporaryDirectory() as sides:
+        for side, runs in (("a", a), ("b", b)):
+            for run in runs:
+                shutil.copytree(run, Path(sides, side, run.name), copy_function=os.link)
+        changes = json.loads(subprocess.check_output([binary, "compare", "a", "b", "--json"], cwd=sides))["changes"]
     return [change["name"] for change in changes if change["judgement"] in ("worse", "better")]
 
 
 def alarms(binary: Path) -> None:
-    for score, runs in itertools.product((CLASSROOM, SCORE), (1, 3)):
-        sets = [Path(f"{score.stem}-{runs}/{n}") for n in range(101)]
-        simulate(binary, score, {seed: sets[seed // runs] / str(seed) for seed in range(runs * len(sets))})
-        false = [names for a, b in itertools.pairwise(sets) if (names := flagged(binary, a, b))]
-        print(f"{score.name}, {runs} a side: {len(false)} false alarms in 100 {false}", flush=True)
-        if score == SCORE:
-            slow = [Path(f"slow-{runs}/{n}") for n in range(20)]
-            folders = {1000 + seed: slow[seed // runs] / str(seed) for seed in range(runs * len(slow))}
-            simulate(binary, score, folders, "--set", "slowdown=1.1")
-            found = sum("Answer" in flagged(binary, a, b) for a, b in zip(sets, slow))
-            print(f"{score.name}, {runs} a side: a 10% slowdown is flagged in {found} of {len(slow)}", flush=True)
-        shutil.rmtree(sets[0].parent)
+    """Each comparison is of the next few seeds with the few after them."""
+    slow = [Path(f"slow/{seed}") for seed in range(22)]
+    simulate(binary, SCORE, dict(enumerate(slow, 1000)), "--set", "slowdown=1.1")
+    for score in (SCORE, CLASSROOM):
+        runs = [Path(f"{score.stem}/{seed}") for seed in range(105)]
+        simulate(binary, score, dict(enumerate(runs)))
+        for size in (1, 3):
+            sets = [runs[first : first + size] for first in range(100 + size)]
+            false = [names for a, b in zip(sets, sets[size:]) if (names := flagged(binary, a, b))]
+            print(f"{score.name}, {size} a side: {len(false)} false alarms in 100 {false}", flush=True)
+            if score == SCORE:
+                found = sum("Answer" in flagged(binary, sets[n], slow[n : n + size]) for n in range(20))
+                print(f"{score.name}, {size} a side: a 10% slowdown is flagged in {found} of 20", flush=True)
 
 
 def main() -> None:

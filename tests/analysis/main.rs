@@ -1,6 +1,7 @@
 //! `report`, `compare` and `export`, and what outside tools make of a run's folder.
 
 mod commands;
+mod dry;
 mod fixture;
 mod outside;
 mod support;

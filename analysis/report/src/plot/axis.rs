@@ -11,7 +11,8 @@ pub struct Axis {
     /// From the left or the bottom.
     pub range: Range<f64>,
     ticks: Vec<(f64, String)>,
-    logarithmic: bool,
+    /// From a value to its distance along the axis.
+    scale: fn(f64) -> f64,
     pub(super) grid: bool,
 }
 
@@ -40,7 +41,7 @@ fn time_step(wanted: f64) -> (f64, f64, &'static str) {
 
 impl Axis {
     pub fn labelled(range: Range<f64>, ticks: impl IntoIterator<Item = (f64, String)>) -> Self {
-        Self { range, ticks: ticks.into_iter().collect(), logarithmic: false, grid: true }
+        Self { range, ticks: ticks.into_iter().collect(), scale: |value| value, grid: true }
     }
 
     fn stepped(range: Range<f64>, step: f64, label: impl Fn(f64) -> String) -> Self {
@@ -58,6 +59,13 @@ impl Axis {
     /// From 0 to a round percentage of at least `most`.
     pub fn shares(most: f64) -> Self {
         Self::covering(0.0, most.clamp(1e-4, 1.0), 5.0, text::percent)
+    }
+
+    /// As [`Self::shares`], but spaced by their square roots, so that small ones show beside large ones.
+    pub fn root_shares(most: f64) -> Self {
+        let top = if most > 0.5 { 1.0 } else { 0.5 };
+        let ticks = [0.0, 0.01, 0.1, 0.25, 0.5, 1.0].into_iter().filter(|&share| share <= top);
+        Self { scale: f64::sqrt, ..Self::labelled(0.0..top, ticks.map(|share| (share, text::percent(share)))) }
     }
 
     /// From 0 to a whole number of at least `most`.
@@ -90,7 +98,7 @@ impl Axis {
         let range = 10f64.powi(low)..10f64.powi(high);
         let ticks = (low..=high).flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)));
         let ticks = ticks.filter(|&ns| ns <= range.end).map(|ns| (ns, label(ns)));
-        Self { logarithmic: true, ..Self::labelled(range.clone(), ticks) }
+        Self { scale: |ns| ns.max(1.0).ln(), ..Self::labelled(range.clone(), ticks) }
     }
 
     /// Row `n` is centred on `n`, from the top. Every `stride`-th has its label.
@@ -113,7 +121,7 @@ impl Ranged for Axis {
     type ValueType = f64;
 
     fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
-        let scale = |value: f64| if self.logarithmic { value.max(1.0).ln() } else { value };
+        let scale = self.scale;
         let share = (scale(*value) - scale(self.range.start)) / (scale(self.range.end) - scale(self.range.start));
         first + (share.clamp(0.0, 1.0) * f64::from(last - first)).round() as i32
     }

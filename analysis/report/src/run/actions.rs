@@ -10,6 +10,7 @@ use downbeat_store::text::{self, cut, duration, percent, whole};
 use maud::{Markup, html};
 use plotters::style::Color;
 
+use super::labels::Labels;
 use crate::page::{self, figure, number, table, trouble};
 use crate::plot::{Axis, BLUE, INK, Plot, Shape};
 
@@ -17,16 +18,20 @@ const FIRST_STEPS: usize = 12;
 const MOST_PLOTTED: usize = 30;
 
 pub fn steps(run: &Run) -> Markup {
-    let names = &run.names;
+    let (names, labels) = (&run.names, Labels::new(run));
     let mut sites: Vec<_> = run.tally.steps.sites.iter().collect();
     sites.sort_by_key(|site| Reverse(site.longest.end_ns - site.longest.start_ns));
     let mut rows = sites.iter().map(|site| {
         let step = &site.longest;
+        let file = names[step.file].rsplit(['/', '\\']).next().unwrap_or_default();
         html! {
-            td { code { (cut(&names[step.label], 70)) } " " span.faint { (names[step.file]) ":" (step.line) } }
+            td title=(names[step.label]) {
+                (labels.gist(step, 60)) " " span.faint { (file) ":" (step.line) }
+                div.faint { code { (cut(&names[step.label], 60)) } }
+            }
             (number(whole(site.count))) (number(whole(step.members.into())))
             (number(duration(step.end_ns - step.start_ns))) (number(step.median_ns.map(duration)))
-            td.tight { @if let (Some(member), 2..) = (step.slowest, step.members) { (names[member]) } }
+            td.tight { @if let Some(member) = step.held_up_by() { (names[member]) } }
             (number(site.utilization.get().map(percent))) (trouble(site.dropped))
         }
     });

@@ -7,10 +7,11 @@ use downbeat_store::text::{percent, size, whole};
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
+use super::labels;
 use crate::page::{self, figure, figures, number, table};
 use crate::plot::{Axis, BLUE, GREY, HALF, ORANGE, PALETTE, Plot, Shape, THIRD, colour, stretches};
 
-const BINS: usize = 20;
+const BINS: usize = 25;
 const MOST_HISTOGRAMS: usize = 60;
 const MOST_WIRES: usize = 12;
 /// In the order of `AIRTIME_CAUSES`.
@@ -70,16 +71,16 @@ fn histograms(series: &[(&str, &Distribution)], x: &Axis) -> Vec<Plot> {
         bins
     });
     let binned: Vec<_> = binned.collect();
-    let y = Axis::shares(binned.iter().flatten().copied().fold(0.0, f64::max));
+    let y = Axis::root_shares(binned.iter().flatten().copied().fold(0.0, f64::max));
     let plots = series.iter().zip(binned).map(|((name, distribution), bins)| {
-        let size = (if series.len() < 3 { HALF } else { THIRD }, 110);
+        let size = (if series.len() < 3 { HALF } else { THIRD }, 124);
         let mut plot = Plot::new(*name, size, x.clone(), y.clone());
         if let Some(all) = distribution.percentiles() {
             plot.note = format!("p50 {} · p95 {}", percent(all.p50), percent(all.p95));
         }
         for (bin, share) in bins.into_iter().enumerate().filter(|(_, share)| *share > 0.0) {
             // A rare but busy spell must not vanish.
-            let top = share.max(y.range.end / 100.0);
+            let top = share.max(y.range.end / 10_000.0);
             plot.add(Shape::Box(((bin as f64 + 0.06) * width, top), ((bin as f64 + 0.94) * width, 0.0)), BLUE);
         }
         plot
@@ -104,13 +105,13 @@ pub fn utilization(run: &Run) -> Markup {
     let x = Axis::shares(shown.iter().map(|shown| shown.link.load.peak).fold(0.0, f64::max));
     let links = shown.iter().filter_map(|shown| Some((&*shown.name, shown.link.distribution.as_ref()?)));
     let links: Vec<_> = links.collect();
-    let tests: Vec<_> = air.tests.iter().map(|(name, distribution)| (&run.names[*name], distribution)).collect();
+    let tests: Vec<_> = air.tests.iter().map(|(name, distribution)| (labels::test(run, *name), distribution)).collect();
     let each = if air.wifi().any(|link| link.load.mean.get().is_some()) { "access point" } else { "link" };
     html! {
         @if !links.is_empty() {
             p.faint {
                 "Utilization is the share of a sampling interval in which the channel was busy. "
-                "Each bar shows how much of the time was spent at that level."
+                "Each bar shows how much of the time was spent at that level, on a square-root scale."
             }
             h3 { "Each " (each) }
             (figures(histograms(&links, &x)))

@@ -3,6 +3,8 @@
 mod actions;
 mod air;
 mod details;
+mod labels;
+mod members;
 mod timeline;
 mod verdict;
 

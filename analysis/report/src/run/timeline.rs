@@ -4,28 +4,30 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use downbeat_core::Nanos;
+use downbeat_store::Run;
 use downbeat_store::tally::Load;
-use downbeat_store::text::{counted, cut, duration, percent};
-use downbeat_store::{Run, Sym};
+use downbeat_store::text::{cut, duration, percent};
 use maud::{Markup, html};
 use plotters::style::Color;
 
 use super::air::{Shown, shown_links};
+use super::labels::Labels;
+use super::members;
 use crate::page::figure;
-use crate::plot::{Axis, BLUE, GREY, INK, PALETTE, Plot, RED, Shape, colour, push_strip, stretches, verdict_colour};
+use crate::plot::{Axis, BLUE, GREY, INK, Plot, RED, Shape, push_strip, stretches, verdict_colour};
 
 /// More links than this share one heat map.
 const MOST_PANELS: usize = 4;
+/// The height of a link's plot.
+const PANEL: u32 = 84;
 const MOST_STEP_ROWS: usize = 24;
 const MOST_MARKS: i64 = 400;
-/// An action that fills less of a cell than this is drawn pale.
-const SOLID: f64 = 0.1;
 
-fn x(time: Nanos) -> f64 {
+pub fn x(time: Nanos) -> f64 {
     time.0 as f64
 }
 
-fn time_plot(run: &Run, title: impl Into<String>, height: u32, y: Axis) -> Plot {
+pub fn time_plot(run: &Run, title: impl Into<String>, height: u32, y: Axis) -> Plot {
     let mut plot = Plot::wide(title, height, Axis::time(run.summary.run.duration_ns), y);
     if run.tally.tests.len() <= 40 {
         run.tally.tests.values().for_each(|test| plot.rule(x(test.start_ns), INK.mix(0.25)));
@@ -34,7 +36,7 @@ fn time_plot(run: &Run, title: impl Into<String>, height: u32, y: Axis) -> Plot 
 }
 
 /// Which of [`MOST_MARKS`] stretches of the run a time falls in.
-fn slot(run: &Run, time: Nanos) -> i64 {
+pub fn slot(run: &Run, time: Nanos) -> i64 {
     time.0 / (run.summary.run.duration_ns.0 / MOST_MARKS).max(1)
 }
 
@@ -51,13 +53,14 @@ pub fn section(run: &Run) -> Markup {
         0..=MOST_PANELS => links.iter().enumerate().map(|(n, shown)| panel(run, shown, most, n == 0)).collect(),
         _ => vec![heat_map(run, &links, most)],
     };
-    plots.extend(steps(run).into_iter().chain(members(run)));
+    plots.extend(steps(run).into_iter().chain(members::plot(run)));
     html! { @for plot in &plots { (figure(plot)) } }
 }
 
 fn panel(run: &Run, shown: &Shown, most: f64, first: bool) -> Plot {
     let series = &shown.link.over_time;
-    let mut plot = time_plot(run, format!("Utilization of {}", shown.name), 96, Axis::shares(most)).noted(&shown.note);
+    let mut plot =
+        time_plot(run, format!("Utilization of {}", shown.name), PANEL, Axis::shares(most)).noted(&shown.note);
     let outlines = |value: fn(Load) -> Option<f64>| {
         stretches(series.spans().map(|(start, end, load)| (x(start), x(end), value(load))))
     };
@@ -86,7 +89,7 @@ fn panel(run: &Run, shown: &Shown, most: f64, first: bool) -> Plot {
     if first && run.summary.dropped > 0 {
         plot.key("member dropped", RED);
     }
-    plot.add(Shape::Strips(gaps, 96), GREY.mix(0.3));
+    plot.add(Shape::Strips(gaps, PANEL), GREY.mix(0.3));
     mark_drops(run, &mut plot);
     plot
 }
@@ -122,12 +125,14 @@ fn steps(run: &Run) -> Option<Plot> {
     sites.sort_by_key(|site| Reverse((site.dropped > 0, site.total)));
     sites.truncate(MOST_STEP_ROWS);
     sites.sort_by_key(|site| site.first_start);
-    let labels = sites.iter().map(|site| run.names[site.longest.label].to_owned());
+    let short = Labels::new(run);
+    let labels = sites.iter().map(|site| format!("{} · {}", short.gist(&site.longest, 21), site.longest.line));
     let labels: Vec<_> = ["tests".to_owned()].into_iter().chain(labels).collect();
     let mut plot = time_plot(run, "Steps", 16 * labels.len() as u32 + 1, Axis::rows(labels.into_iter(), 1));
-    if all > sites.len() {
-        plot.note = format!("the {} of {all} that took longest or dropped members", sites.len());
-    }
+    plot.note = match sites.len() {
+        shown if shown < all => format!("the {shown} of {all} that took longest or dropped members, with their lines"),
+        _ => "with their lines in the score".into(),
+    };
 
     let (whole, alone) = (plot.x.range.end, run.tally.tests.len() == 1);
     let mut verdicts = BTreeMap::<_, Vec<_>>::new();
@@ -155,59 +160,4 @@ fn steps(run: &Run) -> Option<Plot> {
         plot.key("dropped members", RED);
     }
     (all > 0).then_some(plot)
-}
-
-/// A lane for each member, coloured by the action that it spent most time in.
-fn members(run: &Run) -> Option<Plot> {
-    let (calls, names) = (&run.tally.calls, &run.names);
-    let lane_of = |member: Sym| member.index() / calls.members_per_lane;
-    let losses = &run.tally.incidents.losses;
-    let mut used: Vec<_> = calls.lanes.iter().map(|lane| !lane.buckets.is_empty()).collect();
-    losses.iter().for_each(|loss| used.get_mut(lane_of(loss.component)).into_iter().for_each(|used| *used = true));
-    let lanes: Vec<_> = (0..used.len()).filter(|&lane| used[lane]).collect();
-    let height = 420usize.checked_div(lanes.len())?.clamp(2, 16) / 2 * 2;
-    let labels = lanes.iter().map(|lane| names[Sym((lane * calls.members_per_lane) as u32)].to_owned());
-    let rows = Axis::rows(labels, if height >= 12 { 1 } else { 20usize.div_ceil(height) });
-    let mut plot = time_plot(run, "What each member was doing", (height * lanes.len()) as u32 + 1, rows);
-    plot.note = format!("pale: under {} of the time", percent(SOLID));
-    if calls.members_per_lane > 1 {
-        plot.note += &format!("; {} a lane", counted(calls.members_per_lane as u64, "member"));
-    }
-
-    // For each action, how much it is seen, and its pale and solid strips.
-    let mut actions = BTreeMap::<Sym, (f64, [Vec<_>; 2])>::new();
-    let mut failures = Vec::new();
-    for (row, &lane) in lanes.iter().enumerate() {
-        let full = x(calls.lanes[lane].width) * calls.members_per_lane as f64;
-        for (start, end, activity) in calls.lanes[lane].spans() {
-            if activity.failed {
-                push_strip(&mut failures, (x(start), row as f64), x(end));
-            } else if activity.busy > 0.0 {
-                let (seen, strips) = actions.entry(activity.action).or_default();
-                let solid = f64::from(activity.busy) >= SOLID * full;
-                *seen += x(end - start) * if solid { 1.0 } else { 0.1 };
-                push_strip(&mut strips[usize::from(solid)], (x(start), row as f64), x(end));
-            }
-        }
-    }
-    let mut actions: Vec<_> = actions.into_iter().collect();
-    actions.sort_by(|a, b| b.1.0.total_cmp(&a.1.0).then_with(|| names[a.0].cmp(&names[b.0])));
-    let thickness = if height >= 8 { height - 2 } else { height } as u32;
-    for (rank, (action, (_, [pale, solid]))) in actions.into_iter().enumerate() {
-        plot.add(Shape::Strips(pale, thickness), colour(rank).mix(0.22));
-        plot.add(Shape::Strips(solid, thickness), colour(rank));
-        if rank <= PALETTE.len() {
-            plot.key(if rank < PALETTE.len() { &names[action] } else { "other" }, colour(rank));
-        }
-    }
-    if !failures.is_empty() || !losses.is_empty() {
-        plot.key("failed or dropped", RED);
-    }
-    plot.add(Shape::Strips(failures, thickness), RED);
-    let rows = losses.iter().filter_map(|loss| Some((lanes.binary_search(&lane_of(loss.component)).ok()?, loss.time)));
-    let marks: BTreeMap<_, _> = rows.map(|(row, time)| ((slot(run, time), row), time)).collect();
-    for (&(_, row), &time) in marks.iter().step_by(marks.len().div_ceil(2000).max(1)) {
-        plot.add(Shape::Dot((x(time), row as f64), 3), RED);
-    }
-    Some(plot)
 }

@@ -7,6 +7,7 @@ use downbeat_store::text::{clock, counted, cut, duration, percent, some_of, whol
 use downbeat_store::{Run, Summary};
 use maud::{Markup, html};
 
+use super::labels::Labels;
 use crate::page::{self, badge, number, table, tile, trouble};
 
 /// Of one kind, before the rest are folded away.
@@ -38,6 +39,7 @@ pub fn header(run: &Run) -> Markup {
             (page::started(manifest)) " UTC"
         }
         div.tiles { (tests_tile(run)) (tile("Lab time", &duration(manifest.duration_ns), lab_time)) (other_tiles(run)) }
+        (busiest(run))
     }
 }
 
@@ -45,6 +47,8 @@ fn tests_tile(run: &Run) -> Markup {
     let count = |wanted: fn(Verdict) -> bool| run.summary.tests().filter(|test| wanted(test.verdict)).count();
     let value = format!("{} of {}", count(|v| v == Verdict::Passed), count(|v| v != Verdict::Skipped));
     let counts = run.summary.verdict_counts();
+    let others: Vec<_> = counts.split(", ").filter(|count| !count.ends_with("passed")).collect();
+    let counts = if others.is_empty() { "none failed".into() } else { others.join(", ") };
     tile("Tests passed", &value, &if run.in_progress { counts.replace("interrupted", "running") } else { counts })
 }
 
@@ -63,6 +67,20 @@ fn other_tiles(run: &Run) -> Markup {
             None => (tile("Air busy", "–", "not measured")),
         }
         @if let Some(share) = delivered { (tile("Datagrams delivered", &percent(share), "UDP and multicast, by bytes")) }
+    }
+}
+
+/// The step in which the air was busiest, among those long enough to matter.
+fn busiest(run: &Run) -> Markup {
+    let sites = run.tally.steps.sites.iter().filter(|site| site.total >= run.summary.run.duration_ns.scaled(0.005));
+    let busiest = sites.filter_map(|site| Some((site, site.utilization.get()?))).max_by(|a, b| a.1.total_cmp(&b.1));
+    html! {
+        @if let Some((site, busy)) = busiest {
+            p.lead {
+                "The air was busiest during " b { (Labels::new(run).gist(&site.longest, 60)) } " (line " (site.longest.line) "): "
+                b { (percent(busy)) } " for " (duration(site.total)) "."
+            }
+        }
     }
 }
 
@@ -165,7 +183,7 @@ pub fn tests(run: &Run) -> Markup {
                 depth += 1;
             }
             let shown = usecase.tests.iter().filter(|test| few || test.verdict > Verdict::Passed);
-            rows.extend(shown.map(|test| test_row(test, depth, run.in_progress)));
+            rows.extend(shown.map(|test| test_row(test, depth, run)));
         }
     }
     html! {
@@ -175,11 +193,14 @@ pub fn tests(run: &Run) -> Markup {
     }
 }
 
-fn test_row(test: &TestResult, depth: usize, in_progress: bool) -> Markup {
+fn test_row(test: &TestResult, depth: usize, run: &Run) -> Markup {
     html! {
-        td class={ "in" (depth) } { (cut(&test.name, 200)) }
+        td class={ "in" (depth) } {
+            (cut(&test.name, 200))
+            @if test.test_id == 0 && run.tally.tests.len() > 1 { span.faint { " (outside any test)" } }
+        }
         td {
-            @if in_progress && test.verdict == Verdict::Interrupted { (badge("running", test.verdict)) }
+            @if run.in_progress && test.verdict == Verdict::Interrupted { (badge("running", test.verdict)) }
             @else { (page::verdict(test.verdict)) }
         }
         (number(clock(test.start_ns))) (number(duration(test.end_ns - test.start_ns))) (trouble(test.dropped.len() as u64))

@@ -77,7 +77,7 @@ fn slowest_steps(tally: &Tally, names: &Names) -> Vec<SlowStep> {
         members: step.members,
         longest_ns: step.end_ns - step.start_ns,
         median_ns: step.median_ns,
-        slowest: step.slowest.map(|member| names[member].into()),
+        held_up_by: step.held_up_by().map(|member| names[member].into()),
     });
     slowest.collect()
 }

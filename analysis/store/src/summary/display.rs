@@ -110,7 +110,7 @@ impl Summary {
     fn write_steps(&self, f: &mut Formatter) -> Result {
         let steps = self.slowest_steps.iter().take(5).map(|step| {
             let mut line = format!("{:>11}  {} {}", duration(step.longest_ns), step.place, cut(&step.label, 50));
-            if let (Some(member), 2..) = (&step.slowest, step.members) {
+            if let Some(member) = &step.held_up_by {
                 line += &format!(", held up by {member}");
                 line.extend(step.median_ns.map(|median| format!(" (median {})", duration(median))));
             }

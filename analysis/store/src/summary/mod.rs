@@ -88,7 +88,7 @@ pub struct SlowStep {
     pub members: u32,
     pub longest_ns: Nanos,
     pub median_ns: Option<Nanos>,
-    pub slowest: Option<String>,
+    pub held_up_by: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

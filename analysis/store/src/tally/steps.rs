@@ -37,6 +37,13 @@ pub struct Holdup {
     pub waited: Nanos,
 }
 
+impl StepRow {
+    /// The member that others had to wait for, if any did.
+    pub fn held_up_by(&self) -> Option<Sym> {
+        self.slowest.filter(|_| self.members > 1 && self.median_ns != Some(self.end_ns - self.start_ns))
+    }
+}
+
 impl Steps {
     pub fn add(&mut self, row: &StepRow) {
         let place = *self.places.entry((row.file, row.line, row.label)).or_insert(self.sites.len());
@@ -62,7 +69,7 @@ impl Steps {
         if let Some(busy) = row.utilization {
             site.utilization.add(busy, took.0 as f64);
         }
-        if let (Some(member), Some(median), 2..) = (row.slowest, row.median_ns, row.members) {
+        if let Some((member, median)) = row.held_up_by().zip(row.median_ns) {
             let holdup = self.holdups.entry(member).or_default();
             holdup.steps += 1;
             holdup.waited += (took - median).max(Nanos::ZERO);
