@@ -12,6 +12,7 @@ use crate::page::{self, figure, figures, number, table};
 use crate::plot::{Axis, BLUE, GREY, HALF, ORANGE, PALETTE, Plot, Shape, THIRD, colour, stretches};
 
 const BINS: usize = 25;
+const FIRST_HISTOGRAMS: usize = 6;
 const MOST_HISTOGRAMS: usize = 60;
 const MOST_WIRES: usize = 12;
 /// In the order of `AIRTIME_CAUSES`.
@@ -88,6 +89,11 @@ fn histograms(series: &[(&str, &Distribution)], x: &Axis) -> Vec<Plot> {
     plots.collect()
 }
 
+fn folded(mut plots: Vec<Plot>) -> Markup {
+    let rest = plots.split_off(plots.len().min(FIRST_HISTOGRAMS));
+    html! { (figures(plots)) @if !rest.is_empty() { details { summary { (rest.len()) " more" } (figures(rest)) } } }
+}
+
 fn cdfs(title: &str, series: &[(&str, &Distribution)], x: &Axis) -> Option<Plot> {
     let mut plot = Plot::new(title, (HALF, 180), x.clone(), Axis::shares(1.0)).noted("time at or below each level");
     for (n, (_, distribution)) in series.iter().enumerate().take(MOST_HISTOGRAMS).rev() {
@@ -114,10 +120,10 @@ pub fn utilization(run: &Run) -> Markup {
                 "Each bar shows how much of the time was spent at that level, on a square-root scale."
             }
             h3 { "Each " (each) }
-            (figures(histograms(&links, &x)))
+            (folded(histograms(&links, &x)))
             @if !tests.is_empty() {
                 h3 { "Each test, over all access points" @if air.more_tests { " (the first " (tests.len()) ")" } }
-                (figures(histograms(&tests, &x)))
+                (folded(histograms(&tests, &x)))
             }
             (figures(cdfs(&format!("Cumulative, by {each}"), &links, &x).into_iter().chain(cdfs("Cumulative, by test", &tests, &x))))
         }

@@ -30,7 +30,8 @@ pub fn plot(run: &Run) -> Option<Plot> {
     losses.iter().for_each(|loss| used.get_mut(lane_of(loss.component)).into_iter().for_each(|used| *used = true));
     let lanes: Vec<_> = (0..used.len()).filter(|&lane| used[lane]).collect();
     let height = 420usize.checked_div(lanes.len())?.clamp(2, 16) / 2 * 2;
-    let labels = lanes.iter().map(|lane| names[Sym((lane * calls.members_per_lane) as u32)].to_owned());
+    let last_in = |lane: usize| Sym(((lane + 1) * calls.members_per_lane).min(run.tally.components.len()) as u32 - 1);
+    let labels = lanes.iter().map(|&lane| names[last_in(lane)].to_owned());
     let rows = Axis::rows(labels, if height >= 12 { 1 } else { 20usize.div_ceil(height) });
     let mut plot = time_plot(run, "What each member was doing", (height * lanes.len()) as u32 + 1, rows);
     plot.note = format!("{} a lane; brief actions are widened", counted(calls.members_per_lane as u64, "member"));

@@ -102,7 +102,7 @@ fn dropped(drops: &Drops) -> Markup {
     let body = html! {
         b { (some_of(&drops.members, 5)) }
         @if let (Some(label), Some(place)) = (&drops.label, &drops.place) { " in " code { (cut(label, 80)) } " " span.faint { (place) } }
-        br; @if drops.members.len() > 1 { "The first: " } (drops.message)
+        br; @if drops.messages_differ { "The first: " } (drops.message)
     };
     let what = format!("{} dropped: {}", whole(drops.members.len() as u64), drops.cause);
     cause(Verdict::Degraded, &what, Some(drops.time_ns), body)
@@ -115,7 +115,9 @@ pub fn causes(run: &Run) -> Markup {
         verdict => verdict > Verdict::Degraded,
     };
     let tests = summary.tests().filter(ended_badly).map(|test| {
-        let body = html! { b { (test.name) } @if let Some(why) = &test.message { ": " (cut(why, 1000)) } };
+        let told_below = |why: &&String| summary.failed_expects.iter().take(MOST_CAUSES).any(|it| it.message == **why);
+        let why = test.message.as_ref().filter(|why| !told_below(why));
+        let body = html! { b { (test.name) } @if let Some(why) = why { ": " (cut(why, 1000)) } };
         cause(test.verdict, &format!("test {}", test.verdict), Some(test.end_ns), body)
     });
     let down = summary.unreachable.iter().map(|machine| {

@@ -42,14 +42,15 @@ impl Summary {
 }
 
 fn drops(tally: &Tally, names: &Names) -> Vec<Drops> {
-    let groups = tally.incidents.drops.iter().map(|group| Drops {
+    let groups = tally.incidents.drop_groups().into_iter().map(|group| Drops {
         time_ns: group.first.time_ns,
         test: group.first.test.map(|test| names[test].into()),
         step: group.first.step,
         place: group.site.map(|(file, line, _)| format!("{}:{line}", &names[file])),
         label: group.site.map(|(.., label)| names[label].into()),
         cause: group.first.cause.unwrap_or(Cause::Failure),
-        message: group.first.message.clone(),
+        message: group.first.message,
+        messages_differ: group.messages_differ,
         members: group.members.iter().map(|&member| names[member].into()).collect(),
     });
     groups.collect()

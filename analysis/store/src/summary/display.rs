@@ -99,7 +99,7 @@ impl Summary {
     fn write_drops(&self, f: &mut Formatter) -> Result {
         let drops = self.drops.iter().map(|drops| {
             let place = drops.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-            let first = if drops.members.len() > 1 { "the first: " } else { "" };
+            let first = if drops.messages_differ { "the first: " } else { "" };
             let (time, members) = (clock(drops.time_ns), some_of(&drops.members, 4));
             format!("{time} {members}{place} ({}): {first}{}", drops.cause, drops.message)
         });

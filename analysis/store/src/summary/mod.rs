@@ -53,7 +53,7 @@ pub struct Unreachable {
     pub why: String,
 }
 
-/// The members that one step dropped for the same reason. The time and message are those of the first.
+/// The members that one step dropped for the same reason. The time, step and message are the first one's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Drops {
     pub time_ns: Nanos,
@@ -64,6 +64,7 @@ pub struct Drops {
     pub label: Option<String>,
     pub cause: Cause,
     pub message: String,
+    pub messages_differ: bool,
     pub members: Vec<String>,
 }
 

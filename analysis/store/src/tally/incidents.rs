@@ -19,7 +19,7 @@ const MOST_CHARS: usize = 400;
 #[derive(Clone, Debug, Default)]
 pub struct Incidents {
     pub losses: Vec<Loss>,
-    pub drops: Vec<DropGroup>,
+    drops: Vec<DropGroup>,
     /// For each test and step, its places in `drops`.
     drop_places: FxHashMap<(u32, Option<u64>), Vec<usize>>,
     pub failed_expects: Repeats,
@@ -44,6 +44,8 @@ pub struct Loss {
 pub struct DropGroup {
     pub first: EventRow,
     pub members: Vec<Sym>,
+    /// Not all their messages are the same.
+    pub messages_differ: bool,
     /// The step's file, line and label, once it has ended.
     pub site: Option<(Sym, u32, Sym)>,
 }
@@ -55,10 +57,10 @@ pub struct Repeats {
     places: FxHashMap<(Option<Sym>, String), usize>,
 }
 
-/// Messages that differ only in their numbers and units are alike.
+/// Messages that differ only in quantities and numbered names are alike. A place, such as `a.score:7`, must match.
 fn gist(message: &str) -> String {
-    let words = message.split_whitespace().take(60);
-    words.map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word }).collect()
+    let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit()) && !word.trim_end_matches(':').contains(':');
+    message.split_whitespace().take(60).map(|word| if varies(word) { "#" } else { word }).collect()
 }
 
 fn shortened(row: &EventRow) -> EventRow {
@@ -109,10 +111,11 @@ impl Incidents {
         let mut places = self.drop_places.get(&key).into_iter().flatten().copied();
         if let Some(place) = places.find(|&place| alike(&self.drops[place].first)) {
             self.drops[place].members.push(row.component);
+            self.drops[place].messages_differ |= self.drops[place].first.message != text::cut(&row.message, MOST_CHARS);
         } else if self.drops.len() < MOST_GROUPS {
             self.drop_places.entry(key).or_default().push(self.drops.len());
             let first = EventRow { cause: Some(cause), ..shortened(row) };
-            self.drops.push(DropGroup { first, members: vec![row.component], site: None });
+            self.drops.push(DropGroup { first, members: vec![row.component], messages_differ: false, site: None });
         }
     }
 
@@ -120,6 +123,23 @@ impl Incidents {
         for &place in self.drop_places.get(&(step.test_id, Some(step.step))).into_iter().flatten() {
             self.drops[place].site = Some((step.file, step.line, step.label));
         }
+    }
+
+    /// With the rounds of a loop taken together.
+    pub fn drop_groups(&self) -> Vec<DropGroup> {
+        let (mut groups, mut places) = (Vec::<DropGroup>::new(), FxHashMap::default());
+        for group in &self.drops {
+            let key = (group.first.test_id, group.site, group.first.cause, gist(&group.first.message));
+            let place = *places.entry(key).or_insert(groups.len());
+            match groups.get_mut(place) {
+                Some(earlier) => {
+                    earlier.members.extend(&group.members);
+                    earlier.messages_differ |= group.messages_differ || group.first.message != earlier.first.message;
+                }
+                None => groups.push(group.clone()),
+            }
+        }
+        groups
     }
 
     /// The lines that were kept, in order.
