@@ -100,11 +100,10 @@ impl Run {
     }
 }
 
-/// A run's summary, without reading its tables if the folder has a summary.json.
+/// A run's summary, from summary.json. Where that is missing, or lacks a field, it is made again from the tables.
 pub fn read_summary(dir: &Path) -> Result<Summary, Error> {
     Run::settle(dir)?;
-    let path = dir.join(folder::SUMMARY);
-    if path.is_file() { read_json(&path) } else { Ok(Run::open(dir)?.summary) }
+    read_json(&dir.join(folder::SUMMARY)).or_else(|_| Ok(Run::open(dir)?.summary))
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use downbeat_core::record::Cause;
+use downbeat_core::record::{Cause, Mode};
 use downbeat_store::Summary;
 use downbeat_store::text::{self, whole};
 use maud::{Markup, html};
@@ -43,7 +43,11 @@ fn slow<'a>(runs: &[&'a Summary]) -> Vec<Slow<'a>> {
 }
 
 pub fn section(runs: &[&Summary]) -> Markup {
-    let slow = slow(runs);
+    // Dry runs of one seed draw the same luck for each machine, so they count once.
+    let mut seeds = BTreeSet::new();
+    let distinct = runs.iter().copied().filter(|run| seeds.insert(run.run.seed) || run.run.mode != Mode::Simulated);
+    let distinct: Vec<_> = distinct.collect();
+    let slow = slow(&distinct);
     let rows = slow.iter().map(|slow| {
         html! {
             td { (slow.name) } (number(format!("{}×", text::number(slow.pace))))
@@ -64,8 +68,9 @@ pub fn section(runs: &[&Summary]) -> Markup {
     lost.sort_by_key(|(_, (times, _))| std::cmp::Reverse(*times));
     html! {
         h3 { "Slow whatever the build" }
-        @if runs.len() < 3 { p.faint { "It takes three runs or more to tell." } }
+        @if distinct.len() < 3 { p.faint { "It takes three real runs, or three seeds, to tell." } }
         @else if slow.is_empty() { p.faint { "No machine is clearly 10% slower than the median machine of its runs." } }
+        @else if seeds.len() == 1 { p.advice { "These runs share a seed, so a random sleep within an action falls on the same machine each time." } }
         (table(&["Machine", "#Its action times, beside the median machine's", "#Runs in which it was slower"], 30, rows))
         @if !lost.is_empty() {
             h3 { "Dropped, or down at the start" }

@@ -1,7 +1,5 @@
 //! Lab time, failures and utilization against the values that were varied.
 
-use std::collections::BTreeMap;
-
 use downbeat_store::text::{cut, duration, percent, whole};
 use maud::{Markup, html};
 
@@ -59,14 +57,15 @@ fn plots(varied: &[&str], groups: &[Group]) -> Vec<Plot> {
         Some(numbers) => Axis::covering(numbers[0], numbers[numbers.len() - 1], 8.0, downbeat_store::text::number),
         None => Axis::columns(values.iter().map(|value| cut(value, 10)), 7),
     };
-    let mut lines = BTreeMap::<String, Vec<(f64, &Group)>>::new();
+    let mut lines = Vec::<(String, Vec<(f64, &Group)>)>::new();
     for group in groups {
-        let others = (0..varied.len()).filter(|&parameter| parameter != along);
-        let label: Vec<_> =
-            others.map(|parameter| format!("{} = {}", varied[parameter], group.values[parameter])).collect();
         let column = values.binary_search_by(|value| by_value(value, group.values[along])).unwrap_or_default();
-        let at = numbers.as_ref().map_or(column as f64, |numbers| numbers[column]);
-        lines.entry(label.join(", ")).or_default().push((at, group));
+        let point = (numbers.as_ref().map_or(column as f64, |numbers| numbers[column]), group);
+        let label = line_label(varied, group, along);
+        match lines.iter_mut().find(|line| line.0 == label) {
+            Some((_, points)) => points.push(point),
+            None => lines.push((label, vec![point])),
+        }
     }
 
     let plot = |title: &str, y: fn(f64) -> Axis, figure: fn(&Group) -> Option<f64>| {
@@ -90,4 +89,12 @@ fn plots(varied: &[&str], groups: &[Group]) -> Vec<Plot> {
         plot("Air busy, p95", Axis::shares, |group| group.utilization(|air| air.p95)),
     ];
     plots.into_iter().flatten().collect()
+}
+
+/// The values that set a line apart, with their names if a legend has room for those.
+fn line_label(varied: &[&str], group: &Group, along: usize) -> String {
+    let others = || varied.iter().zip(&group.values).enumerate().filter(|(at, _)| *at != along).map(|(_, pair)| pair);
+    let named = others().map(|(name, value)| format!("{}={value}", name.trim_start_matches("lab.")));
+    let named = named.collect::<Vec<_>>().join(", ");
+    if named.len() <= 32 { named } else { others().map(|(_, value)| *value).collect::<Vec<_>>().join(", ") }
 }

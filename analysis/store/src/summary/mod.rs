@@ -18,7 +18,7 @@ use crate::tally::Percentiles;
 /// A factor that drops this many members of one step is more likely too small than they are all faulty. A guess.
 const MANY_DROPS: usize = 3;
 
-/// Stored folders hold these, so a field added later needs `#[serde(default)]`.
+/// Scripts read these keys, so they are only ever added to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     #[serde(flatten)]
