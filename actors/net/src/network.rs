@@ -176,6 +176,7 @@ impl Network {
             signal,
             bond: Bond::Apart,
             bond_timer: NEVER,
+            legacy: false,
             awake_until: 0,
             jobs: Vec::new(),
         });

@@ -63,6 +63,8 @@ pub struct Node {
     pub bond: Bond,
     /// When its `bond` next moves on by itself.
     pub bond_timer: Ns,
+    /// Whether it joined its cell as an 802.11b client.
+    pub legacy: bool,
     pub awake_until: Ns,
     /// The traffic operations that it performs.
     pub jobs: Vec<u32>,

@@ -122,15 +122,18 @@ impl Network {
         }
     }
 
-    /// The last segment carries the sender's FIN, so the ACK for everything carries the receiver's.
+    /// The last segment carries the sender's FIN, so the receiver's follows the ACK for everything.
     fn send_ack(&mut self, id: u32) {
         let connection = &mut self.connections[id as usize];
-        let kind = if connection.has_arrived() { Kind::Fin } else { Kind::Ack };
+        let closes = connection.has_arrived();
         let receiver = &mut connection.receiver;
         receiver.deadline = NEVER;
         let (upto, options, echo) =
             (receiver.received, if receiver.reach() > 0 { SACK_OPTION } else { 0 }, receiver.echo);
-        self.send_tcp(id, kind, upto, options, echo);
+        self.send_tcp(id, Kind::Ack, upto, options, echo);
+        if closes {
+            self.send_tcp(id, Kind::Fin, upto, 0, echo);
+        }
     }
 
     pub(crate) fn tcp_arrived(&mut self, packet: Packet) {
@@ -154,6 +157,9 @@ impl Network {
                 if advance >= 0 && upto <= connection.receiver.received {
                     let sacks = connection.receiver.sacks(upto, packet.extent);
                     connection.sender.acknowledge(now, upto, sacks, packet.stamp);
+                    if connection.sender.is_done() {
+                        connection.state = State::Closed;
+                    }
                     self.send_segments(id);
                 }
             }
@@ -168,7 +174,7 @@ impl Network {
                 }
             }
             (Kind::Opened, State::Opening(_)) => self.begin_sending(id),
-            (Kind::Fin, State::Open) => {
+            (Kind::Fin, _) => {
                 connection.state = State::Closed;
                 self.send_tcp(id, Kind::LastAck, 0, 0, now);
             }

@@ -72,14 +72,15 @@ impl Cubic {
     pub fn grow(&mut self, now: Ns, segments: u64) {
         let (segments, window) = (segments as f64, self.window);
         if window < self.threshold {
-            self.window = (window + segments).min(self.threshold);
+            self.window += segments;
             return;
         }
         let epoch = self.epoch.get_or_insert_with(|| {
             let plateau = self.last_peak.max(window);
             Epoch { start: now, plateau, seconds_to_plateau: libm::cbrt((plateau - window) / C), reno_window: window }
         });
-        let t = (now - epoch.start + self.least_rtt) as f64 / SECOND as f64 - epoch.seconds_to_plateau;
+        let rtt = if self.least_rtt == NEVER { 0 } else { self.least_rtt };
+        let t = (now - epoch.start + rtt) as f64 / SECOND as f64 - epoch.seconds_to_plateau;
         let (target, share) = ((epoch.plateau + C * t * t * t).clamp(window, 1.5 * window), segments / window);
         epoch.reno_window += 3.0 * (1.0 - BETA) / (1.0 + BETA) * share;
         self.window = (window + (target - window) * share).max(epoch.reno_window);
@@ -93,7 +94,7 @@ impl Cubic {
     }
 
     pub fn restart(&mut self) {
-        (self.window, self.last_peak, self.epoch, self.least_rtt) = (1.0, 0.0, None, NEVER);
+        (self.window, self.last_peak, self.epoch) = (1.0, 0.0, None);
         self.round = Round::default();
     }
 }

@@ -30,7 +30,10 @@ pub struct Sender {
     pub sent: u64,
     sacked: u128,
     lost: u128,
+    /// Sent again since the last timeout.
     resent: u128,
+    /// Sent again or timed out, so that their ACKs say nothing of the round trip (RFC 6298, 3).
+    ambiguous: u128,
     phase: Phase,
     /// Recovery ends when this many are acknowledged.
     recover: u64,
@@ -51,6 +54,7 @@ impl Sender {
             sacked: 0,
             lost: 0,
             resent: 0,
+            ambiguous: 0,
             phase: Phase::Open,
             recover: 0,
             cubic: Cubic::new(),
@@ -66,6 +70,10 @@ impl Sender {
             None => (sample, sample / 2),
             Some((mean, spread)) => (mean + (sample - mean) / 8, spread + ((sample - mean).abs() - spread) / 4),
         });
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.acknowledged == self.total
     }
 
     fn timeout(&self) -> Ns {
@@ -89,6 +97,7 @@ impl Sender {
         let waiting = self.lost & !self.resent;
         let segment = if waiting != 0 {
             self.resent |= 1 << waiting.trailing_zeros();
+            self.ambiguous |= self.resent;
             self.acknowledged + u64::from(waiting.trailing_zeros())
         } else if self.sent < self.total.min(self.acknowledged + WINDOW) {
             self.sent += 1;
@@ -115,12 +124,17 @@ impl Sender {
         self.lost = self.lost >> advance & !self.sacked;
         self.resent >>= advance;
         if advance > 0 {
-            self.measured(now - echo);
-            self.cubic.measured(now, now - echo, upto, self.sent);
+            if !self.ambiguous & low_bits(advance) != 0 {
+                self.measured(now - echo);
+                self.cubic.measured(now, now - echo, upto, self.sent);
+            }
+            self.ambiguous >>= advance;
             self.timeouts = 0;
             self.deadline = if upto == self.sent { NEVER } else { now + self.timeout() };
         }
+        let mut earned = advance;
         if self.phase != Phase::Open && upto >= self.recover {
+            earned = upto - self.recover;
             if self.phase != Phase::AfterTimeout {
                 self.cubic.window = self.cubic.threshold;
             }
@@ -139,8 +153,8 @@ impl Sender {
                 Some(room) => room.min(delivered.saturating_sub(*sent).max(newly) + 1),
             };
             self.cubic.window = (pipe + allowed.max(u64::from(*sent == 0))) as f64;
-        } else if advance > 0 && fills_window {
-            self.cubic.grow(now, advance);
+        } else if earned > 0 && fills_window {
+            self.cubic.grow(now, earned);
             self.cubic.window = self.cubic.window.min(2.0 * WINDOW as f64);
         }
     }
@@ -160,11 +174,10 @@ impl Sender {
     }
 
     pub fn time_out(&mut self) {
-        if self.phase == Phase::Open {
-            self.cubic.back_off();
-        }
+        self.cubic.back_off();
         self.cubic.restart();
-        (self.lost, self.resent) = (low_bits(self.sent - self.acknowledged) & !self.sacked, 0);
+        self.ambiguous = low_bits(self.sent - self.acknowledged);
+        (self.lost, self.resent) = (self.ambiguous & !self.sacked, 0);
         (self.phase, self.recover, self.deadline) = (Phase::AfterTimeout, self.sent, NEVER);
         self.timeouts += 1;
     }

@@ -1,6 +1,7 @@
 //! Which laptop is on which access point, and how it gets there.
 
 use downbeat_core::ComponentId;
+use downbeat_core::radio::Standard;
 
 use super::mode::Mode;
 use super::queue::{Owed, down_link, own_link};
@@ -278,13 +279,14 @@ impl Network {
         for link in [own_link(laptop), down_link(laptop)] {
             self.links[link as usize].owed = Owed::Agreement;
         }
+        self.nodes[laptop as usize].legacy = self.terms(laptop, cell).is_some_and(|(_, it)| it.standard == Standard::B);
         self.count_client(laptop, 1);
         let moved = cell != self.home_of(laptop);
         self.notify(Notice::Joined { laptop: ComponentId(laptop), access_point: ComponentId(access_point), moved });
     }
 
     fn count_client(&mut self, laptop: u32, change: i32) {
-        let (cell, is_b) = (self.radios[laptop as usize].cell, self.speaks_only_b(laptop));
+        let (cell, is_b) = (self.radios[laptop as usize].cell, self.nodes[laptop as usize].legacy);
         let (dozes, bss) = (self.hops[laptop as usize].dozes, &mut self.cells[cell as usize]);
         let was_protected = bss.legacy > 0;
         bss.joined = bss.joined.strict_add_signed(change);

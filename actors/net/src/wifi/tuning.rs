@@ -107,12 +107,8 @@ impl Network {
     pub(crate) fn hears_group(&self, laptop: u32, size: u32) -> f64 {
         let cell = self.radios[laptop as usize].cell;
         let phy = &self.links[own_link(self.cells[cell as usize].node) as usize].modes[0].phy;
-        let deaf_to_it = !phy.is_dsss() && self.speaks_only_b(laptop);
+        let deaf_to_it = !phy.is_dsss() && self.nodes[laptop as usize].legacy;
         if deaf_to_it { 0.0 } else { Noise::new(phy, self.nodes[laptop as usize].signal).spares(size + FRAMING) }
-    }
-
-    pub(super) fn speaks_only_b(&self, laptop: u32) -> bool {
-        self.radios[laptop as usize].least_window == 5
     }
 
     /// How long a full-size multicast packet takes in an access point's cell.
