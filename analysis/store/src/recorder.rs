@@ -82,7 +82,7 @@ impl Recorder {
                 let mut transfers = transfers.into_iter();
                 return transfers.try_for_each(|each| self.add(Row::Transfer(self.convert.transfer(place, each))));
             }
-            Record::ReportWanted => return Ok(()),
+            Record::ReportWanted | Record::Call(_) => return Ok(()),
         };
         self.add(row)
     }

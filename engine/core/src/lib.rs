@@ -6,6 +6,7 @@ pub mod protocol;
 pub mod radio;
 pub mod random;
 pub mod record;
+pub mod steer;
 pub mod units;
 mod words;
 

@@ -30,6 +30,7 @@ pub enum Record {
     Incident(Incident),
     Metric(Metric),
     Host(ComponentId, Box<Host>),
+    Call(Box<Call>),
     /// The score called `report()`.
     ReportWanted,
 }
@@ -278,6 +279,14 @@ pub mod kinds {
     pub const NOT_CHECKED: &str = "not_checked";
     /// A round of `for ... every` that started late.
     pub const OVERRUN: &str = "overrun";
+    /// `status()`.
+    pub const STATUS: &str = "status";
+    /// An event that was published.
+    pub const PUBLISHED: &str = "published";
+    /// A change made to a live run. The message is the [`Steer`](crate::steer::Steer), as JSON.
+    pub const STEERED: &str = "steered";
+    /// A member skipped a preparation that it had been through.
+    pub const PREPARED: &str = "prepared";
     /// A panic in Downbeat. One such row makes the exit code 70.
     pub const BUG: &str = "bug";
 }
@@ -289,6 +298,56 @@ pub struct Metric {
     pub component: Option<ComponentId>,
     pub name: Name,
     pub value: Quantity,
+}
+
+words! {
+    /// What came of one call of a robustness test.
+    pub enum CallClass {
+        Ok = "ok",
+        Error = "error",
+        Crash = "crash",
+        Timeout = "timeout",
+    }
+}
+
+/// One combination of values that `combine` tried.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub place: Place,
+    pub component: ComponentId,
+    pub origin: Origin,
+    pub action: Name,
+    /// What `--call` takes to make only this call, such as `Parse:2.0.1`.
+    pub id: String,
+    pub arguments: Vec<CallArgument>,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub class: CallClass,
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Whether it was the watched service that died.
+    pub service_died: bool,
+    pub message: Option<String>,
+    /// Whether it only pretended, as a simulated command does.
+    pub assumed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CallArgument {
+    pub parameter: Name,
+    pub value: Name,
+    pub valid: bool,
+}
+
+impl Call {
+    /// Whether it fails its test. An error is the right answer to an invalid value.
+    pub fn is_failure(&self) -> bool {
+        match self.class {
+            CallClass::Ok => false,
+            CallClass::Error => self.arguments.iter().all(|argument| argument.valid),
+            CallClass::Crash | CallClass::Timeout => true,
+        }
+    }
 }
 
 /// What an agent says of its machine, and what the conductor measured of its clock.

@@ -9,7 +9,7 @@ use crate::operators::Binary;
 use crate::options::{Holder, OptionName};
 
 /// How many characters of a step's text name it in results.
-const LABEL_LENGTH: usize = 80;
+const LABEL_LENGTH: usize = 200;
 
 impl Parser<'_> {
     pub(super) fn function(&mut self, is_action: bool) -> Parsed<()> {
