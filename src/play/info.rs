@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use downbeat_conductor::{Config, Settled};
+use downbeat_core::record::Call;
 use downbeat_store::RunInfo;
 
 use super::{Conduct, Venue};
@@ -32,6 +33,8 @@ pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Ve
         .favoured
         .iter()
         .for_each(|(group, _)| flag("group", format!("{group}={}", names(&settled.groups[group]).join(","))));
+    config.only_call.iter().for_each(|(action, indices)| flag("call", Call::id(action, indices)));
+    config.replay.first().iter().for_each(|_| flag("replay", ".".into()));
     command.extend(conduct.arguments());
 
     files.push((LAB_COPY.into(), checked.resolved_lab.clone()));
@@ -68,12 +71,8 @@ impl Conduct {
 /// The score and its imports, laid out as they were below the folder that holds them all. Where one could be taken
 /// for one of the run's own files, they all go into `score/`.
 fn copies(checked: &Checked) -> Vec<(PathBuf, String)> {
-    let paths = || checked.files.iter().map(|(path, _)| path);
-    let holds_all = |folder: &&Path| paths().all(|path| path.starts_with(folder));
-    let root = checked.files[0].0.ancestors().skip(1).find(holds_all).unwrap_or(Path::new(""));
-    let relative = |path: &PathBuf| path.strip_prefix(root).unwrap_or(path).to_owned();
-    let is_plain =
-        |path: &PathBuf| path.extension().is_some_and(|end| end == "score") && !relative(path).starts_with("files");
-    let folder = Path::new(if paths().all(is_plain) { "" } else { "score" });
-    checked.files.iter().map(|(path, id)| (folder.join(relative(path)), checked.sources[*id].text.clone())).collect()
+    let names = &checked.program.file_names;
+    let is_plain = |name: &str| name.ends_with(".score") && !name.starts_with("files/");
+    let folder = Path::new(if names.iter().all(|(_, name)| is_plain(name)) { "" } else { "score" });
+    names.iter().map(|(id, name)| (folder.join(&**name), checked.sources[*id].text.clone())).collect()
 }

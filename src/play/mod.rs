@@ -4,6 +4,7 @@ mod drive;
 mod folder;
 mod info;
 mod progress;
+mod replay;
 mod rotation;
 mod selection;
 
@@ -40,6 +41,12 @@ pub struct Flags {
     /// With --rotate: once for each value of this variable of the lab's.
     #[arg(long, value_name = "vars.NAME", requires = "rotate")]
     pub by: Option<String>,
+    /// Makes only this call of a robustness test, as its results name it.
+    #[arg(long, value_name = "ID", value_parser = replay::call)]
+    pub call: Option<(String, Vec<usize>)>,
+    /// Makes the changes that were made to that run while it was going, each at its time.
+    #[arg(long, value_name = "RUN")]
+    pub replay: Option<PathBuf>,
     /// The run's own folder [default: runs/<time>-<score>].
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -124,9 +131,11 @@ pub fn play<S: Stage>(
         .as_deref()
         .map(|group| rotation::turns(&checked, &settled, group, flags.by.as_deref()))
         .transpose()?;
+    let replay = flags.replay.as_deref().map_or(Ok(Vec::new()), replay::changes)?;
     checked.show_warnings();
     let folder = Folder::claim(flags.out.as_deref(), &checked.name)?;
-    let config = flags.conduct.config(&checked.lab, flags.seed, venue.mode);
+    let config =
+        Config { only_call: flags.call.clone(), replay, ..flags.conduct.config(&checked.lab, flags.seed, venue.mode) };
     let Some(turns) = turns else {
         let summary = play_once(&checked, &flags.conduct, config, venue, folder.path(), &open)?;
         output::summary(&summary, flags.json, folder.path());

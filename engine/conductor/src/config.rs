@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Mode, StepId, TestHead};
+use downbeat_core::steer::Steer;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::Sources;
 use downbeat_score::ast::Program;
@@ -47,6 +48,10 @@ pub struct Config {
     pub selection: Option<Selection>,
     /// A group, and the member that its `pick` must choose.
     pub favoured: Option<(Name, ComponentId)>,
+    /// The only call that `combine` makes: an action, and the index of each of its values.
+    pub only_call: Option<(String, Vec<usize>)>,
+    /// Changes to make, in the order of their times.
+    pub replay: Vec<(Nanos, Steer)>,
     pub fault: Option<Fault>,
     /// Keeps a [`StepNote`](crate::StepNote) for each step, and lets no factor drop anyone.
     pub take_notes: bool,
@@ -63,6 +68,8 @@ impl Config {
             limit: Nanos::NEVER,
             selection: None,
             favoured: None,
+            only_call: None,
+            replay: Vec::new(),
             fault: None,
             take_notes: false,
         }

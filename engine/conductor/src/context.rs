@@ -11,6 +11,7 @@ use downbeat_score::ast::{Block, Frame, Tier};
 use downbeat_score::library::Surroundings;
 use downbeat_score::{Doubt, Misuse, Value};
 
+use crate::coordination::Held;
 use crate::deadline::Patience;
 use crate::interpret::CallTotals;
 use crate::run::Run;
@@ -76,6 +77,8 @@ pub struct Strand {
     pub doubt: Cell<Doubt>,
     /// Whether an `if` has turned on a doubtful value in the present round of a loop.
     pub branched_in_doubt: Cell<bool>,
+    /// What the latest `lock` or `acquire` took, for `with`.
+    pub last_hold: Cell<Option<Held>>,
     /// A param's or group's own name and stream, while it is worked out before the run.
     pub definition: Option<(Name, RefCell<Stream>)>,
 }
@@ -101,6 +104,11 @@ pub struct Failure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FailureKind {
     Error,
+    /// A command failed. `signal` is set if it crashed.
+    Exit {
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
     /// Uncaught, it fails the test.
     Expectation,
     Timelimit,
@@ -192,7 +200,7 @@ impl<'p> Context<'p> {
 
     /// `message (file:line)`.
     pub fn located(&self, message: &str, span: Span) -> String {
-        format!("{message} ({})", self.run.sources.locate(span))
+        format!("{message} ({})", self.run.locate(span))
     }
 
     /// Counts work that takes no time, and stops the test when there is no end to it.

@@ -5,14 +5,17 @@
 
 mod config;
 mod context;
+mod coordination;
 mod deadline;
 mod distribution;
 mod interpret;
 mod members;
 mod prologue;
 mod requests;
+mod robustness;
 mod run;
 mod runtime;
+mod steering;
 mod step;
 mod summaries;
 mod testing;
@@ -22,6 +25,7 @@ use std::rc::Rc;
 
 use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::Record;
+use downbeat_core::steer::{Reply, Snapshot, Steer};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Diagnostic;
 
@@ -29,6 +33,7 @@ pub use config::{Candidate, Config, Fault, FaultKind, Production, Selection};
 pub use prologue::Settled;
 use run::Run;
 use runtime::Urgency;
+pub use steering::Ticket;
 pub use step::{GroupNote, StepNote};
 use testing::Stop;
 
@@ -48,6 +53,7 @@ pub struct StepProgress {
     pub file: Name,
     pub line: u32,
     pub label: Name,
+    pub start: Nanos,
     pub members: usize,
     pub waiting_for: Vec<ComponentId>,
 }
@@ -59,6 +65,7 @@ impl<'p> Conductor<'p> {
         let context = context::Context::root(&conductor.run);
         conductor.settled = prologue::settle(&context)?;
         conductor.run.tasks.spawn(async move { context.file_test().await });
+        conductor.run.replay();
         Ok(conductor)
     }
 
@@ -109,7 +116,7 @@ impl<'p> Conductor<'p> {
 
     /// Says that nothing will happen in the lab. If the score waits for nothing else either, its test stops.
     pub fn lab_is_idle(&mut self) {
-        if self.next_own() == Nanos::NEVER && !self.is_finished() {
+        if self.next_own() == Nanos::NEVER && !self.is_finished() && self.run.held.borrow().is_none() {
             let stop = Stop::failed(format!("nothing can ever happen again: {}", self.run.describe_waits()));
             self.run.stop(&self.run.current_test(), stop);
         }
@@ -128,6 +135,25 @@ impl<'p> Conductor<'p> {
             test: self.run.current_test().head.name.clone(),
             step: self.run.steps.borrow().first().map(|step| step.progress()),
         }
+    }
+
+    /// Takes a request from a process of the member `caller`, or with `None` from the run's owner. Call it straight
+    /// after [`Self::advance`], and then advance again. Each ticket gets one reply.
+    pub fn steer(&mut self, caller: Option<ComponentId>, steer: Steer) -> Ticket {
+        self.run.steer(caller, steer)
+    }
+
+    /// Gives up a [`Steer::Lock`], whether it is still waiting or is held.
+    pub fn withdraw(&mut self, ticket: Ticket) {
+        self.run.withdraw(ticket);
+    }
+
+    pub fn take_replies(&mut self) -> Vec<(Ticket, Reply)> {
+        self.run.replies.take()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.run.snapshot()
     }
 
     /// What [`Config::take_notes`] asked for.

@@ -7,8 +7,10 @@ use downbeat_core::lab::Control;
 use downbeat_core::op::{Op, TestId};
 use downbeat_core::protocol::{Command, Presence};
 use downbeat_core::random::Stream;
-use downbeat_core::record::{Cause, Ending, Incident, Level, Place, Record, kinds};
-use downbeat_core::{ComponentId, Kind, Nanos};
+use downbeat_core::record::{Cause, Ending, Incident, Level, Place, Record, StepId, kinds};
+use downbeat_core::steer::MemberState;
+use downbeat_core::{ComponentId, Kind, Name, Nanos};
+use downbeat_diagnostic::Span;
 use downbeat_score::Value;
 
 use crate::run::Run;
@@ -25,9 +27,24 @@ pub struct Member {
     /// For the score, and for `model` bodies.
     pub streams: RefCell<[Option<Stream>; 2]>,
     pub vars: OnceCell<Value>,
+    pub status: RefCell<Option<Name>>,
+    /// Each `combine` that it has come to in its latest step.
+    combined: RefCell<Vec<(StepId, Span)>>,
 }
 
 impl Member {
+    pub fn absence(&self) -> Option<MemberState> {
+        self.dropped_in.get().map(|_| MemberState::Dropped).or(self.countdown.get().map(|_| MemberState::Silent))
+    }
+
+    /// How often it has come to this `combine` before in this step, as it does in a loop.
+    pub fn next_batch(&self, step: StepId, span: Span) -> usize {
+        let mut combined = self.combined.borrow_mut();
+        combined.retain(|(own, _)| *own == step);
+        combined.push((step, span));
+        combined.iter().filter(|(_, own)| *own == span).count() - 1
+    }
+
     pub fn new(presence: &Presence) -> Self {
         let dropped_in = matches!(presence, Presence::Unreachable(_)).then_some(TestId(0));
         Self { dropped_in: Cell::new(dropped_in), ..Self::default() }
@@ -52,12 +69,14 @@ impl<'p> Run<'p> {
         let steps = self.steps.borrow().clone();
         let step = steps.iter().filter(|step| step.lose(id, cause, ending, self)).map(|step| step.id).min();
         self.cancel_background((id, 0)..=(id, u64::MAX), |_| true);
+        self.release_member(id);
         self.tell(id, test, Op::Silence);
         self.record_loss(id, Place { test, step }, cause, why);
     }
 
     fn record_loss(&self, id: ComponentId, place: Place, cause: Cause, message: String) {
         self.current_test().note_loss(id, self.now(), cause, &message);
+        self.member(id).status.replace(Some(message.as_str().into()));
         let level = if cause == Cause::Crash { Level::Info } else { Level::Warning };
         let (time, component, cause) = (self.now(), Some(id), Some(cause));
         self.record(Record::Incident(Incident { time, place, component, kind: kinds::DROPPED, level, message, cause }));
@@ -80,6 +99,7 @@ impl<'p> Run<'p> {
         let out: Vec<_> = candidates.filter(may_return).filter(reachable).collect();
         for id in self.ask_each(out, test, Op::Revive).await {
             self.member(id).dropped_in.set(None);
+            self.member(id).status.take();
             self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());
         }
     }

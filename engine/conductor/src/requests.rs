@@ -201,6 +201,9 @@ impl<'p> Run<'p> {
 
     /// Who waits for what.
     pub fn describe_waits(&self) -> String {
+        if let Some(blocked) = self.describe_blocked(|_| true) {
+            return blocked;
+        }
         let steps = self.steps.borrow();
         let waits = steps.iter().map(|step| step.progress()).map(|step| {
             format!(

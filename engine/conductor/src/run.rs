@@ -8,16 +8,19 @@ use std::sync::Arc;
 use downbeat_core::op::TestId;
 use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, TestHead, Verdict, kinds};
+use downbeat_core::steer::Reply;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
-use downbeat_diagnostic::Sources;
+use downbeat_diagnostic::{Sources, Span};
 use downbeat_score::ast::Program;
 use downbeat_score::library::{Abilities, Builtin};
 
 use crate::config::{Config, Production};
+use crate::coordination::Shared;
 use crate::members::Member;
 use crate::prologue::Prologue;
 use crate::requests::Requests;
 use crate::runtime::{TaskId, Tasks, Timers, Urgency, until};
+use crate::steering::Ticket;
 use crate::step::{StepNote, StepState};
 use crate::testing::{Stop, TestState};
 use crate::variables::Scope;
@@ -50,11 +53,19 @@ pub struct Run<'p> {
     pub notes: RefCell<Vec<StepNote>>,
     /// The `start` blocks that are running, by member and handle.
     pub background: RefCell<BTreeMap<(ComponentId, u64), (TestId, TaskId)>>,
+    pub shared: RefCell<Shared>,
+    /// The levels of `log` that are kept.
+    pub levels: RefCell<Vec<Level>>,
+    /// While the run is held: the tasks that wait to start a step.
+    pub held: RefCell<Option<Vec<TaskId>>>,
+    pub replies: RefCell<Vec<(Ticket, Reply)>>,
     pub tests_begun: Cell<u32>,
     pub steps_begun: Cell<u64>,
     serial: Cell<u64>,
     /// How much has been done since time last passed.
     pub effort: Cell<u64>,
+    /// Whether any `combine` has had a call to make.
+    pub made_call: Cell<bool>,
     pub interrupted: Cell<bool>,
     pub finished: Cell<bool>,
 }
@@ -90,10 +101,15 @@ impl<'p> Run<'p> {
             steps: RefCell::default(),
             notes: RefCell::default(),
             background: RefCell::default(),
+            shared: RefCell::default(),
+            levels: RefCell::new(Level::ALL.to_vec()),
+            held: RefCell::default(),
+            replies: RefCell::default(),
             tests_begun: Cell::default(),
             steps_begun: Cell::default(),
             serial: Cell::default(),
             effort: Cell::default(),
+            made_call: Cell::default(),
             interrupted: Cell::default(),
             finished: Cell::default(),
             config,
@@ -181,7 +197,6 @@ impl<'p> Run<'p> {
     }
 
     pub fn receive(self: &Rc<Self>, event: Event) {
-        let in_lab = |id: ComponentId| (id != ComponentId::CONDUCTOR).then_some(id);
         match event {
             Event::Finished { id, outcome } => self.finish_request(id, outcome),
             Event::Transferred { id, transfers } => self.settle_traffic(id, transfers),
@@ -192,23 +207,31 @@ impl<'p> Run<'p> {
             Event::Answering { component } => self.end_grace(component),
             Event::Lost { component, why } => self.lose(component, Cause::Lost, why),
             Event::Panicked { component, why } => {
-                self.incident(self.place(), in_lab(component), kinds::BUG, Level::Error, why.clone());
+                self.incident(self.place(), component.in_lab(), kinds::BUG, Level::Error, why.clone());
                 self.lose(component, Cause::Bug, format!("a bug in Downbeat: {why}"));
             }
             Event::Noted { component, kind, level, message } => {
-                self.incident(self.place(), component.and_then(in_lab), kind, level, message);
+                self.incident(self.place(), component.and_then(ComponentId::in_lab), kind, level, message);
             }
             Event::Described { component, host } => self.record(Record::Host(component, host)),
-            Event::Interrupted => {
-                self.interrupted.set(true);
-                let stop = Stop { verdict: Verdict::Interrupted, ..Stop::failed("the run was interrupted".into()) };
-                if self.file.closing.get() {
-                    self.file.mark(stop.verdict, stop.message)
-                } else {
-                    self.stop(&self.file, stop)
-                }
-            }
+            Event::Interrupted => self.interrupt(),
         }
+    }
+
+    pub fn interrupt(&self) {
+        self.release_hold();
+        self.interrupted.set(true);
+        let stop = Stop { verdict: Verdict::Interrupted, ..Stop::failed("the run was interrupted".into()) };
+        if self.file.closing.get() { self.file.mark(stop.verdict, stop.message) } else { self.stop(&self.file, stop) }
+    }
+
+    pub fn release_hold(&self) {
+        self.held.take().into_iter().flatten().for_each(|task| self.tasks.wake(task));
+    }
+
+    /// `file:line`.
+    pub fn locate(&self, span: Span) -> String {
+        format!("{}:{}", self.program.file_name(span), self.sources[span.source].line(span.start))
     }
 
     fn lose(&self, component: ComponentId, cause: Cause, why: String) {

@@ -39,6 +39,14 @@ impl Scope {
         self.slots.borrow_mut()[slot].held = Some((value, doubt));
     }
 
+    /// Sets a variable of this scope for some members for the rest of the run, or else for everyone.
+    pub fn impose(&self, variable: Variable, value: Value, members: Option<&[ComponentId]>) {
+        let (slot, held) = (&mut self.slots.borrow_mut()[variable.slot as usize], (value, Doubt::None));
+        let Some(members) = members else { return *slot = Slot { held: Some(held), own: Vec::new() } };
+        slot.own.iter_mut().for_each(|(_, own)| own.retain(|member, _| !members.contains(member)));
+        slot.own_in(TestId(0)).extend(members.iter().map(|&member| (member, held.clone())));
+    }
+
     fn holding(&self, variable: Variable) -> &Self {
         let mut outward = std::iter::successors(Some(self), |scope| scope.parent.as_deref());
         outward.find(|scope| scope.level == variable.level).expect("a variable is used only within its block")
@@ -46,6 +54,14 @@ impl Scope {
 }
 
 impl Slot {
+    fn own_in(&mut self, test: TestId) -> &mut FxHashMap<ComponentId, Held> {
+        let at = self.own.iter().position(|(own, _)| *own == test).unwrap_or_else(|| {
+            self.own.push((test, FxHashMap::default()));
+            self.own.len() - 1
+        });
+        &mut self.own[at].1
+    }
+
     /// The index in `own` of the member's value while `test` is under way.
     fn own_of(&self, member: ComponentId, test: TestId) -> Option<usize> {
         [test, TestId(0)]
@@ -78,11 +94,7 @@ impl Context<'_> {
         // A block that was started outside the test under way must read back what it writes.
         let (current, test) = (self.run.place().test, self.test.head.id);
         slot.own.retain(|(own, _)| [TestId(0), current].contains(own));
-        let in_use = slot.own_of(member, current).filter(|&at| slot.own[at].0 == current);
-        let at = in_use.or_else(|| slot.own.iter().position(|(own, _)| *own == test)).unwrap_or_else(|| {
-            slot.own.push((test, FxHashMap::default()));
-            slot.own.len() - 1
-        });
-        slot.own[at].1.insert(member, held);
+        let in_use = slot.own_of(member, current).is_some_and(|at| slot.own[at].0 == current);
+        slot.own_in(if in_use { current } else { test }).insert(member, held);
     }
 }

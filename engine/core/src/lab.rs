@@ -17,6 +17,11 @@ impl ComponentId {
     /// `EndTest`, and is real unless the whole run is simulated. No record names it.
     pub const CONDUCTOR: Self = Self(u32::MAX);
 
+    /// `None` for the conductor.
+    pub fn in_lab(self) -> Option<Self> {
+        (self != Self::CONDUCTOR).then_some(self)
+    }
+
     pub const fn index(self) -> usize {
         self.0 as usize
     }
@@ -132,7 +137,8 @@ impl Lab {
     /// The first few names, and how many more there are.
     pub fn some_names(&self, ids: &[ComponentId]) -> String {
         const SHOWN: usize = 3;
-        let names: Vec<_> = ids.iter().take(SHOWN).map(|&id| &*self[id].name).collect();
+        let names: Vec<_> =
+            ids.iter().take(SHOWN).map(|id| id.in_lab().map_or("the conductor", |id| &self[id].name)).collect();
         if ids.len() > SHOWN {
             format!("{} and {} more", names.join(", "), ids.len() - SHOWN)
         } else {

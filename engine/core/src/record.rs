@@ -340,6 +340,11 @@ pub struct CallArgument {
 }
 
 impl Call {
+    /// From the index of each of its values.
+    pub fn id(action: &str, indices: &[usize]) -> String {
+        format!("{action}:{}", indices.iter().map(usize::to_string).collect::<Vec<_>>().join("."))
+    }
+
     /// Whether it fails its test. An error is the right answer to an invalid value.
     pub fn is_failure(&self) -> bool {
         match self.class {

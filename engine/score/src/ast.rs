@@ -1,7 +1,7 @@
 //! The tree of a score. The parser builds it, and the resolver then says what each name means.
 
 use downbeat_core::Name;
-use downbeat_diagnostic::Span;
+use downbeat_diagnostic::{SourceId, Span};
 
 use crate::library::Builtin;
 use crate::operators::{Binary, Unary};
@@ -15,6 +15,8 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// How often each variable is assigned to, by [`Variable::id`].
     pub assignments: Vec<u32>,
+    /// The path of each file, from the folder that holds them all.
+    pub file_names: Vec<(SourceId, Name)>,
     /// Each builtin that the score names.
     pub uses: Vec<Builtin>,
     /// Whether an import is missing, so that an unknown name may be no mistake of its own.
@@ -90,6 +92,8 @@ pub enum StmtKind {
     Step(Box<Step>),
     Try(Box<Try>),
     Section(Box<Section>),
+    With(Box<With>),
+    Combine(Box<Combine>),
     /// Its variables belong to the test around it.
     Setup(Vec<Stmt>),
     /// The loader replaces it with the file's statements.
@@ -132,9 +136,24 @@ pub struct Step {
     pub groups: Vec<Expr>,
     pub options: Vec<Setting>,
     pub body: Block,
-    pub file: Name,
     pub line: u32,
     pub label: Name,
+}
+
+/// `with x = acquire("pool") { }`.
+#[derive(Debug)]
+pub struct With {
+    /// The body's first slot.
+    pub variable: Option<Ident>,
+    pub call: Expr,
+    pub body: Block,
+}
+
+/// `combine Action(a = values, b = values)`.
+#[derive(Debug)]
+pub struct Combine {
+    pub options: Vec<Setting>,
+    pub call: Call,
 }
 
 #[derive(Debug)]
@@ -261,6 +280,11 @@ impl Ident {
 }
 
 impl Program {
+    /// How results name the file that holds `span`. It is the same wherever the score is run from.
+    pub fn file_name(&self, span: Span) -> Name {
+        self.file_names.iter().find(|(id, _)| *id == span.source).map(|(_, name)| name.clone()).unwrap_or_default()
+    }
+
     /// The `let`, `param` and `group` statements of the score itself, outside any block.
     pub fn definitions(&self) -> impl Iterator<Item = &Define> {
         self.main.statements.iter().filter_map(|statement| match &statement.kind {

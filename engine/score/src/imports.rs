@@ -20,6 +20,11 @@ pub fn load(
     let compiled = Compiled { program: Program::default(), files: Vec::new(), diagnostics: Vec::new() };
     let mut loader = Loader { sources, read, open: Vec::new(), compiled };
     loader.splice(path, file);
+    let Compiled { program, files, .. } = &mut loader.compiled;
+    let holds_all = |folder: &&Path| files.iter().all(|(path, _)| path.starts_with(folder));
+    let root = files[0].0.ancestors().skip(1).find(holds_all).unwrap_or(Path::new(""));
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/").into();
+    program.file_names = files.iter().map(|(path, id)| (*id, name(path))).collect();
     loader.compiled
 }
 

@@ -23,6 +23,7 @@ use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 pub use group::Group;
 pub use misuse::Misuse;
 pub use record::{Doubt, Record};
+pub use syntax::parse_value;
 pub use value::{Handle, Items, Value};
 
 /// What a score is compiled for.

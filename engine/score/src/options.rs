@@ -15,6 +15,10 @@ downbeat_core::words! {
         Needs = "needs",
         Requirement = "requirement",
         Covers = "covers",
+        Prepares = "prepares",
+        Key = "key",
+        Calls = "calls",
+        Watch = "watch",
     }
 }
 
@@ -25,6 +29,7 @@ const LONG_FACTOR: &str = "response-average-deadline-factor";
 pub enum Holder {
     Step,
     Try,
+    Combine,
     Section(Tier),
 }
 
@@ -33,6 +38,7 @@ impl Holder {
         match self {
             Self::Step => "a step".into(),
             Self::Try => "`try`".into(),
+            Self::Combine => "`combine`".into(),
             Self::Section(tier) => format!("a {tier}"),
         }
     }
@@ -50,7 +56,10 @@ impl OptionName {
 
     fn fits(self, holder: Holder) -> bool {
         match self {
-            Self::Factor | Self::Quorum | Self::Floor | Self::Timelimit => true,
+            Self::Timelimit => true,
+            Self::Factor | Self::Quorum | Self::Floor => holder != Holder::Combine,
+            Self::Prepares | Self::Key => holder == Holder::Step,
+            Self::Calls | Self::Watch => holder == Holder::Combine,
             Self::Needs => holder == Holder::Section(Tier::Test),
             Self::Covers => matches!(holder, Holder::Section(_)),
             Self::Requirement => holder == Holder::Section(Tier::Usecase),
@@ -63,7 +72,10 @@ impl OptionName {
             Self::Quorum => Want::Portion,
             Self::Floor | Self::Timelimit => Want::Duration,
             Self::Needs | Self::Covers => Want::Texts,
-            Self::Requirement => Want::Text,
+            Self::Requirement | Self::Prepares => Want::Text,
+            Self::Key => Want::Shown,
+            Self::Calls => Want::Whole,
+            Self::Watch => Want::Function,
         }
     }
 

@@ -28,6 +28,7 @@ pub struct Record {
     pub doubt: Doubt,
 }
 
+const INVALID: &str = "an invalid value";
 const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
 
 impl Record {
@@ -48,6 +49,20 @@ impl Record {
         let figure = |at: usize| figures.map_or(Value::Nothing, |figures| Quantity::new(figures[at], dimension).into());
         let figures = FIGURES.iter().enumerate().map(|(at, &name)| (name.into(), figure(at)));
         Self { noun: "a summary", fields: [("count".into(), count.into())].into_iter().chain(figures).collect(), doubt }
+    }
+
+    /// What `invalid` makes of a value.
+    pub fn invalid(value: Value) -> Self {
+        Self { noun: INVALID, fields: vec![("value".into(), value)], doubt: Doubt::None }
+    }
+
+    pub fn event(properties: Vec<(Name, Value)>, doubt: Doubt) -> Result<Self, Misuse> {
+        match properties.iter().find(|(_, value)| value.holds_record()) {
+            Some((name, _)) => {
+                Err(Misuse::of_type(format!("`{name}` has fields of its own")).hint("publish them one by one"))
+            }
+            None => Ok(Self { noun: "the event", fields: properties, doubt }),
+        }
     }
 
     pub fn vars(vars: &serde_json::Map<String, Json>) -> Self {
@@ -71,6 +86,19 @@ impl Record {
 }
 
 impl Value {
+    /// The value itself, and whether `invalid` has not marked it.
+    pub fn with_validity(&self) -> (&Self, bool) {
+        match self {
+            Self::Record(record) if record.noun == INVALID => (&record.fields[0].1, false),
+            _ => (self, true),
+        }
+    }
+
+    /// Records that held records could nest without bound.
+    pub fn holds_record(&self) -> bool {
+        matches!(self, Self::Record(_)) || matches!(self, Self::List(list) if list.items.iter().any(Self::holds_record))
+    }
+
     /// `value.name`. A figure of a summary with no samples is [`Value::Nothing`].
     pub fn field(&self, name: &str) -> Result<Self, Misuse> {
         let missing = || Misuse::of_type(format!("{} has no `.{name}`", self.noun()));

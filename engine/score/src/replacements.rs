@@ -62,7 +62,7 @@ fn is_text(default: &Expr) -> bool {
     }
 }
 
-fn unquoted(text: &str) -> &str {
+pub fn unquoted(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
     inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }

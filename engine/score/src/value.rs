@@ -104,6 +104,22 @@ impl Value {
         }
     }
 
+    /// Whether a param whose default is `default` may be set to this.
+    pub fn can_replace(&self, default: &Self) -> bool {
+        match (self, default) {
+            (Self::List(new), Self::List(old)) => match old.items.split_first() {
+                Some((first, rest)) if rest.iter().all(|item| item.can_replace(first)) => {
+                    new.items.iter().all(|item| item.can_replace(first))
+                }
+                _ => true,
+            },
+            (Self::List(_) | Self::Range(..), Self::List(_) | Self::Range(..))
+            | (Self::Builtin(_), _)
+            | (_, Self::Builtin(_)) => true,
+            _ => crate::operators::equal(self, default).is_some(),
+        }
+    }
+
     /// The value as a condition.
     pub fn truth(&self) -> Result<bool, Misuse> {
         match self {

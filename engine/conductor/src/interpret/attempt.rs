@@ -18,6 +18,10 @@ pub struct Options {
     pub timelimit: Option<Nanos>,
     pub needs: Vec<String>,
     pub requirement: Option<Name>,
+    pub prepares: Option<String>,
+    pub key: Option<String>,
+    pub calls: Option<usize>,
+    pub watch: Option<Value>,
 }
 
 impl<'p> Context<'p> {
@@ -33,6 +37,10 @@ impl<'p> Context<'p> {
                 OptionName::Quorum => patience.quorum = wanted.await?,
                 OptionName::Needs => options.needs = wanted.await?.strings(),
                 OptionName::Covers => covers = [&covers[..], &wanted.await?.strings()].concat().into(),
+                OptionName::Prepares => options.prepares = Some(wanted.await?.to_string()),
+                OptionName::Key => options.key = Some(wanted.await?.to_string()),
+                OptionName::Calls => options.calls = Some(wanted.await?.portion_of(0)),
+                OptionName::Watch => options.watch = Some(wanted.await?),
                 OptionName::Requirement => options.requirement = Some(wanted.await?.to_string().into()),
                 OptionName::Factor => {
                     patience.factor =
@@ -57,13 +65,15 @@ impl<'p> Context<'p> {
                 rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.now() }));
             }
         });
-        let flow =
-            match self.bounded(self.limit(&options, "`try` block", span), None, inside.block(&attempt.body)).await {
-                Ok(flow) => flow,
-                Err(stop) if self.member.is_none() => Err(Unwind::Test(stop.message)),
-                Err(_) => Err(FailureKind::Timelimit
-                    .at(span, format!("ran past the time limit of {}", options.timelimit.unwrap_or_default()))),
-            };
+        let flow = match self
+            .bounded(self.limit(options.timelimit, "`try` block", span), None, inside.block(&attempt.body))
+            .await
+        {
+            Ok(flow) => flow,
+            Err(stop) if self.member.is_none() => Err(Unwind::Test(stop.message)),
+            Err(_) => Err(FailureKind::Timelimit
+                .at(span, format!("ran past the time limit of {}", options.timelimit.unwrap_or_default()))),
+        };
         let (handler, error) = match (flow, on_local, on_test) {
             (Err(Unwind::Local(failure)), Some(handler), _) => (handler, failure.message),
             (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => (handler, failure.message),
@@ -90,7 +100,7 @@ impl<'p> Context<'p> {
             Err(Unwind::Local(failure)) => match failure.kind {
                 FailureKind::Timelimit => (Cause::Timelimit, self.uncaught(&failure)),
                 FailureKind::DefaultLimit => (Cause::DefaultLimit, self.uncaught(&failure)),
-                FailureKind::Error | FailureKind::Expectation => (Cause::Failure, self.uncaught(&failure)),
+                _ => (Cause::Failure, self.uncaught(&failure)),
             },
             Err(Unwind::Test(message)) => (Cause::Failure, message),
             _ => return,

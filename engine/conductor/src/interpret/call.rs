@@ -13,6 +13,7 @@ use downbeat_score::{Doubt, Value};
 use super::Options;
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::runtime::Boxed;
+use crate::variables::Scope;
 
 const DEEPEST_CALL: u16 = 200;
 /// Bounds the stack: the sum, over the calls under way, of how deep each one's text nests.
@@ -85,7 +86,7 @@ impl<'p> Context<'p> {
         })
     }
 
-    fn bound(&self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Flow<Vec<usize>> {
+    pub fn bound(&self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Flow<Vec<usize>> {
         self.at(span, bound.map_err(|Misplaced(misuse, _)| misuse))
     }
 
@@ -93,7 +94,7 @@ impl<'p> Context<'p> {
         let mut arguments = Arguments::new(builtin);
         for (parameter, argument) in self.bound(builtin.bind(&call.arguments), span)?.into_iter().zip(&call.arguments) {
             let value = self.value(&argument.value).await?;
-            self.at(span, arguments.give(parameter, value, self.run.lab))?;
+            self.at(span, arguments.give(parameter, argument, value, self.run.lab))?;
         }
         if builtin.class() == Class::Pure {
             return self.at(span, library::evaluate(&arguments, self));
@@ -106,7 +107,25 @@ impl<'p> Context<'p> {
         self.operate(&arguments, call, span).await
     }
 
+    /// The function behind a value that `Want::Function` has taken.
+    pub fn function(&self, value: &Value) -> &'p Function {
+        let Value::Function(id, _) = value else { unreachable!("a function") };
+        &self.run.program.functions[id.0]
+    }
+
     async fn call_function(&self, function: &'p Function, call: &'p Call, span: Span) -> Flow<Value> {
+        let (before, mut given) = (self.strand.doubt.take(), Vec::with_capacity(call.arguments.len()));
+        for (parameter, argument) in self.bound(function.bind(&call.arguments), span)?.into_iter().zip(&call.arguments)
+        {
+            given.push((parameter, self.value(&argument.value).await?, self.strand.doubt.take()));
+        }
+        let result = self.invoke(function, given, span).await;
+        self.doubt(before);
+        result
+    }
+
+    /// Calls a function with the values `given` for some of its parameters, by index.
+    pub async fn invoke(&self, function: &'p Function, given: Vec<(usize, Value, Doubt)>, span: Span) -> Flow<Value> {
         if self.calls >= DEEPEST_CALL || self.nesting > DEEPEST_NESTING {
             let message = format!(
                 "calls nest too deep in `{}`; the limit is {DEEPEST_CALL}, or less with deep blocks",
@@ -115,27 +134,19 @@ impl<'p> Context<'p> {
             return self.stop_test(&message, span).await;
         }
         self.exert(1, span).await?;
-        let outer = Self {
-            scope: self.run.globals.clone(),
-            calls: self.calls + 1,
-            nesting: self.nesting + function.nesting,
-            ..self.clone()
-        };
-        let inside = outer.inside(function.frame, []);
-        let (bound, before) = (self.bound(function.bind(&call.arguments), span)?, self.strand.doubt.take());
-        let is_test = function.is_test() && self.member.is_none() && self.rules.tier != Some(Tier::Test);
-        let mut shown = Vec::new();
-        for (&parameter, argument) in bound.iter().zip(&call.arguments) {
-            let value = self.value(&argument.value).await?;
-            shown.extend(is_test.then(|| value.to_string()));
-            inside.scope.fill(parameter, value, self.strand.doubt.take());
-        }
-        for (at, parameter) in function.parameters.iter().enumerate().filter(|(at, _)| !bound.contains(at)) {
+        let scope = Scope::new(function.frame, Some(self.run.globals.clone()), self.member);
+        let inside = Self { scope, calls: self.calls + 1, nesting: self.nesting + function.nesting, ..self.clone() };
+        let is_test = self.member.is_none() && function.is_test() && self.rules.tier != Some(Tier::Test);
+        let shown: Vec<_> = given.iter().filter(|_| is_test).map(|(_, value, _)| value.to_string()).collect();
+        given.iter().for_each(|(at, value, doubt)| inside.scope.fill(*at, value.clone(), *doubt));
+        for (at, parameter) in
+            function.parameters.iter().enumerate().filter(|(at, _)| given.iter().all(|(own, ..)| own != at))
+        {
             if let Some(default) = &parameter.default {
                 inside.scope.fill(at, inside.value(default).await?, self.strand.doubt.take());
             }
         }
-        let result = match &function.body {
+        match &function.body {
             Some(body) if is_test => {
                 let name = if shown.is_empty() {
                     function.name.clone()
@@ -152,9 +163,7 @@ impl<'p> Context<'p> {
                 timed.end(result)
             }
             _ => inside.body(function).await,
-        };
-        self.doubt(before);
-        result
+        }
     }
 
     async fn body(mut self, function: &'p Function) -> Flow<Value> {

@@ -12,3 +12,4 @@ mod statement;
 pub use attempt::Options;
 pub use call::CallTotals;
 pub use perform::DEFAULT_LIMIT;
+pub use statement::Holding;

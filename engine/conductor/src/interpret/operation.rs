@@ -1,12 +1,14 @@
 //! The operations that the conductor carries out itself.
 
+use downbeat_core::Name;
 use downbeat_core::op::Op;
 use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Cause, Level, Metric, Record, kinds};
+use downbeat_core::units::Quantity;
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::Call;
-use downbeat_score::library::{Arguments, Builtin};
-use downbeat_score::{Doubt, Handle, Value};
+use downbeat_score::library::{Arguments, Builtin, Class};
+use downbeat_score::{Doubt, Handle, Misuse, Value};
 
 use super::call::{CallTotals, Timed};
 use crate::context::{Context, FailureKind, Flow};
@@ -43,19 +45,17 @@ impl<'p> Context<'p> {
             }
             Builtin::Log => {
                 let level = arguments.text("level").and_then(|word| Level::parse(word)).unwrap_or(Level::Info);
-                self.incident(kinds::LOG, level, arguments.at(0).to_string());
+                self.log(level, arguments.at(0).to_string());
             }
             Builtin::Record => {
                 if let (Some(name), Some(value)) = (arguments.text("name"), arguments.quantity("value")) {
-                    self.at(span, self.tally_metric(name, value))?;
-                    run.record(Record::Metric(Metric {
-                        time: run.now(),
-                        place: self.place(),
-                        component: self.member,
-                        name: name.clone(),
-                        value,
-                    }));
+                    self.at(span, self.record_metric(name, value))?;
                 }
+            }
+            Builtin::Status => self.set_status(arguments.text("text").cloned().unwrap_or_default()),
+            Builtin::LogLevels => {
+                *run.levels.borrow_mut() =
+                    arguments.all("levels").filter_map(|word| Level::parse(&word.to_string())).collect()
             }
             Builtin::Expect => self.expect(arguments, call, span)?,
             Builtin::Fail => {
@@ -63,10 +63,32 @@ impl<'p> Context<'p> {
             }
             Builtin::Report => run.record(Record::ReportWanted),
             Builtin::Crash => {}
-            Builtin::Stop | Builtin::Running => return self.steer(arguments, totals, span).await,
+            Builtin::Stop | Builtin::Running => {
+                let Value::Handle(handle) = *arguments.at(0) else { unreachable!("a handle") };
+                return self.control(handle, arguments, totals, span).await;
+            }
+            other if other.class() == Class::Coordinating => return Box::pin(self.coordinate(arguments, span)).await,
             _ => return self.delegate(arguments, totals, span).await,
         }
         Ok(Value::Nothing)
+    }
+
+    pub fn log(&self, level: Level, message: String) {
+        if self.run.levels.borrow().contains(&level) {
+            self.incident(kinds::LOG, level, message);
+        }
+    }
+
+    pub fn record_metric(&self, name: &Name, value: Quantity) -> Result<(), Misuse> {
+        self.tally_metric(name, value)?;
+        let (time, place, component, name) = (self.run.now(), self.place(), self.member, name.clone());
+        self.run.record(Record::Metric(Metric { time, place, component, name, value }));
+        Ok(())
+    }
+
+    pub fn set_status(&self, text: Name) {
+        self.incident(kinds::STATUS, Level::Debug, text.to_string());
+        self.run.member(self.performer()).status.replace(Some(text));
     }
 
     /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =` can still fail.
@@ -84,17 +106,15 @@ impl<'p> Context<'p> {
     }
 
     /// `stop` and `running`.
-    async fn steer(&self, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
+    pub async fn control(&self, handle: Handle, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
         let stops = arguments.builtin == Builtin::Stop;
-        match *arguments.at(0) {
-            Value::Handle(Handle::Block(owner, serial)) if stops => {
+        match handle {
+            Handle::Block(owner, serial) if stops => {
                 self.run.cancel_background((owner, serial)..=(owner, serial), |_| true);
                 Ok(Value::Nothing)
             }
-            Value::Handle(Handle::Block(owner, serial)) => {
-                Ok(self.run.background.borrow().contains_key(&(owner, serial)).into())
-            }
-            Value::Handle(Handle::Process(owner, process)) if owner == self.performer() => {
+            Handle::Block(owner, serial) => Ok(self.run.background.borrow().contains_key(&(owner, serial)).into()),
+            Handle::Process(owner, process) if owner == self.performer() => {
                 self.perform(if stops { Op::Stop(process) } else { Op::Running(process) }, arguments, totals, span)
                     .await
             }

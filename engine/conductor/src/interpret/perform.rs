@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use downbeat_core::op::{Answer, Datagrams, Extent, Op, Output, Peers};
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_score::library::{self, Ability, Arguments, Class};
+use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 
 use super::CallTotals;
@@ -102,7 +102,10 @@ impl Context<'_> {
                 Ok(flag.into())
             }
             Answer::Output(output) => match complaint(&output, arguments) {
-                Some(complaint) => Err(FailureKind::Error.at(span, complaint)),
+                Some(complaint) => {
+                    Err(FailureKind::Exit { code: output.code, signal: crash_signal(&output, arguments) }
+                        .at(span, complaint))
+                }
                 None => Ok(Record::output(*output, doubt).into()),
             },
         }
@@ -137,6 +140,17 @@ fn told_to_take(op: &Op) -> Nanos {
         },
         _ => Nanos::ZERO,
     }
+}
+
+/// The signal that ended a command. A shell reports its child's as 128 more, and Windows an exception as a status
+/// with the two top bits set.
+fn crash_signal(output: &Output, call: &Arguments) -> Option<i32> {
+    const SIGSEGV: i32 = 11;
+    output.signal.or_else(|| match output.code? {
+        code @ 129..=159 if call.builtin == Builtin::Shell => Some(code - 128),
+        code if code.cast_unsigned() >> 28 == 0xC => Some(SIGSEGV),
+        _ => None,
+    })
 }
 
 /// Why a command counts as failed, if it does.

@@ -1,11 +1,22 @@
 //! Blocks and plain statements.
 
-use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind};
+use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind, With};
 use downbeat_score::library::Want;
 use downbeat_score::{Doubt, Group, Value};
 
 use crate::context::{Context, Flow, Unwind};
+use crate::coordination::Held;
+use crate::run::Run;
 use crate::runtime::Boxed;
+
+/// A hold that ends when this is dropped.
+pub struct Holding<'r, 'p>(pub &'r Run<'p>, pub Held);
+
+impl Drop for Holding<'_, '_> {
+    fn drop(&mut self) {
+        self.0.let_go(&self.1);
+    }
+}
 
 impl<'p> Context<'p> {
     pub fn block<'a>(&'a self, block: &'p Block) -> Boxed<'a, Flow> {
@@ -60,9 +71,17 @@ impl<'p> Context<'p> {
             StmtKind::Step(step) => Box::pin(self.step(step, span)).await,
             StmtKind::Try(attempt) => Box::pin(self.attempt(attempt, span)).await,
             StmtKind::Section(section) => Box::pin(self.section(section, span)).await,
+            StmtKind::With(with) => Box::pin(self.with(with)).await,
+            StmtKind::Combine(combine) => Box::pin(self.combine(combine, span)).await,
             StmtKind::Setup(statements) => self.statements(statements).await,
             StmtKind::Import(_) => Ok(()),
         }
+    }
+
+    async fn with(&self, with: &'p With) -> Flow {
+        let item = self.value(&with.call).await?;
+        let _holding = self.strand.last_hold.take().map(|held| Holding(&self.run, held));
+        self.inside(with.body.frame, with.variable.as_ref().map(|_| item)).statements(&with.body.statements).await
     }
 
     fn is_settled(&self, define: &Define) -> bool {

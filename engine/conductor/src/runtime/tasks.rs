@@ -11,10 +11,11 @@ use slab::Slab;
 
 use super::Boxed;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Ordered by age.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TaskId {
-    index: usize,
     serial: u64,
+    index: usize,
 }
 
 struct Task<'p> {

@@ -46,6 +46,7 @@ impl<'p> Context<'p> {
             return Err(FailureKind::Error.at(span, "steps do not nest"));
         }
         self.exert(2, span).await?;
+        self.run.pass_gate().await;
         let mut groups = Vec::new();
         for expression in &step.groups {
             if let Value::Group(group) = self.wanted(expression, Want::Group, "a step").await? {

@@ -1,11 +1,12 @@
 //! Who is still running in one step, and the row that it leaves.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use downbeat_core::record::{self, Cause, Ending, StepId};
-use downbeat_core::{ComponentId, Nanos};
+use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::Group;
 use downbeat_score::ast::Step;
@@ -14,6 +15,7 @@ use super::{GroupNote, StepNote};
 use crate::StepProgress;
 use crate::context::Context;
 use crate::deadline::{Pace, Patience};
+use crate::robustness::Batch;
 use crate::run::Run;
 use crate::runtime::TaskId;
 
@@ -22,6 +24,9 @@ pub struct StepState<'p> {
     pub start: Nanos,
     pub span: Span,
     step: &'p Step,
+    file: Name,
+    /// The work of each `combine` in it, by its place and round.
+    pub batches: RefCell<BTreeMap<(Span, usize), Rc<Batch>>>,
     /// The task that waits for the step.
     waiter: TaskId,
     patience: Patience,
@@ -139,9 +144,9 @@ impl<'p> StepState<'p> {
     }
 
     pub fn progress(&self) -> StepProgress {
-        let Step { file, line, label, .. } = self.step;
+        let (Step { line, label, .. }, file, start) = (self.step, self.file.clone(), self.start);
         let waiting_for = self.still_running().map(|part| part.member).collect();
-        StepProgress { file: file.clone(), line: *line, label: label.clone(), members: self.parts.len(), waiting_for }
+        StepProgress { file, start, line: *line, label: label.clone(), members: self.parts.len(), waiting_for }
     }
 }
 
@@ -170,6 +175,8 @@ impl<'a, 'p> Underway<'a, 'p> {
             start: run.now(),
             span,
             step,
+            file: run.program.file_name(span),
+            batches: RefCell::default(),
             waiter: run.tasks.current(),
             patience: context.rules.patience.clone(),
             enforced: !run.config.take_notes,
@@ -216,6 +223,9 @@ impl Drop for Underway<'_, '_> {
             .iter()
             .filter_map(|part| part.task.take())
             .for_each(|task| run.tasks.cancel(task, run.tasks.ending()));
+        for (verdict, why) in state.batches.take().values().filter_map(|batch| batch.complaint()) {
+            self.context.test.mark(verdict, self.context.located(&why, state.span));
+        }
         if run.config.take_notes {
             run.notes.borrow_mut().push(self.note());
         }
@@ -223,7 +233,7 @@ impl Drop for Underway<'_, '_> {
         run.end_step_row(record::Step {
             id: state.id,
             test: self.context.test.head.id,
-            file: state.step.file.clone(),
+            file: state.file.clone(),
             line: state.step.line,
             label: state.step.label.clone(),
             start: state.start,

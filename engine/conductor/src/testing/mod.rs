@@ -47,8 +47,8 @@ impl Run<'_> {
 }
 
 impl<'p> Context<'p> {
-    pub fn limit(&self, options: &Options, of: &str, span: Span) -> Option<Limit> {
-        options.timelimit.map(|limit| Limit {
+    pub fn limit(&self, timelimit: Option<Nanos>, of: &str, span: Span) -> Option<Limit> {
+        timelimit.map(|limit| Limit {
             time: self.run.now() + limit,
             urgency: Urgency::Deadline,
             message: self.located(&format!("the {of} ran past its time limit of {limit}"), span),
@@ -104,6 +104,9 @@ impl<'p> Context<'p> {
         if let Some(stop) = self.test.stop.take() {
             self.test.mark(stop.verdict, stop.message);
         }
+        if let Some((action, _)) = run.config.only_call.as_ref().filter(|_| !run.made_call.get()) {
+            self.test.mark(Verdict::Failed, format!("--call names `{action}`, but no `combine` of it was run"));
+        }
         if self.test.has_rows.get() || run.tests_begun.get() == 0 || self.test.verdict(run.lab).0 != Verdict::Passed {
             run.close(&self.test);
         }
@@ -122,7 +125,7 @@ impl<'p> Context<'p> {
             *(if section.tier == Tier::Suite { &mut rules.suite } else { &mut rules.usecase }) = Some(name);
             rules.requirement = options.requirement.clone();
         });
-        let limit = self.limit(&options, section.tier.as_str(), span);
+        let limit = self.limit(options.timelimit, section.tier.as_str(), span);
         self.bounded(limit, None, inside.block(&section.body))
             .await
             .unwrap_or_else(|stop| Err(Unwind::Test(stop.message)))
@@ -155,7 +158,7 @@ impl<'p> Context<'p> {
         run.command(Command::Cut { test: test.head.id });
         let inside = self.with_rules(|rules| (rules.tier, rules.catches_local) = (Some(Tier::Test), false));
         Self { test: test.clone(), ..inside.inside(body.frame, []) }
-            .play(body, self.limit(options, "test", span))
+            .play(body, self.limit(options.timelimit, "test", span))
             .await;
         run.command(Command::Cut { test: TestId(0) });
         run.test.take();
@@ -190,6 +193,7 @@ impl<'p> Context<'p> {
         self.judge(limit, self.statements(&body.statements), "").await;
         test.closing.set(true);
         run.cancel_background(.., |own| own == id);
+        run.release_test(id);
         let is_last = id == TestId(0) && body.reset.is_none();
         if !is_last {
             // The way to a dropped member may lead through an access point that the test turned off.
@@ -204,6 +208,7 @@ impl<'p> Context<'p> {
             });
             self.judge(None, inside.block(&reset.1), "in reset: ").await;
             run.cancel_background(.., |own| own == id);
+            run.release_test(id);
         }
         let touched = test.runners.take().union(&test.changers.take()).copied().collect::<Vec<_>>();
         let (live, out): (Vec<_>, Vec<_>) = touched.into_iter().partition(|&member| run.is_live(member));

@@ -43,7 +43,7 @@ pub struct Story {
     pub ops: Vec<(Nanos, String, Op)>,
 }
 
-/// `events` happen at their times. A command named `hang` never ends, and one named `false` fails.
+/// `events` happen at their times. A command named `hang` never ends, and `false` and `segv` fail.
 pub fn play(score: &str, adjust: impl FnOnce(&mut Config) + Send, events: Vec<(Nanos, Event)>) -> Story {
     let thread = std::thread::Builder::new().stack_size(64 << 20);
     std::thread::scope(|scope| thread.spawn_scoped(scope, || play_here(score, adjust, events)).unwrap().join().unwrap())
@@ -78,6 +78,12 @@ fn play_here(score: &str, adjust: impl FnOnce(&mut Config), events: Vec<(Nanos, 
                 ));
             }
         }
+        if agenda.is_empty()
+            && conductor.next_due() > now
+            && !story.ops.iter().any(|(.., op)| matches!(op, Op::Exec(process) if process.program == "hang"))
+        {
+            conductor.lab_is_idle();
+        }
         now = conductor.next_due().min(agenda.keys().next().copied().unwrap_or(Nanos::NEVER));
         assert!(now < Nanos::NEVER || conductor.is_finished(), "the conductor is stuck");
     }
@@ -94,6 +100,9 @@ fn answer(command: &Command) -> Vec<(Nanos, Event)> {
     };
     let (delay, outcome) = match op {
         Op::Exec(process) if process.program == "hang" => return Vec::new(),
+        Op::Exec(process) if process.program == "segv" => {
+            (Nanos::secs(1), Outcome::ok(Answer::Output(Box::new(Output { signal: Some(11), ..Output::default() }))))
+        }
         Op::Exec(process) if process.program == "false" => {
             let output = Output { code: Some(1), stderr: "first\nlast\n".into(), ..Output::default() };
             (Nanos::secs(1), Outcome::ok(Answer::Output(Box::new(output))))

@@ -1,10 +1,13 @@
 //! The rules of a score, each as a score and the story of its run.
 
+mod coordination;
 mod deadlines;
 mod failures;
 mod harness;
 mod language;
 mod limits;
+mod robustness;
+mod steering;
 mod steps;
 mod summaries;
 mod tests;

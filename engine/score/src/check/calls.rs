@@ -8,8 +8,8 @@ use downbeat_diagnostic::Span;
 
 use super::shape::Shape;
 use super::{Checker, Site, Who};
-use crate::ast::{Call, FunctionId, Tier};
-use crate::library::{self, Ability, Arguments, Builtin, Class, Misplaced, Surroundings};
+use crate::ast::{Argument, Call, Combine, FunctionId, Tier};
+use crate::library::{self, Ability, Arguments, Builtin, Class, Misplaced, Surroundings, Want};
 use crate::record::{Doubt, Record};
 use crate::value::{Handle, Value};
 
@@ -38,15 +38,12 @@ impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, call: &'a Call, span: Span, site: &Site) -> Shape {
         let callee = self.expression(&call.callee, site);
         let shapes: Vec<_> = call.arguments.iter().map(|argument| self.expression(&argument.value, site)).collect();
-        let shape = match callee.sample() {
+        match callee.sample() {
             Some(Value::Builtin(builtin)) => {
-                builtin.bind(&call.arguments).map(|bound| self.builtin(builtin, call, &bound, &shapes, span, site))
+                let bound = self.bound(builtin.bind(&call.arguments), span);
+                return bound.map_or(Shape::Unknown, |bound| self.builtin(builtin, call, &bound, &shapes, span, site));
             }
-            Some(Value::Function(id, _)) => self.program.functions[id.0].bind(&call.arguments).map(|bound| {
-                let mut given = vec![None; self.program.functions[id.0].parameters.len()];
-                bound.into_iter().zip(shapes).for_each(|(at, shape)| given[at] = Some(shape.loosened()));
-                self.function(id, given, call.callee.span, site)
-            }),
+            Some(Value::Function(id, _)) => return self.call_function(id, &call.arguments, shapes, span, site),
             Some(other) => {
                 let message =
                     format!("`{}` is {}, which cannot be called", self.sources.text(call.callee.span), other.noun());
@@ -56,18 +53,44 @@ impl<'a> Checker<'a> {
                     message,
                     if is_group { "a step has its groups in brackets" } else { "call an action or a function" },
                 );
-                Ok(Shape::Unknown)
             }
-            None => {
-                self.lost_track = true;
-                Ok(Shape::Unknown)
-            }
-        };
-        shape.unwrap_or_else(|Misplaced(misuse, blamed)| {
-            self.errors.push(misuse.at(blamed.unwrap_or(span)));
-            self.lost_track = true;
-            Shape::Unknown
-        })
+            None => self.lost_track = true,
+        }
+        Shape::Unknown
+    }
+
+    fn bound(&mut self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Option<Vec<usize>> {
+        self.lost_track |= bound.is_err();
+        bound.map_err(|Misplaced(misuse, blamed)| self.errors.push(misuse.at(blamed.unwrap_or(span)))).ok()
+    }
+
+    pub(super) fn call_function(
+        &mut self,
+        id: FunctionId,
+        arguments: &[Argument],
+        shapes: Vec<Shape>,
+        span: Span,
+        site: &Site,
+    ) -> Shape {
+        let function = &self.program.functions[id.0];
+        let Some(bound) = self.bound(function.bind(arguments), span) else { return Shape::Unknown };
+        let mut given = vec![None; function.parameters.len()];
+        bound.into_iter().zip(shapes).for_each(|(at, shape)| given[at] = Some(shape.loosened()));
+        self.function(id, given, span, site)
+    }
+
+    /// Invalid values may be of any type, so nothing is assumed of the arguments.
+    pub(super) fn combine(&mut self, combine: &'a Combine, span: Span, site: &Site) {
+        if matches!(site.who, Who::Conductor) {
+            self.error(span, "`combine` spreads its calls over a step's members", "put it in a step");
+        }
+        self.options(&combine.options, site);
+        let Call { callee, arguments } = &combine.call;
+        let shapes =
+            arguments.iter().map(|argument| self.expression(&argument.value, site)).map(|_| Shape::Unknown).collect();
+        if let Some(Value::Function(id, _)) = self.wanted(callee, Want::Function, "combine", site).sample() {
+            self.call_function(id, arguments, shapes, callee.span, site);
+        }
     }
 
     pub(super) fn walk_uncalled(&mut self, id: FunctionId) {
@@ -149,10 +172,11 @@ impl<'a> Checker<'a> {
         for ((&at, shape), argument) in bound.iter().zip(shapes).zip(&call.arguments) {
             let stand_in = builtin.parameters()[at].want.sample(self.lab);
             let given = shape.sample().and_then(|value| {
-                self.sure(arguments.give(at, value, self.lab), shape.is_exact(), argument.value.span)
+                self.sure(arguments.give(at, argument, value, self.lab), shape.is_exact(), argument.value.span)
             });
             exact &= given.is_some() && shape.is_exact();
-            whole &= given.is_some() || stand_in.is_some_and(|value| arguments.give(at, value, self.lab).is_ok());
+            whole &=
+                given.is_some() || stand_in.is_some_and(|value| arguments.give(at, argument, value, self.lab).is_ok());
         }
         let first = bound.iter().position(|&at| at == 0).map_or(Shape::Unknown, |at| shapes[at].clone());
         self.feeds.note(&arguments, &first, span, site);
@@ -164,6 +188,8 @@ impl<'a> Checker<'a> {
                     .filter(|value| matches!(value, Value::Group(_)))
                     .map_or(Shape::Unknown, Shape::like);
             }
+            Class::Pure if builtin == Builtin::Choose => return self.item(first, span),
+            Class::Pure if matches!(builtin, Builtin::Valid | Builtin::Invalid) => return Shape::list([].into_iter()),
             Class::Pure if whole => {
                 let result = self.sure(library::evaluate(&arguments, &Trial), exact, span);
                 return result.filter(|_| builtin != Builtin::Number || exact).map_or(Shape::Unknown, Shape::like);

@@ -1,4 +1,4 @@
-//! Warns of summaries that a real run would leave without samples.
+//! Names in quotes that nothing feeds: summaries that a run would leave without samples, and undeclared pools.
 
 use std::collections::BTreeMap;
 
@@ -32,6 +32,8 @@ impl Feeds {
             Builtin::Recorded | Builtin::Durations if name != ANY => {
                 self.read.push((call.builtin, name.into(), span, site.in_model))
             }
+            Builtin::Pool | Builtin::Semaphore | Builtin::Lock => self.feed(Builtin::Acquire, name, site),
+            Builtin::Acquire if name != ANY => self.read.push((call.builtin, name.into(), span, true)),
             Builtin::Delivery => self.read.push((call.builtin, ANY.into(), span, site.in_model)),
             other if other.class() == Class::Performed(Ability::Traffic) => self.feed(Builtin::Delivery, ANY, site),
             _ => {}
@@ -49,6 +51,10 @@ impl Feeds {
             match fed {
                 None if *summary == Builtin::Durations && Builtin::named(name).is_none() && !program.incomplete => {
                     errors.push(Diagnostic::error(*span, format!("no action named `{name}`")).suggest(name, known));
+                }
+                None if *summary == Builtin::Acquire => {
+                    let error = Diagnostic::error(*span, format!("no pool or semaphore named `{name}`"));
+                    errors.push(error.hint("declare it with pool() or semaphore()").suggest(name, known));
                 }
                 None => errors
                     .push(Diagnostic::warning(*span, "nothing in the score feeds this summary").suggest(name, known)),

@@ -7,8 +7,8 @@ use downbeat_diagnostic::Span;
 use super::shape::{Cast, Shape};
 use super::{Checker, Site, Who};
 use crate::ast::*;
-use crate::library::Want;
-use crate::operators::Binary;
+use crate::library::{Builtin, Want};
+use crate::options::OptionName;
 use crate::value::Value;
 
 impl<'a> Checker<'a> {
@@ -72,6 +72,8 @@ impl<'a> Checker<'a> {
             StmtKind::Step(step) => self.step(step, span, site),
             StmtKind::Try(attempt) => self.attempt(attempt, site),
             StmtKind::Section(section) => self.section(section, site),
+            StmtKind::With(with) => self.with(with, site),
+            StmtKind::Combine(combine) => self.combine(combine, span, site),
             StmtKind::Setup(_) => self.error(span, "`setup` cannot stand here", "put it directly inside a test"),
             StmtKind::Import(_) => {
                 self.error(span, "an `import` cannot stand inside a block", "move it to the top of the score")
@@ -98,9 +100,7 @@ impl<'a> Checker<'a> {
         if let Some(replacement) = &define.replacement {
             let given = self.expression(replacement, site);
             if let (Some(default), Some(value)) = (shape.sample(), given.sample())
-                && Binary::Equal.apply(&default, &value).is_err()
-                && !matches!((&default, &value), (Value::List(_) | Value::Range(..), Value::List(_) | Value::Range(..)))
-                && ![&default, &value].iter().any(|value| matches!(value, Value::Builtin(_)))
+                && !value.can_replace(&default)
             {
                 let message = format!("`{}` is {}, not {}", define.name.text, default.noun(), value.noun());
                 self.error(
@@ -152,9 +152,34 @@ impl<'a> Checker<'a> {
         self.block(&repeat.body, &inside);
     }
 
-    fn options(&mut self, options: &'a [Setting], site: &Site) {
+    fn with(&mut self, with: &'a With, site: &Site) {
+        let callee =
+            if let ExprKind::Call(call) = &with.call.kind { Some(self.expression(&call.callee, site)) } else { None };
+        if !matches!(callee, Some(Shape::Exactly(Value::Builtin(Builtin::Lock | Builtin::Acquire)))) {
+            self.error(
+                with.call.span,
+                "`with` holds only what `lock` or `acquire` takes",
+                "write with lock(\"name\") { ... }",
+            );
+        }
+        self.expression(&with.call, site);
+        with.variable.iter().for_each(|variable| self.assign(variable, Shape::Unknown, site));
+        self.block(&with.body, site);
+    }
+
+    pub(super) fn options(&mut self, options: &'a [Setting], site: &Site) {
         for option in options {
-            self.wanted(&option.value, option.name.want(), option.name.as_str(), site);
+            let shape = self.wanted(&option.value, option.name.want(), option.name.as_str(), site);
+            if let (OptionName::Watch, Shape::Exactly(Value::Function(id, _))) = (option.name, shape) {
+                self.call_function(id, &[], Vec::new(), option.value.span, site);
+            }
+            if option.name == OptionName::Prepares && !options.iter().any(|other| other.name == OptionName::Key) {
+                self.error(
+                    option.span,
+                    "`prepares` needs a `key`",
+                    "add key = version, or whatever tells one state from another",
+                );
+            }
         }
     }
 

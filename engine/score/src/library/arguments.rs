@@ -18,6 +18,8 @@ pub enum Slot {
     Optional,
     /// Takes every further argument that has no name.
     Rest,
+    /// Takes every argument with a name that no parameter has.
+    Fields,
 }
 
 /// Arguments that do not match the parameters, with the one to blame if there is one.
@@ -35,18 +37,19 @@ pub fn bind<'a>(
     };
     let mut bound = vec![usize::MAX; arguments.len()];
     for (index, (name, span)) in arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.name.as_ref()?))) {
-        let Some(at) = parameters.clone().position(|(own, _)| own == &**name) else {
+        let fields = parameters.clone().position(|(_, slot)| slot == Slot::Fields);
+        let Some(at) = parameters.clone().position(|(own, _)| own == &**name).or(fields) else {
             let mut error = misplaced(format!("`{callee}` has no parameter `{name}`"), Some(*span));
             let near = downbeat_diagnostic::nearest(name, parameters.clone().map(|(own, _)| own));
             error.0.hint = near.map(|near| format!("did you mean `{near}`?")).or(error.0.hint);
             return Err(error);
         };
-        if bound.contains(&at) {
+        if arguments[..index].iter().any(|earlier| earlier.name.as_ref().is_some_and(|(own, _)| own == name)) {
             return Err(misplaced(format!("`{name}` is given twice"), Some(*span)));
         }
         bound[index] = at;
     }
-    let mut free = parameters.clone().enumerate().peekable();
+    let mut free = parameters.clone().enumerate().filter(|(_, (_, slot))| *slot != Slot::Fields).peekable();
     for (index, argument) in arguments.iter().enumerate().filter(|(_, argument)| argument.name.is_none()) {
         while free.next_if(|(at, (_, slot))| *slot != Slot::Rest && bound.contains(at)).is_some() {}
         let too_many = || misplaced(format!("this is one argument too many for `{callee}`"), Some(argument.value.span));
@@ -75,18 +78,22 @@ impl Builtin {
 pub struct Arguments {
     pub builtin: Builtin,
     given: Vec<(&'static str, Value)>,
+    pub fields: Vec<(Name, Value)>,
 }
 
 impl Arguments {
     pub fn new(builtin: Builtin) -> Self {
-        Self { builtin, given: Vec::new() }
+        Self { builtin, given: Vec::new(), fields: Vec::new() }
     }
 
-    pub fn give(&mut self, parameter: usize, value: Value, lab: &Arc<Lab>) -> Result<(), Misuse> {
+    pub fn give(&mut self, parameter: usize, argument: &Argument, value: Value, lab: &Arc<Lab>) -> Result<(), Misuse> {
         let (parameters, builtin) = (self.builtin.parameters(), self.builtin.name());
         let parameter = &parameters[parameter];
         let what = if parameters.len() == 1 { builtin } else { parameter.name };
-        self.given.push((parameter.name, parameter.want.take(value, what, lab)?));
+        match (&argument.name, parameter.want.take(value, what, lab)?) {
+            (Some((name, _)), value) if parameter.slot == Slot::Fields => self.fields.push((name.clone(), value)),
+            (_, value) => self.given.push((parameter.name, value)),
+        }
         Ok(())
     }
 
@@ -135,9 +142,14 @@ impl Arguments {
         self.get(name).map(Value::to_string)
     }
 
+    /// Every argument given for this parameter.
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &Value> {
+        self.given.iter().filter(move |(own, _)| *own == name).map(|(_, value)| value)
+    }
+
     /// The items of every list given for this parameter.
     pub fn strings(&self, name: &str) -> Vec<String> {
-        self.given.iter().filter(|(own, _)| *own == name).flat_map(|(_, value)| value.strings()).collect()
+        self.all(name).flat_map(Value::strings).collect()
     }
 
     /// The group that is its first argument.

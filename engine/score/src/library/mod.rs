@@ -32,6 +32,8 @@ pub enum Class {
     Summary,
     /// An operation that the conductor carries out itself.
     Conducted,
+    /// An operation on what members share: locks, pools, events and queues.
+    Coordinating,
     /// An operation for a component that has this ability.
     Performed(Ability),
 }
@@ -71,6 +73,9 @@ builtins! {
     Lognormal "lognormal" Pure, (Required median: Quantity, Required sigma: Number);
     Exponential "exponential" Pure, (Required mean: Quantity);
     Chance "chance" Pure, (Required p: Share);
+    Choose "choose" Pure, (Required from: Any, Optional weights: List);
+    Valid "valid" Pure, (Rest values: Any);
+    Invalid "invalid" Pure, (Rest values: Any);
     Pick "pick" Pure, (Required group: Group, Required n: Portion);
     First "first" Pure, (Required group: Group, Required n: Portion);
     Count "count" Pure, (Required group: Any);
@@ -99,6 +104,20 @@ builtins! {
     Expect "expect" Conducted, (Required cond: Bool, Optional msg: Shown);
     Fail "fail" Conducted, (Optional msg: Shown);
     Report "report" Conducted, ();
+    Status "status" Conducted, (Required text: Shown);
+    LogLevels "log_levels" Conducted, (Rest levels: Word(Level::WORDS));
+
+    Lock "lock" Coordinating, (Required name: Shown, Optional timeout: Duration);
+    Unlock "unlock" Coordinating, (Required name: Shown);
+    Semaphore "semaphore" Coordinating, (Required name: Shown, Required count: Whole, Optional per_machine: Bool);
+    Pool "pool" Coordinating, (Required name: Shown, Required items: List, Optional per_machine: Bool);
+    Acquire "acquire" Coordinating, (Required name: Shown, Optional timeout: Duration);
+    Release "release" Coordinating, (Required name: Shown, Optional item: Any);
+    Publish "publish" Coordinating, (Required event: Shown, Fields properties: Any);
+    WaitFor "wait_for" Coordinating, (Required event: Shown, Optional timeout: Duration);
+    Put "put" Coordinating, (Required queue: Shown, Required value: Any);
+    Take "take" Coordinating, (Required queue: Shown, Optional timeout: Duration);
+
     Crash "crash" Performed(Member), ();
 
     Ping "ping" Performed(Answering), ();
@@ -138,6 +157,6 @@ impl Builtin {
 
     /// Whether each call is a row in actions.parquet.
     pub fn is_operation(self) -> bool {
-        matches!(self.class(), Class::Conducted | Class::Performed(_))
+        matches!(self.class(), Class::Conducted | Class::Coordinating | Class::Performed(_))
     }
 }

@@ -8,7 +8,8 @@ use regex_lite::Regex;
 use super::{Arguments, Builtin};
 use crate::misuse::Misuse;
 use crate::operators::{Binary, alike, equal};
-use crate::value::{MAX_LIST_ITEMS, Value};
+use crate::record::Record;
+use crate::value::{Items, MAX_LIST_ITEMS, Value};
 
 /// What a builtin may know of the run.
 pub trait Surroundings {
@@ -25,8 +26,16 @@ pub trait Surroundings {
 
 pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value, Misuse> {
     let builtin = arguments.builtin;
-    if builtin == Builtin::Now {
-        return Ok(run.now().into());
+    match builtin {
+        Builtin::Now => return Ok(run.now().into()),
+        Builtin::Valid => return Value::list(arguments.all("values").cloned().collect()),
+        Builtin::Invalid if arguments.all("values").any(Value::holds_record) => {
+            return Err(Misuse::of_type("only plain values can be invalid").hint("give numbers, text or lists"));
+        }
+        Builtin::Invalid => {
+            return Value::list(arguments.all("values").map(|value| Record::invalid(value.clone()).into()).collect());
+        }
+        _ => {}
     }
     let (first, second) = (arguments.at(0), || arguments.at(1));
     let live = |id| run.is_live(id);
@@ -50,6 +59,7 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
             members.truncate(count);
             Ok(group.of(members).into())
         }
+        (Builtin::Choose, _) => choose(&first.items(live)?, arguments.get("weights"), run),
         (Builtin::Contains, _) => contains(first, second(), live).map(Value::Bool),
         (Builtin::Trim, Value::Text(text)) => Ok(text.trim().into()),
         (Builtin::Matches, Value::Text(text)) => Ok(regex(&second().to_string())?.is_match(text).into()),
@@ -99,6 +109,29 @@ fn arithmetic(arguments: &Arguments, first: Quantity, run: &impl Surroundings) -
     };
     let result = value.is_finite().then(|| Quantity::new(value, dimension).into());
     result.ok_or_else(|| Misuse::of_value("this number is too large"))
+}
+
+fn choose(items: &Items, weights: Option<&Value>, run: &impl Surroundings) -> Result<Value, Misuse> {
+    let index = match weights {
+        Some(Value::List(weights)) => {
+            let weight =
+                |weight: &Value| if let Value::Quantity(q) = weight { q.as_dimension(Dimension::Number) } else { None };
+            let weights: Vec<_> = weights.items.iter().map_while(weight).take_while(|&weight| weight >= 0.0).collect();
+            if weights.len() != items.count() {
+                return Err(Misuse::of_value(format!("`weights` needs {} numbers, none below 0", items.count()))
+                    .hint("give one for each item"));
+            }
+            let mut left = run.draw(Stream::unit) * weights.iter().sum::<f64>();
+            weights.iter().position(|weight| {
+                left -= weight;
+                left < 0.0
+            })
+        }
+        _ => Some(run.draw(|stream| stream.below(items.count() as u64)) as usize),
+    };
+    index
+        .and_then(|index| items.get(index))
+        .ok_or_else(|| Misuse::of_value("there is nothing to choose from").hint("give an item, with a weight above 0"))
 }
 
 fn contains(within: &Value, part: &Value, is_live: impl Fn(ComponentId) -> bool) -> Result<bool, Misuse> {

@@ -8,7 +8,7 @@ use downbeat_core::units::{Dimension, Quantity};
 use super::Builtin;
 use crate::group::Group;
 use crate::misuse::Misuse;
-use crate::value::{Handle, Value};
+use crate::value::{Handle, MAX_LIST_ITEMS, Value};
 
 /// The most that one UDP datagram holds without being split: an MTU of 1500, less IP's 20 and UDP's 8.
 const MAX_PAYLOAD: f64 = 1472.0;
@@ -51,6 +51,10 @@ pub enum Want {
     /// A group, or the name of one of the lab's.
     Group,
     Handle,
+    /// One of the score's own functions or actions.
+    Function,
+    /// A list or a range, as a list.
+    List,
 }
 
 impl Want {
@@ -79,7 +83,13 @@ impl Want {
             | (Self::Quantity, Value::Quantity(_))
             | (Self::Group, Value::Group(_))
             | (Self::Handle, Value::Handle(_))
+            | (Self::Function, Value::Function(..))
+            | (Self::List, Value::List(_))
             | (Self::RateOrMax, Value::Builtin(Builtin::Max)) => Ok(value),
+            (Self::List, Value::Range(..)) => {
+                let items = value.items(|_| true)?;
+                Value::list((0..=MAX_LIST_ITEMS).map_while(|at| items.get(at)).collect())
+            }
             (Self::Shown, _) => Value::text(value.to_string()),
             (Self::Texts | Self::Environment, _) => self.texts(&value, what),
             (Self::Pattern, Value::Text(pattern)) => super::pure::regex(pattern).map(|_| value),
@@ -149,6 +159,8 @@ impl Want {
             Self::RateOrMax => ("a rate", "200kbps or max"),
             Self::Group => ("a group", "laptops"),
             Self::Handle => ("what `start` gave", "h = start { ... }, then stop(h)"),
+            Self::Function => ("an action or a function", "its name, without brackets"),
+            Self::List => ("a list", "[1, 2] or 1..5"),
             _ => ("text", "\"text in quotes\""),
         }
     }
@@ -156,7 +168,7 @@ impl Want {
     /// A value that this takes, for `check` to use where it does not know the real one.
     pub fn sample(self, lab: &Arc<Lab>) -> Option<Value> {
         Some(match self {
-            Self::Any | Self::Quantity => return None,
+            Self::Any | Self::Quantity | Self::Function | Self::List => return None,
             Self::Bool => true.into(),
             Self::Text | Self::Shown | Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
             Self::Word(words) => words[0].into(),

@@ -189,6 +189,14 @@ impl<'a> Resolver<'a> {
                     self.block_with(&mut catch.variables.iter_mut().collect::<Vec<_>>(), &mut catch.body);
                 }
             }
+            StmtKind::With(with) => {
+                self.expression(&mut with.call, Role::Value);
+                self.block_with(with.variable.as_mut().as_mut_slice(), &mut with.body);
+            }
+            StmtKind::Combine(combine) => {
+                self.options(&mut combine.options);
+                self.call(&mut combine.call);
+            }
             StmtKind::Section(section) => {
                 self.expression(&mut section.name, Role::Value);
                 self.options(&mut section.options);
@@ -233,21 +241,23 @@ impl<'a> Resolver<'a> {
             ExprKind::Index(parts) => parts.iter_mut().for_each(|part| self.expression(part, Role::Value)),
             ExprKind::Choice(parts) => parts.iter_mut().for_each(|part| self.expression(part, Role::Value)),
             ExprKind::Start(block) => self.block(block),
-            ExprKind::Call(call) => {
-                self.expression(&mut call.callee, Role::Callee);
-                let builtin = match &call.callee.kind {
-                    ExprKind::Name(Ident { meaning: Meaning::Constant(Value::Builtin(builtin)), .. }) => Some(*builtin),
-                    _ => None,
-                };
-                let parameters = builtin.map_or(&[][..], Builtin::parameters);
-                for (at, argument) in call.arguments.iter_mut().enumerate() {
-                    let named = |(name, _): &(Name, _)| parameters.iter().find(|parameter| parameter.name == &**name);
-                    let parameter = argument.name.as_ref().map_or(parameters.get(at), named);
-                    let is_group = parameter.is_some_and(|parameter| parameter.want == Want::Group);
-                    self.expression(&mut argument.value, if is_group { Role::Group } else { Role::Value });
-                }
-            }
+            ExprKind::Call(call) => self.call(call),
             ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Bad => {}
+        }
+    }
+
+    fn call(&mut self, call: &mut Call) {
+        self.expression(&mut call.callee, Role::Callee);
+        let builtin = match &call.callee.kind {
+            ExprKind::Name(Ident { meaning: Meaning::Constant(Value::Builtin(builtin)), .. }) => Some(*builtin),
+            _ => None,
+        };
+        let parameters = builtin.map_or(&[][..], Builtin::parameters);
+        for (at, argument) in call.arguments.iter_mut().enumerate() {
+            let named = |(name, _): &(Name, _)| parameters.iter().find(|parameter| parameter.name == &**name);
+            let parameter = argument.name.as_ref().map_or(parameters.get(at), named);
+            let is_group = parameter.is_some_and(|parameter| parameter.want == Want::Group);
+            self.expression(&mut argument.value, if is_group { Role::Group } else { Role::Value });
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::value::Value;
 
 const KEYWORDS: &[&str] = &[
     "action", "function", "group", "param", "import", "let", "for", "while", "return", "break", "test", "par", "try",
-    "setup", "reset", "suite", "usecase",
+    "setup", "reset", "suite", "usecase", "with", "combine",
 ];
 
 /// Looking for near names is slow in a large lab, and only so many mistakes are shown.

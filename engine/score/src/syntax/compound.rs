@@ -99,15 +99,8 @@ impl Parser<'_> {
         }
         self.options_into(Holder::Step, &mut options)?;
         let body = self.body()?;
-        let (file, line) = (self.source.name.as_str().into(), self.source.line(start.start));
-        Ok(StmtKind::Step(Box::new(Step {
-            groups,
-            options,
-            body,
-            file,
-            line,
-            label: self.label(self.since(start)).into(),
-        })))
+        let line = self.source.line(start.start);
+        Ok(StmtKind::Step(Box::new(Step { groups, options, body, line, label: self.label(self.since(start)).into() })))
     }
 
     /// The tokens of `span`, which ends here, on one line and without comments.
@@ -190,6 +183,25 @@ impl Parser<'_> {
             }
         }
         Ok(StmtKind::Try(Box::new(Try { options, body, catches })))
+    }
+
+    pub(super) fn with(&mut self) -> Parsed<StmtKind> {
+        let variable = self.ahead(1).is("=").then(|| self.ident()).transpose()?;
+        self.eat("=");
+        Ok(StmtKind::With(Box::new(With { variable, call: self.expression()?, body: self.body()? })))
+    }
+
+    pub(super) fn combine(&mut self) -> Parsed<StmtKind> {
+        let mut options = Vec::new();
+        self.options_into(Holder::Combine, &mut options)?;
+        match self.expression()? {
+            Expr { kind: ExprKind::Call(call), .. } => {
+                Ok(StmtKind::Combine(Box::new(Combine { options, call: *call })))
+            }
+            other => {
+                Err(self.error(other.span, "`combine` takes a call", "write Action(a = valid(1, 2) + invalid(-1))"))
+            }
+        }
     }
 
     pub(super) fn section(&mut self, tier: Tier) -> Parsed<StmtKind> {

@@ -8,7 +8,8 @@ mod strings;
 
 use downbeat_diagnostic::{Diagnostic, Source, SourceId, Sources, Span};
 
-use crate::ast::{Block, Expr, Function, Ident, Meaning};
+use crate::ast::{Block, Expr, ExprKind, Function, Ident, Meaning};
+use crate::value::Value;
 use lexer::{Token, TokenKind};
 
 /// How deep blocks, brackets and chains of operators may go.
@@ -40,6 +41,29 @@ pub fn parse_expression(sources: &Sources, id: SourceId, errors: &mut Vec<Diagno
     let mut parser = Parser::new(sources, id, errors);
     let expression = parser.expression().ok()?;
     (parser.peek().kind == TokenKind::End).then_some(expression).or_else(|| parser.expected("one value").ok())
+}
+
+/// Reads a value that is typed outside a score, to stand in for one of the same type as `like`.
+pub fn parse_value(text: &str, like: &Value) -> Result<Value, String> {
+    fn constant(expression: &Expr) -> Option<Value> {
+        match &expression.kind {
+            ExprKind::Literal(value) => Some(value.clone()),
+            ExprKind::List(items) => Value::list(items.iter().map(constant).collect::<Option<_>>()?).ok(),
+            ExprKind::Unary(operator, operand) => operator.apply(&constant(operand)?).ok(),
+            ExprKind::Binary(operator, sides) => operator.apply(&constant(&sides[0])?, &constant(&sides[1])?).ok(),
+            _ => None,
+        }
+    }
+    if let Value::Text(_) = like {
+        return Ok(crate::replacements::unquoted(text).into());
+    }
+    let (mut sources, mut errors) = (Sources::default(), Vec::new());
+    let id = sources.add("", text);
+    match (parse_expression(&sources, id, &mut errors).as_ref().and_then(constant), errors.pop()) {
+        (_, Some(error)) => Err(format!("{}; {}", error.message, error.hint.unwrap_or_default())),
+        (Some(value), _) if value.can_replace(like) => Ok(value),
+        _ => Err(format!("`{text}` is not {}", like.noun())),
+    }
 }
 
 /// A mistake that has been reported. The parser skips to the next statement.

@@ -94,6 +94,8 @@ impl Parser<'_> {
             Some("return") => StmtKind::Return(if self.at_statement_end() { None } else { Some(self.expression()?) }),
             Some("par") => StmtKind::Par(self.plain_statements()?),
             Some("setup") => StmtKind::Setup(self.plain_statements()?),
+            Some("with") => self.with()?,
+            Some("combine") => self.combine()?,
             Some("try") => self.attempt()?,
             Some(word) => match Tier::parse(word) {
                 Some(tier) => self.section(tier)?,
@@ -121,7 +123,8 @@ impl Parser<'_> {
         let (TokenKind::Word(word), next) = (&self.peek().kind, self.ahead(1)) else { return None };
         let word = word.to_ascii_lowercase();
         let is_keyword = match word.as_str() {
-            "let" | "param" | "group" | "function" | "action" => next.is_word() && !next.starts_line,
+            "let" | "param" | "group" | "function" | "action" | "with" => next.is_word() && !next.starts_line,
+            "combine" => (next.is_word() && !next.starts_line) || next.is("<"),
             "import" => {
                 matches!(next.kind, TokenKind::Text(_) | TokenKind::Bad | TokenKind::Word(_)) && !next.starts_line
             }

@@ -1,0 +1,189 @@
+//! Changing a run while it is going, and seeing how it stands.
+
+use std::rc::Rc;
+
+use downbeat_core::record::{Cause, Level, kinds};
+use downbeat_core::steer::{MemberState, MemberView, Reply, Snapshot, Steer, StepView};
+use downbeat_core::units::Quantity;
+use downbeat_core::{ComponentId, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_score::ast::{Definition, Variable};
+use downbeat_score::{Doubt, Misuse, Record, Value, parse_value};
+
+use crate::context::Context;
+use crate::interpret::Holding;
+use crate::run::Run;
+use crate::runtime::{Urgency, until};
+
+/// Pairs a request with its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Ticket(ComponentId, u64);
+
+impl<'p> Run<'p> {
+    /// `caller` is the member whose process asks, or `None` for the run's owner.
+    pub fn steer(self: &Rc<Self>, caller: Option<ComponentId>, steer: Steer) -> Ticket {
+        let ticket = Ticket(caller.unwrap_or(ComponentId::CONDUCTOR), self.serial());
+        let context = Context { member: ticket.0.in_lab(), test: self.current_test(), ..Context::root(self) };
+        let reply = match steer {
+            _ if caller.is_some() && !steer.is_for_processes() => Err("a process may not ask for this".into()),
+            _ if !self.is_live(ticket.0) => Err("this machine has been dropped".into()),
+            Steer::Lock { name, timeout } => return context.lock_for(ticket, name, timeout),
+            steer => context.carry_out_steer(&steer, caller.is_none()).map_err(|misuse| misuse.to_string()),
+        };
+        self.replies.borrow_mut().push((ticket, reply));
+        ticket
+    }
+
+    pub fn withdraw(&self, Ticket(member, serial): Ticket) {
+        self.cancel_background((member, serial)..=(member, serial), |_| true);
+    }
+
+    /// Makes the changes of an earlier run again, each at its time.
+    pub fn replay(self: &Rc<Self>) {
+        let run = self.clone();
+        self.tasks.spawn(async move {
+            for (time, steer) in &run.config.replay {
+                run.sleep_until(*time, Urgency::Prompt).await;
+                run.steer(None, steer.clone());
+                if let Some((_, Err(why))) = run.replies.borrow_mut().pop() {
+                    run.incident(run.place(), None, "not_replayed", Level::Warning, why);
+                }
+            }
+        });
+    }
+
+    /// Waits at a synchronization point while the run is held.
+    pub async fn pass_gate(&self) {
+        until(|| self.held.borrow_mut().as_mut().map(|waiting| waiting.push(self.tasks.current())).is_none()).await;
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = (&str, Variable)> {
+        let params = self.program.definitions().filter(|define| define.kind == Definition::Param);
+        params.filter_map(|define| Some((&*define.name.text, define.name.variable()?)))
+    }
+
+    fn parameter(&self, name: &str) -> Result<Variable, Misuse> {
+        let missing = || {
+            Misuse::of_value(format!("the score has no param `{name}`"))
+                .suggest(name, self.parameters().map(|(own, _)| own))
+        };
+        self.parameters().find(|(own, _)| *own == name).map(|(_, variable)| variable).ok_or_else(missing)
+    }
+
+    fn members_named(&self, name: &str) -> Result<&[ComponentId], Misuse> {
+        let missing = || {
+            Misuse::of_value(format!("the lab has no `{name}`")).suggest(name, self.lab.groups.keys().map(|own| &**own))
+        };
+        self.lab.groups.get(name).map(|members| &**members).ok_or_else(missing)
+    }
+
+    pub fn snapshot(self: &Rc<Self>) -> Snapshot {
+        let (context, steps) =
+            (Context::root(self), self.steps.borrow().iter().map(|step| step.progress()).collect::<Vec<_>>());
+        let mut states = vec![MemberState::Idle; self.lab.components.len()];
+        steps.iter().flat_map(|step| &step.waiting_for).for_each(|id| states[id.index()] = MemberState::Running);
+        self.blocked_members()
+            .into_iter()
+            .filter_map(ComponentId::in_lab)
+            .for_each(|id| states[id.index()] = MemberState::Blocked);
+        let member = |id: ComponentId| MemberView {
+            name: self.lab[id].name.to_string(),
+            kind: self.lab[id].kind,
+            state: self.member(id).absence().unwrap_or(states[id.index()]),
+            status: self.member(id).status.borrow().as_deref().map(str::to_owned),
+        };
+        let step = |step: &crate::StepProgress| StepView {
+            file: step.file.to_string(),
+            line: step.line,
+            label: step.label.to_string(),
+            start_ns: step.start,
+            members: step.members,
+            waiting_for: step.waiting_for.iter().map(|&id| self.lab[id].name.to_string()).collect(),
+        };
+        Snapshot {
+            time_ns: self.now(),
+            test: self.current_test().head.name.to_string(),
+            held: self.held.borrow().is_some(),
+            steps: steps.iter().map(step).collect(),
+            members: self.lab.ids().map(member).collect(),
+            parameters: self
+                .parameters()
+                .map(|(name, variable)| (name.into(), context.read(variable).unwrap_or_default().to_string()))
+                .collect(),
+            levels: self.levels.borrow().clone(),
+            resources: self.resource_views(),
+            queues: self.queue_lengths(),
+        }
+    }
+}
+
+impl Context<'_> {
+    fn carry_out_steer(&self, steer: &Steer, by_owner: bool) -> Result<Option<String>, Misuse> {
+        let run = &self.run;
+        match steer {
+            Steer::Set { name, value, member } => {
+                let variable = run.parameter(name)?;
+                let value = parse_value(value, &self.read(variable).unwrap_or_default()).map_err(Misuse::of_value)?;
+                run.globals.impose(variable, value, member.as_deref().map(|name| run.members_named(name)).transpose()?);
+            }
+            Steer::Hold => drop(run.held.borrow_mut().get_or_insert_default()),
+            Steer::Release => run.release_hold(),
+            Steer::Drop { member } => {
+                run.members_named(member)?
+                    .iter()
+                    .for_each(|&id| run.drop_member(id, Cause::Steered, "taken out by hand".into()));
+            }
+            Steer::Levels { levels } => run.levels.borrow_mut().clone_from(levels),
+            Steer::Stop => run.interrupt(),
+            Steer::Publish { name, properties } => {
+                let typed = |text: &String| Quantity::parse(text).map_or_else(|_| text.as_str().into(), Value::from);
+                let properties = properties.iter().map(|(name, text)| (name.as_str().into(), typed(text))).collect();
+                self.publish(name.as_str().into(), Record::event(properties, Doubt::None)?);
+            }
+            Steer::Log { message, level } => self.log(*level, message.clone()),
+            Steer::Record { name, value } => {
+                self.record_metric(&name.as_str().into(), Quantity::parse(value).map_err(Misuse::of_value)?)?
+            }
+            Steer::Status { text } => self.set_status(text.as_str().into()),
+            Steer::Get { name } => return Ok(self.read(run.parameter(name)?).map(|value| value.to_string())),
+            Steer::Unlock { name } => self.release(&name.as_str().into(), None)?,
+            Steer::Lock { .. } => unreachable!("a lock is taken in a task of its own"),
+        }
+        if by_owner && (!steer.is_for_processes() || matches!(steer, Steer::Publish { .. })) {
+            self.incident(kinds::STEERED, Level::Info, serde_json::to_string(steer).expect("plain data"));
+        }
+        Ok(None)
+    }
+
+    /// The hold is a background block, which ends with the request, the member or the test.
+    fn lock_for(self, ticket: Ticket, name: String, timeout: Option<Nanos>) -> Ticket {
+        /// Answers, even if the wait is cut short.
+        struct Answer<'p>(Rc<Run<'p>>, Ticket, Reply);
+
+        impl Drop for Answer<'_> {
+            fn drop(&mut self) {
+                self.0.replies.borrow_mut().push((self.1, std::mem::replace(&mut self.2, Ok(None))));
+            }
+        }
+
+        let (run, test, key) = (self.run.clone(), self.test.head.id, (ticket.0, ticket.1));
+        let mut answer = Answer(run.clone(), ticket, Err("the wait for the lock was cut short".into()));
+        // A process can give up by itself, so its wait is never called a deadlock.
+        let timeout = timeout.or(Some(crate::interpret::DEFAULT_LIMIT));
+        let task = run.tasks.spawn(async move {
+            let acquired = self.acquire(name.into(), true, timeout, Span::default()).await;
+            answer.2 = match &acquired {
+                Ok((_, item)) => Ok((*item != Value::Nothing).then(|| item.to_string())),
+                Err(unwind) => Err(unwind.ending().1.unwrap_or_default()),
+            };
+            drop(answer);
+            if let Ok((held, _)) = acquired {
+                let _holding = Holding(&self.run, held);
+                std::future::pending::<()>().await;
+            }
+            self.run.background.borrow_mut().remove(&key);
+        });
+        run.background.borrow_mut().insert(key, (test, task));
+        ticket
+    }
+}
