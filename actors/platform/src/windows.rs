@@ -1,0 +1,110 @@
+//! Windows. Each function does what its namesake in `unix.rs` says.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::net::Ipv4Addr;
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use tokio::process::Command;
+use tokio::signal::windows;
+
+/// From "Process Creation Flags" in the Win32 documentation.
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+pub(crate) fn own(_: u32) {}
+
+pub(crate) fn disown(_: u32) {}
+
+/// With `KillOnDrop`, the system ends the job when its handle closes, even if this process is killed.
+pub(crate) fn contain(command: &mut CommandWrap) -> &mut CommandWrap {
+    command.wrap(KillOnDrop).wrap(JobObject)
+}
+
+pub(crate) fn terminate(child: &mut dyn ChildWrapper) {
+    let _ = child.start_kill();
+}
+
+/// A job's handle cannot come to mean other processes, so it is simply held until the tree is killed.
+pub(crate) async fn emptied(_: &mut dyn ChildWrapper, _: u32) {
+    std::future::pending().await
+}
+
+pub(crate) fn descendants() -> Option<Vec<u32>> {
+    None
+}
+
+/// No process leaves its job, so there are no orphans.
+pub async fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
+
+/// Job objects end a killed agent's processes, and the next agent undoes its other changes.
+pub struct Janitor;
+
+impl Janitor {
+    pub fn hire(_: &Path, _: &[OsString]) -> io::Result<Self> {
+        Ok(Self)
+    }
+}
+
+pub fn detach(command: &mut std::process::Command) -> &mut std::process::Command {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP)
+}
+
+/// The arguments travel in the environment, since PowerShell would parse them on its command line.
+pub fn shell(script: &str, args: &[String]) -> Command {
+    let mut command = Command::new("powershell.exe");
+    let mut text = String::new();
+    for (n, arg) in (1..).zip(args) {
+        command.env(format!("DOWNBEAT_ARG{n}"), arg);
+        text += &format!("${n} = $env:DOWNBEAT_ARG{n}; ");
+    }
+    command.args(["-NoProfile", "-NonInteractive", "-Command"]).arg(text + script);
+    command
+}
+
+pub fn run_as(_: &mut Command, _: &str) -> io::Result<()> {
+    Err(io::Error::other("Windows needs a password for that; run the agent in that user's session instead"))
+}
+
+pub fn exit_signal(_: ExitStatus) -> Option<i32> {
+    None
+}
+
+pub fn raise_open_files() {}
+
+/// The file takes its folder's access list.
+pub fn private_file(path: &Path) -> io::Result<File> {
+    File::create_new(path)
+}
+
+pub fn file_mode(_: &Metadata) -> Option<u32> {
+    None
+}
+
+pub fn set_file_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn group_bind_address(_: Ipv4Addr) -> Ipv4Addr {
+    Ipv4Addr::UNSPECIFIED
+}
+
+pub struct StopSignals(windows::CtrlC, windows::CtrlClose);
+
+impl StopSignals {
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self(windows::ctrl_c()?, windows::ctrl_close()?))
+    }
+
+    pub async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The counts of one traffic op, as its agents report them.
+
+use std::cell::Cell;
+
+use downbeat_core::record::{Ending, Origin, Transfer, TransferKind};
+use downbeat_core::{ComponentId, Nanos};
+
+use crate::job::SharedTally;
+
+pub struct Ledger {
+    pub kind: TransferKind,
+    pub member: ComponentId,
+    /// Whether the member that performs the op is the sender.
+    pub outward: bool,
+    pub start: Nanos,
+    pub entries: Vec<Entry>,
+}
+
+/// One peer's part.
+pub struct Entry {
+    pub peer: ComponentId,
+    /// The member's count and the peer's.
+    pub near: SharedTally,
+    pub far: SharedTally,
+    /// How and when it ended.
+    pub ended: Cell<Option<(Ending, Nanos)>>,
+}
+
+impl Ledger {
+    pub fn rows(&self, now: Nanos) -> Vec<Transfer> {
+        self.entries.iter().map(|entry| self.row(entry, now)).collect()
+    }
+
+    fn row(&self, entry: &Entry, now: Nanos) -> Transfer {
+        let (near, far) = ((self.member, entry.near.get()), (entry.peer, entry.far.get()));
+        let ((sender, sent), (receiver, received)) = if self.outward { (near, far) } else { (far, near) };
+        let (outcome, ended) = entry.ended.get().unwrap_or((Ending::Ok, now));
+        let start = near.1.map_or(self.start, |tally| tally.start).min(now).max(self.start);
+        let last_byte = received.filter(|tally| tally.bytes > 0).map(|tally| tally.end);
+        let end = match (outcome, self.kind) {
+            (Ending::Ok, TransferKind::Tcp) => last_byte.unwrap_or(ended),
+            _ => ended.max(last_byte.unwrap_or(ended)),
+        };
+        // The two ends of an open transfer are read a moment apart.
+        let at_most = |count: u64, sent: Option<u64>| match sent {
+            Some(sent) if entry.ended.get().is_none() => count.min(sent),
+            _ => count,
+        };
+        let (bytes_sent, packets_sent) = (sent.map(|tally| tally.bytes), sent.and_then(|tally| tally.packets));
+        Transfer {
+            sender,
+            receiver,
+            kind: self.kind,
+            origin: Origin::Measured,
+            start,
+            end: end.min(now).max(start),
+            bytes_sent,
+            bytes_received: received.map(|tally| at_most(tally.bytes, bytes_sent)),
+            packets_sent,
+            packets_received: received.and_then(|tally| tally.packets).map(|count| at_most(count, packets_sent)),
+            latency: received.and_then(|tally| tally.latency),
+            outcome,
+        }
+    }
+}

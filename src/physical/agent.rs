@@ -1,0 +1,59 @@
+//! `downbeat agent`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use downbeat_agent::{Config, Error, Exit, REBOOT, Reach};
+use downbeat_wire::keys::{AGENT_FILE, Key};
+
+use crate::{Failure, output};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Where it listens for conductors.
+    #[arg(long, value_name = "ADDRESS:PORT", default_value = "0.0.0.0:7470")]
+    listen: SocketAddr,
+    /// The folder that holds agent.pem.
+    #[arg(long, value_name = "DIR", default_value = "keys")]
+    keys: PathBuf,
+    /// Where it keeps a working folder for each component.
+    #[arg(long, value_name = "DIR", default_value = "downbeat-work")]
+    dir: PathBuf,
+    /// The shell script that `reboot()` runs.
+    #[arg(long, value_name = "SCRIPT", default_value = REBOOT)]
+    reboot_command: String,
+    /// For `run --local`.
+    #[arg(long, hide = true)]
+    throwaway: bool,
+    /// Only cleans up after agents that were killed.
+    #[arg(long, hide = true)]
+    recover: bool,
+}
+
+pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover }: Flags) -> Result<u8, Failure> {
+    let failure = |error| match error {
+        Error::Key(_) => Failure::Input(error.to_string()),
+        _ => Failure::Lab(error.to_string()),
+    };
+    if recover {
+        return downbeat_agent::recover(&dir).map(|()| 0).map_err(failure);
+    }
+    let config = Config {
+        listen,
+        key: Key::read(keys.join(AGENT_FILE)).map_err(|why| failure(why.into()))?,
+        reach: if throwaway { Reach::Throwaway } else { Reach::Machine { reboot: reboot_command } },
+        recovery: vec![
+            super::this_program()?.into(),
+            "agent".into(),
+            "--recover".into(),
+            "--dir".into(),
+            (&dir).into(),
+        ],
+        folder: dir.clone(),
+    };
+    let ready = |address| output::line(format_args!("listening on {address}"));
+    if downbeat_agent::serve(config, ready).map_err(failure)? == Exit::InputClosed {
+        downbeat_proxy::local::discard(&dir);
+    }
+    Ok(0)
+}

@@ -1,0 +1,68 @@
+//! `downbeat run`.
+
+use std::path::PathBuf;
+
+use downbeat_core::record::Mode;
+use downbeat_proxy::deploy::Deployer;
+use downbeat_proxy::{Options, RealStage};
+
+use super::this_program;
+use crate::Failure;
+use crate::play::{self, Opening, Venue};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    play: play::Flags,
+    /// Starts a throw-away agent on this machine for each laptop and server. Commands really run.
+    #[arg(long, required_unless_present = "lab")]
+    local: bool,
+    /// Queues for a lab that another run holds.
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    access: Access,
+}
+
+/// How the lab's machines are reached.
+#[derive(clap::Args, Clone)]
+pub struct Access {
+    /// The folder that `lab keys` made.
+    #[arg(long, value_name = "DIR", default_value = "keys")]
+    pub keys: PathBuf,
+    /// The build to install on the lab's machines [default: this program].
+    #[arg(long, value_name = "FILE")]
+    pub binary: Option<PathBuf>,
+    /// A configuration for ssh to use, when it installs agents.
+    #[arg(long, value_name = "FILE")]
+    pub ssh_config: Option<PathBuf>,
+}
+
+impl Access {
+    pub fn deployer(&self) -> Result<Deployer, Failure> {
+        let Self { keys, binary, ssh_config } = self.clone();
+        Ok(Deployer { keys, ssh_config, binary: binary.map_or_else(this_program, Ok)? })
+    }
+}
+
+pub fn run(flags: &Flags) -> Result<u8, Failure> {
+    let keys = flags.access.keys.to_string_lossy();
+    let command: &[&str] = if flags.local { &["run", "--local"] } else { &["run", "--keys", &keys] };
+    let access = (!flags.local).then_some(&flags.access);
+    play::play(&flags.play, Venue { mode: Mode::Real, physical: !flags.local, command }, async |opening: &Opening| {
+        open(opening, access, flags.wait).await
+    })
+}
+
+/// Takes the lab, or without `access` starts throw-away agents.
+pub async fn open(opening: &Opening<'_>, access: Option<&Access>, wait: bool) -> Result<RealStage, Failure> {
+    let tell = |why: &str| anstream::eprintln!("waiting, since {why}");
+    let venue = match access {
+        Some(access) => downbeat_proxy::Venue::Lab { deployer: access.deployer()?, wait: wait.then_some(&tell) },
+        None => downbeat_proxy::Venue::Local,
+    };
+    let &Opening { lab, seed, interval, score, dir } = opening;
+    let options = Options { lab, score, seed, interval, folder: dir.to_owned(), program: this_program()?, venue };
+    Ok(RealStage::open(options).await?)
+}
