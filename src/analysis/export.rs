@@ -15,7 +15,7 @@ pub struct Args {
     run: PathBuf,
     /// hdr writes HdrHistogram logs of action times and Wi-Fi utilization
     #[arg(long, default_value = "csv", ignore_case = true)]
-    #[arg(value_parser = PossibleValuesParser::new(Format::WORDS).try_map(|word| Format::parse(&word).ok_or("unknown")))]
+    #[arg(value_parser = PossibleValuesParser::new(Format::WORDS).try_map(format))]
     format: Format,
     /// Only these tables
     #[arg(long, value_delimiter = ',', ignore_case = true)]
@@ -24,6 +24,10 @@ pub struct Args {
     /// The folder to write in [default: RUN/export]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+}
+
+fn format(word: String) -> Result<Format, &'static str> {
+Format::parse(&word).ok_or("no such format")
 }
 
 impl Args {

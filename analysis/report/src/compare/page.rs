@@ -24,11 +24,16 @@ fn tone(judgement: Judgement) -> Verdict {
 
 pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
     let worst = comparison.changes.iter().map(|change| change.judgement).min().unwrap_or(Judgement::Unclear);
-    let unsure = comparison.unsure().next().is_some();
+    let headline = match tone(worst) {
+        Verdict::Failed => "worse",
+        Verdict::Passed => "better",
+        _ if comparison.unsure().next().is_some() => "too few runs to tell",
+        _ => "no clear change",
+    };
     let header = html! {
         h1 {
             "B against A "
-            (badge(match tone(worst) { Verdict::Failed => "worse", Verdict::Passed => "better", _ if unsure => "too few runs to tell", _ => "no clear change" }, tone(worst)))
+            (badge(headline, tone(worst)))
             @if !comparison.passes() { (badge("over a limit", Verdict::Failed)) }
         }
         p.faint { b { "A " } (comparison.a.to_string()) br; b { "B " } (comparison.b.to_string()) }
@@ -37,7 +42,8 @@ pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
         html! {
             td { (change.name) } @for cell in change.cells() { (number(cell)) }
             td {
-                @if change.judgement != Judgement::Unclear { (badge(change.judgement.as_str(), tone(change.judgement))) }
+                @let judgement = change.judgement;
+                @if judgement != Judgement::Unclear { (badge(judgement.as_str(), tone(judgement))) }
                 @for gate in &change.breaks { " " (badge(&format!("breaks {gate}"), Verdict::Failed)) }
             }
         }
@@ -46,7 +52,7 @@ pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
         p { b { (comparison.conclusion()) } }
         @for caution in comparison.cautions() { p.advice { (caution) } }
         (table(&["Figure", "#A", "#B", "#Change", "#99% interval", ""], 500, rows))
-        p.faint { "Action times are means of the calls that ended ok. All intervals hold together with a chance of 99%." }
+        p.faint { "Times are means of the calls that ended ok. All intervals hold together with a chance of 99%." }
     };
     let mut actions: Vec<_> =
         comparison.changes.iter().filter(|it| it.topic == Topic::Actions && it.change.is_some()).collect();

@@ -70,12 +70,15 @@ pub fn section(runs: &[&Summary]) -> Markup {
         h3 { "Slow whatever the build" }
         @if distinct.len() < 3 { p.faint { "It takes three real runs, or three seeds, to tell." } }
         @else if slow.is_empty() { p.faint { "No machine is clearly 10% slower than the median machine of its runs." } }
-        @else if seeds.len() == 1 { p.advice { "These runs share a seed, so a random sleep within an action falls on the same machine each time." } }
-        (table(&["Machine", "#Its action times, beside the median machine's", "#Runs in which it was slower"], 30, rows))
+        @else if seeds.len() == 1 {
+            p.advice { "These runs share a seed, so a long random sleep falls on the same machine each time." }
+        }
+        (table(&["Machine", "#Action times, beside the median machine's", "#Runs in which it was slower"], 30, rows))
         @if !lost.is_empty() {
             h3 { "Dropped, or down at the start" }
             (table(&["Machine", "Causes", "#Runs"], 20, lost.into_iter().map(|(name, (times, causes))| html! {
-                td { (name) } td { (Vec::from_iter(causes).join(", ")) } (number(format!("{} of {}", whole(times), runs.len())))
+                td { (name) } td { (Vec::from_iter(causes).join(", ")) }
+                (number(format!("{} of {}", whole(times), runs.len())))
             })))
         }
     }

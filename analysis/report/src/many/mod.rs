@@ -33,7 +33,9 @@ pub fn report(runs: &[Summary], left_out: &[String]) -> String {
         html! {
             @for runs in series.iter().take(MOST_SERIES) {
                 @let (body, first) = (part(runs), &runs[0].run);
-                @if series.len() > 1 && !body.0.is_empty() { h3.series { (first.score) " on " (first.lab) " " (page::mode(first.mode)) } }
+                @if series.len() > 1 && !body.0.is_empty() {
+                    h3.series { (first.score) " on " (first.lab) " " (page::mode(first.mode)) }
+                }
                 (body)
             }
         }
@@ -62,13 +64,19 @@ pub fn report(runs: &[Summary], left_out: &[String]) -> String {
         h1 { (title) }
         p.faint {
             @if let [runs] = &series[..] { (page::mode(runs[0].run.mode)) " " (runs[0].run.lab) " · " }
-            @if let Some((first, last)) = runs.first().zip(runs.last()) { (page::started(&first.run)) " to " (page::started(&last.run)) " UTC" }
-            @if series.len() > MOST_SERIES { " · plots for the latest " (MOST_SERIES) " of " (series.len()) " scores, labs and modes" }
+            @if let Some((first, last)) = runs.first().zip(runs.last()) {
+                @let (first, last) = (page::started(&first.run), page::started(&last.run));
+                (first) @if last != first { " to " (last) } " UTC"
+            }
+            @if series.len() > MOST_SERIES {
+                " · plots for the latest " (MOST_SERIES) " of " (series.len()) " scores, labs and modes"
+            }
         }
         @for why in left_out.iter().take(20) { p.advice { "Left out: " (why) } }
         div.tiles {
             @for verdict in [Verdict::Passed, Verdict::Degraded, Verdict::Failed, Verdict::Interrupted] {
-                (tile(&format!("Runs {verdict}"), &whole(count(verdict)), &percent(count(verdict) as f64 / runs.len().max(1) as f64)))
+                @let share = count(verdict) as f64 / runs.len().max(1) as f64;
+                (tile(&format!("Runs {verdict}"), &whole(count(verdict)), &percent(share)))
             }
         }
     };
@@ -103,14 +111,22 @@ fn run_list(runs: &[&Summary]) -> Markup {
         let worst = summary.tests().filter(|test| test.verdict > Verdict::Passed).max_by_key(|test| test.verdict);
         html! {
             td.tight { (page::started(run)) }
-            td { (run.score) " " span.faint { (cut(&values.collect::<Vec<_>>().join(", "), 120)) } div.faint { code { (run.run_id) } } }
+            td {
+                (run.score) " " span.faint { (cut(&values.collect::<Vec<_>>().join(", "), 120)) }
+                div.faint { code { (run.run_id) } }
+            }
             (number(run.seed.to_string())) td { (page::verdict(run.verdict)) }
-            (number(duration(run.duration_ns))) (number(summary.utilization.map(|air| percent(air.mean)))) (trouble(summary.lost))
-            td.text.faint { @if let Some(test) = worst { (cut(&format!("{}: {}", test.name, test.message.as_deref().unwrap_or(test.verdict.as_str())), 140)) } }
+            (number(duration(run.duration_ns))) (number(summary.utilization.map(|air| percent(air.mean))))
+            (trouble(summary.lost))
+            td.text.faint {
+                @if let Some(test) = worst {
+                    (cut(&test.name, 60)) ": " (cut(test.message.as_deref().unwrap_or(test.verdict.as_str()), 100))
+                }
+            }
         }
     });
     html! {
         @if runs.len() > 15 { input type="search" placeholder="Show only runs with…" aria-label="Filter the runs"; }
-        (table(&["Started, UTC", "Run", "#Seed", "Verdict", "#Lab time", "#Air busy", "#Lost", "Worst test"], 500, rows))
+        (table(&["Started", "Run", "#Seed", "Verdict", "#Lab time", "#Air busy", "#Lost", "Worst test"], 500, rows))
     }
 }

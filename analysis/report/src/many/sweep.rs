@@ -12,18 +12,21 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
         let (low, high) = chance.interval();
         html! {
             td.n { @if let Some(share) = chance.share() {
-                span.bad[share > 0.0] { (percent(share)) } " " span.faint { (format!("({:.0} to {:.0}%)", low * 100.0, high * 100.0)) }
+                span.bad[share > 0.0] { (percent(share)) } " "
+                span.faint { (format!("({:.0} to {:.0}%)", low * 100.0, high * 100.0)) }
             } }
         }
     };
     let rows = groups.iter().map(|group| {
         let (times, failures) = (group.lab_time(), group.test_failures().into_iter());
-        let failures = failures.flat_map(|(name, failed, degraded)| [(name, "fails", failed), (name, "degraded", degraded)]);
+        let failures =
+            failures.flat_map(|(name, failed, degraded)| [(name, "fails", failed), (name, "degraded", degraded)]);
         html! {
             @for value in &group.values { td { b { (cut(value, 60)) } } }
             (number(whole(group.runs.len() as u64)))
             (number(times.map(|times| duration(times.0)))) (number(times.map(|times| duration(times.1))))
-            (number(group.utilization(|air| air.mean).map(percent))) (number(group.utilization(|air| air.p95).map(percent)))
+            (number(group.utilization(|air| air.mean).map(percent)))
+            (number(group.utilization(|air| air.p95).map(percent)))
             (chance(group.failure()))
             td {
                 @for (name, how, chance) in failures.filter(|(.., chance)| chance.times > 0).take(4) {
@@ -38,7 +41,7 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
     html! {
         (figures(plots(varied, groups)))
         (table(&names.chain(rest).collect::<Vec<_>>(), 300, rows))
-        p.faint { "A run counts as a failure if its exit code is not 0. In brackets is the 95% interval of that chance." }
+        p.faint { "A failure is a run whose exit code is not 0. In brackets is the 95% interval of that chance." }
     }
 }
 

@@ -27,7 +27,10 @@ pub fn page(title: &str, header: Markup, sections: Vec<Section>) -> String {
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                nav { div { b { "Downbeat" } @for Section(name, _) in &sections { a href={ "#" (id(name)) } { (name) } } } }
+                nav { div {
+                    b { "Downbeat" }
+                    @for Section(name, _) in &sections { a href={ "#" (id(name)) } { (name) } }
+                } }
                 main {
                     header { (header) }
                     @for Section(name, body) in &sections { section id=(id(name)) { h2 { (name) } (body) } }
@@ -52,6 +55,11 @@ pub fn figure(plot: &Plot) -> Markup {
 pub fn figures(plots: impl IntoIterator<Item = Plot>) -> Markup {
     let plots: Vec<_> = plots.into_iter().collect();
     html! { @if !plots.is_empty() { div.figures { @for plot in &plots { (figure(plot)) } } } }
+}
+
+/// Shows `body` on a click, and nothing at all if it is empty.
+pub fn fold(label: &str, body: Markup) -> Markup {
+    html! { @if !body.0.is_empty() { details { summary { (label) } (body) } } }
 }
 
 pub fn tile(label: &str, value: &str, note: &str) -> Markup {
@@ -96,7 +104,9 @@ pub fn table(headings: &[&str], most: usize, rows: impl IntoIterator<Item = Mark
     html! {
         @if !shown.is_empty() {
             div.scroll { table {
-                thead { tr { @for heading in headings { th.n[heading.starts_with('#')] { (heading.trim_start_matches('#')) } } } }
+                thead { tr {
+                    @for heading in headings { th.n[heading.starts_with('#')] { (heading.trim_start_matches('#')) } }
+                } }
                 tbody { @for row in shown { tr { (row) } } }
             } }
             @if more > 0 { p.faint { "And " (whole(more)) " more, which the Parquet tables hold." } }

@@ -11,7 +11,7 @@ use maud::{Markup, html};
 use plotters::style::Color;
 
 use super::labels::Labels;
-use crate::page::{self, figure, number, table, trouble};
+use crate::page::{self, figure, fold, number, table, trouble};
 use crate::plot::{Axis, BLUE, INK, Plot, Shape};
 
 const FIRST_STEPS: usize = 12;
@@ -55,9 +55,7 @@ pub fn steps(run: &Run) -> Markup {
     );
     html! {
         (table(&headings, FIRST_STEPS, rows.by_ref().take(FIRST_STEPS)))
-        @if sites.len() > FIRST_STEPS {
-            details { summary { (whole((sites.len() - FIRST_STEPS) as u64)) " shorter steps" } (table(&headings, 500, rows)) }
-        }
+        (fold("Shorter steps", table(&headings, 500, rows)))
         @if !holdups.0.is_empty() { h3 { "Who kept the others waiting" } (holdups) }
     }
 }
@@ -70,7 +68,10 @@ pub fn times(run: &Run) -> Markup {
         let rows = actions.iter().map(|(action, timing)| {
             let ns = action.duration_ns.map_or([None; 4], |ns| [ns.p50, ns.p95, ns.p99, ns.max].map(Some));
             html! {
-                td { (action.name) @if let Some(why) = &timing.first_error { div.text.faint { "First failure: " (why) } } }
+                td {
+                    (action.name)
+                    @if let Some(why) = &timing.first_error { div.text.faint { "First failure: " (why) } }
+                }
                 td.tight { (page::origin(action.origin)) @if timing.assumed > 0 { " " span.badge { "assumed" } } }
                 (number(whole(action.calls)))
                 @for ns in ns { (number(ns.map(|ns| duration(Nanos(ns as i64))))) }
@@ -101,7 +102,7 @@ pub fn times(run: &Run) -> Markup {
         @if let Some(plot) = percentiles(&plotted, run.summary.run.mode) { (figure(&plot)) }
         (rows(&actions, "Action"))
         @if actions.is_empty() { (rows(&operations, "Operation")) }
-        @else if !operations.is_empty() { details { summary { "Built-in operations" } (rows(&operations, "Operation")) } }
+        @else { (fold("Built-in operations", rows(&operations, "Operation"))) }
     }
 }
 

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use plotters::style::RGBColor;
 
 use super::labels;
-use crate::page::{self, figure, figures, number, table};
+use crate::page::{self, figure, figures, fold, number, table};
 use crate::plot::{Axis, BLUE, GREY, HALF, ORANGE, PALETTE, Plot, Shape, THIRD, colour, stretches};
 
 const BINS: usize = 25;
@@ -91,7 +91,7 @@ fn histograms(series: &[(&str, &Distribution)], x: &Axis) -> Vec<Plot> {
 
 fn folded(mut plots: Vec<Plot>) -> Markup {
     let rest = plots.split_off(plots.len().min(FIRST_HISTOGRAMS));
-    html! { (figures(plots)) @if !rest.is_empty() { details { summary { (rest.len()) " more" } (figures(rest)) } } }
+    html! { (figures(plots)) (fold(&format!("{} more", rest.len()), figures(rest))) }
 }
 
 fn cdfs(title: &str, series: &[(&str, &Distribution)], x: &Axis) -> Option<Plot> {
@@ -113,6 +113,7 @@ pub fn utilization(run: &Run) -> Markup {
     let links: Vec<_> = links.collect();
     let tests: Vec<_> = air.tests.iter().map(|(name, distribution)| (labels::test(run, *name), distribution)).collect();
     let each = if air.wifi().any(|link| link.load.mean.get().is_some()) { "access point" } else { "link" };
+    let curves = [cdfs(&format!("Cumulative, by {each}"), &links, &x), cdfs("Cumulative, by test", &tests, &x)];
     html! {
         @if !links.is_empty() {
             p.faint {
@@ -125,7 +126,7 @@ pub fn utilization(run: &Run) -> Markup {
                 h3 { "Each test, over all access points" @if air.more_tests { " (the first " (tests.len()) ")" } }
                 (folded(histograms(&tests, &x)))
             }
-            (figures(cdfs(&format!("Cumulative, by {each}"), &links, &x).into_iter().chain(cdfs("Cumulative, by test", &tests, &x))))
+            (figures(curves.into_iter().flatten()))
         }
         (link_table(run))
     }
@@ -142,7 +143,9 @@ fn link_table(run: &Run) -> Markup {
             (number(mean.get().map(|_| percent(link.load.peak))))
             (number(percent(((mean.weight / length).min(1.0) * 1e3).round() / 1e3)))
             (number(link.bytes.map(|bytes| size(bytes as f64))))
-            @for count in [link.frames, link.retries, link.drops, link.stations.map(u64::from)] { (number(count.map(whole))) }
+            @for count in [link.frames, link.retries, link.drops, link.stations.map(u64::from)] {
+                (number(count.map(whole)))
+            }
         }
     });
     let headings = [

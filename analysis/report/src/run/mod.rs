@@ -6,7 +6,9 @@ mod details;
 mod labels;
 mod members;
 mod timeline;
-mod verdict;
+mod causes;
+mod header;
+mod hierarchy;
 
 use downbeat_store::Run;
 
@@ -14,8 +16,8 @@ use crate::page::{Section, page};
 
 pub fn render(run: &Run) -> String {
     let sections = vec![
-        Section("What went wrong", verdict::causes(run)),
-        Section("Tests", verdict::tests(run)),
+        Section("What went wrong", causes::causes(run)),
+        Section("Tests", hierarchy::tests(run)),
         Section("Timeline", timeline::section(run)),
         Section("Utilization", air::utilization(run)),
         Section("Airtime", air::airtime(run)),
@@ -26,5 +28,5 @@ pub fn render(run: &Run) -> String {
         Section("Log", details::log(run)),
         Section("Setup", details::setup(run)),
     ];
-    page(&run.summary.run.score, verdict::header(run), sections)
+    page(&run.summary.run.score, header::header(run), sections)
 }
