@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 fn format(word: String) -> Result<Format, &'static str> {
-Format::parse(&word).ok_or("no such format")
+    Format::parse(&word).ok_or("no such format")
 }
 
 impl Args {

@@ -85,7 +85,7 @@ impl Comparison {
         if !self.between_runs {
             cautions.push(format!(
                 "The intervals come from the spread between machines and over time, which cannot show luck that \
-                 lasts a whole run. With {ENOUGH_RUNS} runs or more in all, they come from the spread between runs."
+                 lasts a whole run. With {ENOUGH_RUNS} runs or more in all, they allow for that too."
             ));
         }
         cautions

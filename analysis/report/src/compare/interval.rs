@@ -16,7 +16,7 @@ const OWN_SPREAD: usize = 5;
 
 /// The variance of the difference between the sides' means.
 #[derive(Clone, Copy, Debug)]
-pub struct Spread {
+struct Spread {
     variance: f64,
     freedom: f64,
 }
@@ -37,8 +37,7 @@ impl Spread {
         Some(surer.plus(Self { variance: (other.variance - surer.variance).max(0.0), ..other }))
     }
 
-    /// Half the width of the interval that misses the true difference with chance `risk`.
-    pub fn margin(self, risk: f64) -> f64 {
+    fn margin(self, risk: f64) -> f64 {
         let t = StudentsT::new(0.0, 1.0, self.freedom).expect("there are at least two observations");
         t.inverse_cdf(1.0 - risk / 2.0) * self.variance.sqrt()
     }
@@ -48,20 +47,26 @@ pub fn mean(side: &[&Figure]) -> f64 {
     side.iter().map(|figure| figure.value).mean()
 }
 
-/// With `relative`, of the difference between the logarithms of the means, which must be above zero.
-pub fn spread(sides: [&[&Figure]; 2], relative: bool) -> Option<Spread> {
+/// Half the width of an interval that misses the true difference between the means with chance `risk`. With
+/// `relative`, that is the difference between their logarithms, so they must be above zero.
+pub fn margin(sides: [&[&Figure]; 2], relative: bool, risk: f64) -> Option<f64> {
     let units = sides.map(|side| if relative { mean(side) } else { 1.0 });
-    let runs = between_runs(sides, units);
-    if sides[0].len() + sides[1].len() >= ENOUGH_RUNS {
-        return runs;
-    }
+    let (runs, count) = (between_runs(sides, units), sides[0].len() + sides[1].len());
+    let within = if count < 2 * ENOUGH_RUNS { within_runs(sides, units) } else { None };
+    // A handful of runs gives a very wide interval by itself. The samples within them can vouch for a narrower one,
+    // as far as the runs agree. The two share the risk, so either may be taken.
+    let spreads = [runs.filter(|_| count >= ENOUGH_RUNS), within.and(Spread::widest(within, runs))];
+    let risk = risk / spreads.iter().flatten().count() as f64;
+    spreads.iter().flatten().map(|spread| spread.margin(risk)).reduce(f64::min)
+}
+
+fn within_runs(sides: [&[&Figure]; 2], units: [f64; 2]) -> Option<Spread> {
     let machines = between_clusters(sides, units, |figure| &figure.machines);
-    let within = match (machines, between_clusters(sides, units, |figure| &figure.slices)) {
+    match (machines, between_clusters(sides, units, |figure| &figure.slices)) {
         // Each holds the calls' own noise too, which is thus counted twice: the interval errs on the wide side.
         (Some(machines), Some(slices)) if machines.freedom.min(slices.freedom) >= 4.0 => Some(machines.plus(slices)),
         (machines, slices) => Spread::widest(machines, slices),
-    };
-    within.and(Spread::widest(within, runs))
+    }
 }
 
 /// Welch's test, or Student's where a side has too few runs for a spread of its own.
@@ -110,7 +115,7 @@ mod tests {
     fn sets_of_runs_get_welchs_interval() {
         let sides = [[1.0, 2.0, 3.0, 4.0, 5.0], [2.0, 4.0, 6.0, 8.0, 10.0]];
         let [a, b] = sides.map(|side| side.map(|value| Figure { value, ..Figure::default() }));
-        let spread = spread([&a.each_ref(), &b.each_ref()], false).unwrap();
+        let spread = between_runs([&a.each_ref(), &b.each_ref()], [1.0; 2]).unwrap();
         // The variances of the means are 0.5 and 2, and Student's t for 5.88 degrees of freedom is 2.459.
         assert!((spread.freedom - 6.25 / (0.25 / 4.0 + 1.0)).abs() < 1e-9);
         assert!((spread.margin(0.05) - 2.459 * 2.5f64.sqrt()).abs() < 0.005, "{}", spread.margin(0.05));
@@ -135,10 +140,27 @@ mod tests {
         for (machine_sd, slice_sd) in [(1.0, 0.0), (0.0, 1.0), (1.0, 0.6)] {
             let missed = (0..400).filter(|_| {
                 let [a, b] = [(); 2].map(|()| correlated(&mut random, machine_sd, slice_sd));
-                (a.value - b.value).abs() > spread([&[&a], &[&b]], false).unwrap().margin(0.05)
+                (a.value - b.value).abs() > margin([&[&a], &[&b]], false, 0.05).unwrap()
             });
             let missed = missed.count();
             assert!((5..=34).contains(&missed), "{missed} of 400 at {machine_sd} and {slice_sd}");
+        }
+    }
+
+    #[test]
+    fn intervals_for_a_few_runs_hold_when_luck_lasts_a_whole_run() {
+        let mut random = Stream::new(1, "test", "runs");
+        for run_sd in [0.0, 0.2, 0.5, 2.0] {
+            let missed = (0..300).filter(|_| {
+                let runs = [(); 6].map(|()| {
+                    let figure = correlated(&mut random, 1.0, 0.0);
+                    Figure { value: random.normal(figure.value, run_sd), ..figure }
+                });
+                let (a, b) = (&runs.each_ref()[..3], &runs.each_ref()[3..]);
+                (mean(a) - mean(b)).abs() > margin([a, b], false, 0.05).unwrap()
+            });
+            let missed = missed.count();
+            assert!(missed <= 24, "{missed} of 300 at {run_sd}");
         }
     }
 }

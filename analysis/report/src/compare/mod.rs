@@ -39,7 +39,7 @@ words! {
 pub struct Comparison {
     pub a: Side,
     pub b: Side,
-    /// Whether the intervals rest on the spread between runs, rather than within them.
+    /// Whether there are enough runs to show how much whole runs differ.
     pub between_runs: bool,
     pub changes: Vec<Change>,
 }
@@ -147,8 +147,7 @@ impl Change {
                 let relative = topic.is_relative();
                 let difference = if relative { (b.max(1.0) / a.max(1.0)).ln() } else { b - a };
                 let shown = |difference: f64| if relative { difference.min(50.0).exp_m1() } else { difference };
-                let spread = interval::spread(sides, relative).filter(|_| !relative || a.min(b) > 0.0);
-                let margin = spread.map(|spread| spread.margin(risk));
+                let margin = if relative && a.min(b) <= 0.0 { None } else { interval::margin(sides, relative, risk) };
                 let judgement = match margin {
                     _ if shown(difference).abs() <= topic.negligible() => Judgement::Unclear,
                     None => Judgement::Unknown,

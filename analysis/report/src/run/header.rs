@@ -83,4 +83,3 @@ fn busiest(run: &Run) -> Markup {
         }
     }
 }
-

@@ -69,4 +69,3 @@ fn test_row(test: &TestResult, depth: usize, run: &Run) -> Markup {
         td.text.faint { (cut(test.message.as_deref().unwrap_or_default(), 160)) }
     }
 }
-

@@ -2,13 +2,13 @@
 
 mod actions;
 mod air;
+mod causes;
 mod details;
+mod header;
+mod hierarchy;
 mod labels;
 mod members;
 mod timeline;
-mod causes;
-mod header;
-mod hierarchy;
 
 use downbeat_store::Run;
 
