@@ -100,6 +100,25 @@ impl Night {
         }
         let value = Quantity::new(2.5e6, Dimension::Duration);
         records.push(Record::Metric(Metric { time, place, component, name: SCRIPT.into(), value }));
+        for (n, value) in [SCRIPT, FORMULA].into_iter().enumerate() {
+            let crashed = verdict == Verdict::Failed && value == SCRIPT;
+            records.push(Record::Call(Box::new(Call {
+                place,
+                component: ComponentId(3),
+                origin: Origin::Measured,
+                action: SCRIPT.into(),
+                id: format!("{SCRIPT}:{n}"),
+                arguments: vec![CallArgument { parameter: SCRIPT.into(), value: value.into(), valid: n == 1 }],
+                start: time,
+                end: time,
+                class: if crashed { CallClass::Crash } else { CallClass::Ok },
+                code: (!crashed).then_some(0),
+                signal: crashed.then_some(11),
+                service_died: false,
+                message: crashed.then(|| SCRIPT.into()),
+                assumed: false,
+            })));
+        }
         let message = (verdict > Verdict::Passed).then(|| format!("{FORMULA}{SCRIPT}"));
         records.push(Record::Test(Test { head, end: start + Nanos::secs(TEST_SECONDS), verdict, message }));
         records

@@ -10,7 +10,7 @@ mod run;
 
 use std::path::Path;
 
-use downbeat_store::{Error, Manifest, Run, write_whole};
+use downbeat_store::{Error, Run, write_whole};
 
 pub use find::{Found, find_runs};
 
@@ -24,11 +24,4 @@ pub fn run_report(run: &Run) -> String {
 /// Writes report.html in the run's folder.
 pub fn write_run_report(dir: &Path, run: &Run) -> Result<(), Error> {
     write_whole(&dir.join(REPORT), run_report(run).as_bytes())
-}
-
-/// The shell command that runs it again from inside its folder.
-pub fn replay_command(run: &Manifest) -> Option<String> {
-    let arguments = run.command.iter().map(String::as_str).skip_while(|&argument| argument == "downbeat");
-    let arguments = shlex::try_join(arguments).ok().filter(|arguments| !arguments.is_empty())?;
-    Some(format!("downbeat {arguments}"))
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use downbeat_core::op::TestId;
 use downbeat_core::protocol::Presence;
 use downbeat_core::record::{
-    Action, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
+    Action, Call, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
 };
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Lab};
 
-use crate::rows::{ActionRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
+use crate::rows::{ActionRow, CallRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
 use crate::{Names, Sym};
 
 pub struct Converter {
@@ -191,6 +191,32 @@ impl Converter {
         let Incident { time, level, message, cause, .. } = incident;
         let (component, kind) = (self.actor(incident.component), self.names.intern(incident.kind));
         EventRow { test_id, test, step, time_ns: time, component, kind, level, message, cause }
+    }
+
+    pub fn call(&mut self, call: Call) -> CallRow {
+        let (test_id, test, step) = self.place(call.place);
+        let arguments = call.arguments.iter().map(|argument| (&*argument.parameter, &*argument.value));
+        let invalid = call.arguments.iter().filter(|argument| !argument.valid).map(|argument| &*argument.parameter);
+        CallRow {
+            test_id,
+            test,
+            step,
+            component: self.member(call.component),
+            origin: call.origin,
+            action: self.names.intern(&call.action),
+            arguments: arguments.collect::<serde_json::Value>().to_string(),
+            invalid: invalid.collect::<serde_json::Value>().to_string(),
+            failure: call.is_failure(),
+            call: call.id,
+            start_ns: call.start,
+            end_ns: call.end,
+            class: call.class,
+            code: call.code,
+            signal: call.signal,
+            service_died: call.service_died,
+            message: call.message,
+            assumed: call.assumed,
+        }
     }
 
     pub fn metric(&mut self, metric: Metric) -> MetricRow {

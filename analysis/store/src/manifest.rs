@@ -104,6 +104,20 @@ impl Manifest {
         }
     }
 
+    /// The shell command that runs it again from inside its folder, with `flags` in place of any of the same name.
+    pub fn replay(&self, flags: &[(&str, &str)]) -> Option<String> {
+        let (mut given, mut words) = (self.command.iter().map(String::as_str), vec!["downbeat"]);
+        while let Some(word) = given.next() {
+            if flags.iter().any(|(flag, _)| *flag == word) {
+                given.next();
+            } else {
+                words.push(word);
+            }
+        }
+        words.extend(flags.iter().flat_map(|&(flag, value)| [flag, value]));
+        shlex::try_join(words).ok().filter(|_| !self.command.is_empty())
+    }
+
     pub(crate) fn row(&self) -> RunRow {
         RunRow {
             format: self.format,

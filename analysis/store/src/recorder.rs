@@ -82,7 +82,8 @@ impl Recorder {
                 let mut transfers = transfers.into_iter();
                 return transfers.try_for_each(|each| self.add(Row::Transfer(self.convert.transfer(place, each))));
             }
-            Record::ReportWanted | Record::Call(_) => return Ok(()),
+            Record::Call(call) => Row::Call(Box::new(convert.call(*call))),
+            Record::ReportWanted => return Ok(()),
         };
         self.add(row)
     }

@@ -7,7 +7,7 @@ use downbeat_core::record::Verdict;
 use serde::Serialize;
 
 use crate::folder::{self, Claim};
-use crate::rows::{ActionRow, EventRow, MetricRow, NetworkRow, Row, StepRow, TransferRow};
+use crate::rows::{ActionRow, CallRow, EventRow, MetricRow, NetworkRow, Row, StepRow, TransferRow};
 use crate::table::{Table, Writer};
 use crate::{Error, Manifest, Names, Run, Tally, junit};
 
@@ -19,6 +19,7 @@ pub struct Tables {
     network: Writer<NetworkRow>,
     events: Writer<EventRow>,
     metrics: Writer<MetricRow>,
+    calls: Writer<CallRow>,
 }
 
 impl Tables {
@@ -30,6 +31,7 @@ impl Tables {
             network: Writer::create(dir, run_id)?,
             events: Writer::create(dir, run_id)?,
             metrics: Writer::create(dir, run_id)?,
+            calls: Writer::create(dir, run_id)?,
         })
     }
 
@@ -43,6 +45,7 @@ impl Tables {
             Row::Network(row) => self.network.push(row, names),
             Row::Event(row) => self.events.push(row, names),
             Row::Metric(row) => self.metrics.push(row, names),
+            Row::Call(row) => self.calls.push(row, names),
         }
     }
 
@@ -55,6 +58,7 @@ impl Tables {
         self.network.finish(names, durable)?;
         self.events.finish(names, durable)?;
         self.metrics.finish(names, durable)?;
+        self.calls.finish(names, durable)?;
         write_table(dir, run, run.tally.components.values(), durable)?;
         write_table(dir, run, run.tally.tests.values(), durable)?;
         write_table(dir, run, [&manifest.row()], durable)?;

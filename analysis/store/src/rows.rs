@@ -1,7 +1,7 @@
 //! The schema of every table. docs/results.md says what each column means. A column added later must be an `Option`.
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{CallClass, Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,7 @@ pub const TABLES: &[Schema] = &[
     Schema::of::<NetworkRow>(),
     Schema::of::<EventRow>(),
     Schema::of::<MetricRow>(),
+    Schema::of::<CallRow>(),
 ];
 
 /// The journal stores these by position: add new ones at the end.
@@ -34,6 +35,7 @@ pub enum Row {
     Network(Box<NetworkRow>),
     Event(EventRow),
     Metric(MetricRow),
+    Call(Box<CallRow>),
 }
 
 table! {
@@ -208,5 +210,28 @@ table! {
         name: Sym,
         value: f64,
         unit: Option<Sym>,
+    }
+}
+
+table! {
+    "calls" => CallRow {
+        test_id: u32,
+        test: Option<Sym>,
+        step: Option<u64>,
+        component: Sym,
+        origin: Origin,
+        action: Sym,
+        call: String,
+        arguments: String,
+        invalid: String,
+        start_ns: Nanos,
+        end_ns: Nanos,
+        class: CallClass,
+        failure: bool,
+        code: Option<i32>,
+        signal: Option<i32>,
+        service_died: bool,
+        message: Option<String>,
+        assumed: bool,
     }
 }

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 
-TABLES = ["runs", "components", "tests", "steps", "actions", "transfers", "network", "events", "metrics"]
+TABLES = ["runs", "components", "tests", "steps", "actions", "transfers", "network", "events", "metrics", "calls"]
 manual = (Path(__file__).parents[3] / "docs/results.md").read_text()
 
 for table in TABLES:

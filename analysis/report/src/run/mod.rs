@@ -8,6 +8,7 @@ mod header;
 mod hierarchy;
 mod labels;
 mod members;
+mod robustness;
 mod timeline;
 
 use downbeat_store::Run;
@@ -17,6 +18,7 @@ use crate::page::{Section, page};
 pub fn render(run: &Run) -> String {
     let sections = vec![
         Section("What went wrong", causes::causes(run)),
+        Section("Robustness", robustness::section(run)),
         Section("Tests", hierarchy::tests(run)),
         Section("Timeline", timeline::section(run)),
         Section("Utilization", air::utilization(run)),

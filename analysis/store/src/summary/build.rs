@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use downbeat_core::Nanos;
 use downbeat_core::record::{Cause, Ending};
 
-use super::{ActionTimes, Delivered, Drops, Finding, LinkLoad, SlowStep, Summary, Unreachable, verdicts};
+use super::{ActionTimes, Delivered, Drops, Finding, LinkLoad, SlowStep, Summary, Unreachable, robustness, verdicts};
 use crate::tally::{AIRTIME_CAUSES, Distribution, Repeats};
 use crate::{Manifest, Names, Tally};
 
@@ -30,6 +30,7 @@ impl Summary {
             unchecked_expects: findings(&incidents.unchecked_expects, names),
             overruns: findings(&incidents.overruns, names),
             bugs: findings(&incidents.bugs, names),
+            robustness: robustness::summarise(&run, tally, names),
             slowest_steps: slowest_steps(tally, names),
             utilization: tally.air.pooled().percentiles(),
             links: links(tally, names),

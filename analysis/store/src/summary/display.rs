@@ -31,6 +31,7 @@ impl Display for Summary {
         list(f, "Failed expects", self.failed_expects.iter().map(Finding::to_string))?;
         list(f, "Expects not checked", self.unchecked_expects.iter().map(Finding::to_string))?;
         list(f, "Overruns", self.overruns.iter().map(Finding::to_string))?;
+        self.write_robustness(f)?;
         self.write_steps(f)?;
         self.write_links(f)?;
         let assumed = self.actions.iter().filter(|action| action.assumed > 0);
@@ -105,6 +106,24 @@ impl Summary {
         });
         list(f, &format!("Dropped ({})", whole(self.dropped)), drops)?;
         self.factor_advice().map_or(Ok(()), |advice| writeln!(f, "  {advice}"))
+    }
+
+    fn write_robustness(&self, f: &mut Formatter) -> Result {
+        for trial in self.robustness.iter().take(MOST_LINES) {
+            let test = trial.test.as_ref().map(|test| format!(" in \"{test}\"")).unwrap_or_default();
+            let [ok, errors, crashes, timeouts] = [trial.ok, trial.errors, trial.crashes, trial.timeouts].map(whole);
+            let mut lines = vec![format!("{ok} ok, {errors} error, {crashes} crash, {timeouts} timeout")];
+            if trial.assumed > 0 {
+                lines[0] += &format!("; {} of them assumed, not run", whole(trial.assumed));
+            }
+            for fault in &trial.faults {
+                lines.push(format!("{} {}: {}", fault.symptom, fault.condition(), fault.frequency()));
+                lines.extend(fault.replay.iter().map(|command| format!("  from the run's folder: {command}")));
+            }
+            let title = format!("Robustness of {}{test}: {}", trial.action, counted(trial.calls(), "call"));
+            list(f, &one_line(&title), lines.into_iter())?;
+        }
+        Ok(())
     }
 
     fn write_steps(&self, f: &mut Formatter) -> Result {

@@ -2,6 +2,8 @@
 
 mod build;
 mod display;
+mod faults;
+mod robustness;
 mod verdicts;
 
 use std::collections::BTreeMap;
@@ -10,6 +12,7 @@ use downbeat_core::Nanos;
 use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
 use serde::{Deserialize, Serialize};
 
+pub use robustness::{Fault, Robustness};
 pub use verdicts::{Build, Dropped, Functional, Suite, TestResult, UseCase, acceptable};
 
 use crate::Manifest;
@@ -37,6 +40,7 @@ pub struct Summary {
     pub unchecked_expects: Vec<Finding>,
     pub overruns: Vec<Finding>,
     pub bugs: Vec<Finding>,
+    pub robustness: Vec<Robustness>,
     pub slowest_steps: Vec<SlowStep>,
     /// All access points together.
     pub utilization: Option<Percentiles>,

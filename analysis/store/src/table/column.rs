@@ -1,7 +1,7 @@
 //! One column's values on their way to or from a file, and the Rust types that a column can hold.
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{CallClass, Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +175,7 @@ macro_rules! cells {
 
 cells! {
     u16: Storage::Int, ints, |cell| cell.into(), |value| value as u16;
+    i32: Storage::Int, ints, |cell| cell.into(), |value| value as i32;
     u32: Storage::Int, ints, |cell| cell.into(), |value| value as u32;
     u64: Storage::Int, ints, |cell| cell as i64, |value| value as u64;
     Nanos: Storage::Int, ints, |cell| cell.0, |value| Nanos(value);
@@ -192,4 +193,4 @@ macro_rules! word_cells {
     };
 }
 
-word_cells!(Cause, Ending, Kind, Level, LinkKind, Mode, Origin, Standard, TransferKind, Verdict);
+word_cells!(CallClass, Cause, Ending, Kind, Level, LinkKind, Mode, Origin, Standard, TransferKind, Verdict);

@@ -91,6 +91,7 @@ impl Incidents {
             (kinds::EXPECT_FAILED, _) => self.failed_expects.add(row),
             (kinds::NOT_CHECKED, _) => self.unchecked_expects.add(row),
             (kinds::OVERRUN, _) => self.overruns.add(row),
+            (kinds::STATUS, _) => return,
             (kinds::BUG, _) => self.bugs.add(row),
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! What is kept in memory of a run's rows. Only tests and drops are kept one by one.
+//! What is kept in memory of a run's rows. Only tests, drops and robustness calls are kept one by one.
 
 mod air;
 mod calls;
@@ -7,6 +7,7 @@ mod distribution;
 mod incidents;
 mod series;
 mod steps;
+mod trials;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ pub use distribution::{Distribution, Percentiles};
 pub use incidents::{DropGroup, Incidents, Loss, Repeats};
 pub use series::{Clustered, Mean, Merge, Series};
 pub use steps::{Holdup, Site, Steps};
+pub use trials::{Argument, Failure, Symptom, Trial, Trials, Tried};
 
 use crate::rows::{ComponentRow, MetricRow, Row, TestRow};
 use crate::{Names, Sym};
@@ -38,6 +40,7 @@ pub struct Tally {
     pub delivery: Delivery,
     pub steps: Steps,
     pub incidents: Incidents,
+    pub trials: Trials,
     pub metrics: BTreeMap<(Sym, Option<Sym>), Recorded>,
     /// The latest time in any row given to [`Self::add`].
     pub(crate) latest: Nanos,
@@ -89,6 +92,10 @@ impl Tally {
             Row::Event(row) => {
                 self.incidents.add(row, names);
                 row.time_ns
+            }
+            Row::Call(row) => {
+                self.trials.add(row);
+                row.end_ns
             }
             Row::Metric(row) => {
                 self.add_metric(row);

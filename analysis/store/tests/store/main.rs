@@ -1,4 +1,5 @@
 mod folder;
 mod journal;
 mod records;
+mod robustness;
 mod summary;
