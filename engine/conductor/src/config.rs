@@ -7,7 +7,7 @@ use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Mode, StepId, TestHead};
 use downbeat_core::steer::Steer;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
-use downbeat_diagnostic::Sources;
+use downbeat_diagnostic::{Sources, Span};
 use downbeat_score::ast::Program;
 
 /// A checked score and its lab.
@@ -53,6 +53,8 @@ pub struct Config {
     /// Changes to make, in the order of their times.
     pub replay: Vec<(Nanos, Steer)>,
     pub fault: Option<Fault>,
+    /// The step at each span, if it has a factor, uses at least this one.
+    pub least_factors: Vec<(Span, f64)>,
     /// Keeps a [`StepNote`](crate::StepNote) for each step, and lets no factor drop anyone.
     pub take_notes: bool,
 }
@@ -71,6 +73,7 @@ impl Config {
             only_call: None,
             replay: Vec::new(),
             fault: None,
+            least_factors: Vec::new(),
             take_notes: false,
         }
     }

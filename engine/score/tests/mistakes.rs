@@ -102,8 +102,8 @@ fn wrong_arguments() {
     check("log('x', level = 'eror')", &["did you mean `error`?"]);
     check("[students] multicast(to = server, rate = 1Mbps)", &["either `size` or `duration`"]);
     check(
-        "[students] stream(server, 1Mbps, 1s, payload = 9KB)",
-        &["9KB: `payload` cannot be 9KB; the most is 1.472KB"],
+        "[students] stream(server, 1Mbps, 1s, payload = 99KB)",
+        &["99KB: `payload` cannot be 99KB; the most is 65.507KB"],
     );
     check("[students] degrade(loss = 5)", &["5: `loss` cannot be 500%"]);
     check("[students] join(server)", &["`server` is not one access point"]);

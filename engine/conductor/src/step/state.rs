@@ -169,6 +169,10 @@ impl<'a, 'p> Underway<'a, 'p> {
         parts.dedup_by_key(|part| part.member);
         let mut paces = vec![Pace::default(); groups.len()];
         parts.iter().for_each(|part| paces[part.group].running += 1);
+        let mut patience = context.rules.patience.clone();
+        for (_, least) in run.config.least_factors.iter().filter(|(own, _)| *own == span) {
+            patience.factor = patience.factor.map(|factor| factor.max(*least));
+        }
         run.steps_begun.update(|count| count + 1);
         let state = Rc::new(StepState {
             id: StepId(run.steps_begun.get()),
@@ -178,7 +182,7 @@ impl<'a, 'p> Underway<'a, 'p> {
             file: run.program.file_name(span),
             batches: RefCell::default(),
             waiter: run.tasks.current(),
-            patience: context.rules.patience.clone(),
+            patience,
             enforced: !run.config.take_notes,
             durations: RefCell::new(Vec::with_capacity(parts.len())),
             parts,

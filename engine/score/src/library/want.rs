@@ -10,8 +10,8 @@ use crate::group::Group;
 use crate::misuse::Misuse;
 use crate::value::{Handle, MAX_LIST_ITEMS, Value};
 
-/// The most that one UDP datagram holds without being split: an MTU of 1500, less IP's 20 and UDP's 8.
-const MAX_PAYLOAD: f64 = 1472.0;
+/// The most that one UDP datagram holds: IP's 65,535 bytes, less its header of 20 and UDP's of 8.
+const MAX_PAYLOAD: f64 = 65507.0;
 /// About three years, and far from overflowing.
 const MAX_DURATION: f64 = 1e17;
 const MAX_SIZE: f64 = 1e15;
