@@ -8,6 +8,7 @@ mod inputs;
 mod output;
 mod physical;
 mod play;
+mod setup;
 mod sim;
 
 use std::process::ExitCode;
@@ -43,6 +44,8 @@ enum Command {
     Analysis(analysis::Command),
     #[command(flatten)]
     Batch(batch::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
 }
 
 impl Command {
@@ -53,6 +56,7 @@ impl Command {
             Self::Physical(command) => command.run(),
             Self::Analysis(command) => command.run(),
             Self::Batch(command) => command.run(),
+            Self::Setup(command) => command.run(),
         }
     }
 }
