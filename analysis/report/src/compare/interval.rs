@@ -14,6 +14,9 @@ pub const ENOUGH_RUNS: usize = 6;
 /// From this many runs on each side, each side has its own spread.
 const OWN_SPREAD: usize = 5;
 
+/// Student's t is the normal distribution by then.
+const MOST_FREEDOM: f64 = 1000.0;
+
 /// The variance of the difference between the sides' means.
 #[derive(Clone, Copy, Debug)]
 struct Spread {
@@ -26,7 +29,10 @@ impl Spread {
     fn plus(self, other: Self) -> Self {
         let variance = self.variance + other.variance;
         let share = self.variance.powi(2) / self.freedom + other.variance.powi(2) / other.freedom;
-        Self { variance, freedom: if share > 0.0 { variance.powi(2) / share } else { self.freedom } }
+        Self {
+            variance,
+            freedom: if share > 0.0 { (variance.powi(2) / share).min(MOST_FREEDOM) } else { self.freedom },
+        }
     }
 
     /// Two estimates of the same variance, each blind to something that the other sees: the surer one, plus
@@ -62,11 +68,13 @@ pub fn margin(sides: [&[&Figure]; 2], relative: bool, risk: f64) -> Option<f64> 
 
 fn within_runs(sides: [&[&Figure]; 2], units: [f64; 2]) -> Option<Spread> {
     let machines = between_clusters(sides, units, |figure| &figure.machines);
-    match (machines, between_clusters(sides, units, |figure| &figure.slices)) {
+    let seen = match (machines, between_clusters(sides, units, |figure| &figure.slices)) {
         // Each holds the calls' own noise too, which is thus counted twice: the interval errs on the wide side.
         (Some(machines), Some(slices)) if machines.freedom.min(slices.freedom) >= 4.0 => Some(machines.plus(slices)),
         (machines, slices) => Spread::widest(machines, slices),
-    }
+    };
+    let shared = sides.map(|side| side.iter().map(|figure| figure.shared_luck).mean() / side.len() as f64);
+    seen.map(|seen| seen.plus(Spread { variance: shared[0] + shared[1], freedom: MOST_FREEDOM }))
 }
 
 /// Welch's test, or Student's where a side has too few runs for a spread of its own.
@@ -131,7 +139,7 @@ mod tests {
             machines[machine].add(value, 1.0);
             slices[slice].add(value, 1.0);
         }
-        Figure { value: slices.iter().copied().sum::<Mean>().get().unwrap(), machines, slices }
+        Figure { value: slices.iter().copied().sum::<Mean>().get().unwrap(), machines, slices, shared_luck: 0.0 }
     }
 
     #[test]

@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use downbeat_core::record::{Ending, LinkKind, TransferKind};
 use downbeat_core::words;
-use downbeat_store::tally::{Clustered, Distribution, Mean, Merge, Series};
+use downbeat_store::tally::{Clustered, Distribution, Mean, Merge, Series, Timing};
 use downbeat_store::{Manifest, Run};
 
 /// A run is cut into this many stretches, each long enough to have little to do with the next.
 const SLICES: usize = 20;
 /// Beyond this many access points, only their pooled utilization is compared.
 const MOST_LINKS: usize = 12;
+
+/// How much the airtime that one machine needs varies between runs, as a share of the mean. A guess: simulated bursts
+/// of 20 to 200 laptops show 0.1 to 0.5.
+const MACHINE_LUCK: f64 = 0.25;
 
 words! {
     pub enum Topic {
@@ -29,6 +33,8 @@ pub struct Figure {
     pub value: f64,
     pub machines: Vec<Mean>,
     pub slices: Vec<Mean>,
+    /// The relative variance from luck that all its samples share, and that therefore none of them shows.
+    pub shared_luck: f64,
 }
 
 pub struct Profile {
@@ -59,7 +65,7 @@ impl Figure {
     }
 
     fn over_time(buckets: impl Iterator<Item = Mean> + Clone, count: usize) -> Option<Self> {
-        Some(Self { value: buckets.clone().sum::<Mean>().get()?, machines: Vec::new(), slices: slices(buckets, count) })
+        Some(Self { value: buckets.clone().sum::<Mean>().get()?, slices: slices(buckets, count), ..Self::default() })
     }
 
     fn clustered(samples: &Clustered) -> Option<Self> {
@@ -68,6 +74,14 @@ impl Figure {
             ..Self::over_time(samples.times.buckets.iter().copied(), SLICES)?
         })
     }
+}
+
+/// Machines that transfer at once all wait for each other's signal and backoff. Their times then agree closely within
+/// a run, and move together from one run to the next.
+fn shared_luck(timing: &Timing) -> f64 {
+    let machines = timing.means.machines.iter().filter(|machine| machine.weight > 0.0).count();
+    let crowded = timing.overlapping as f64 / timing.endings[Ending::Ok as usize] as f64;
+    (MACHINE_LUCK * crowded * timing.network.get().unwrap_or(0.0)).powi(2) / machines as f64
 }
 
 /// At most about 400 points.
@@ -103,7 +117,8 @@ impl Profile {
             if tally.calls.timings.iter().filter(|other| other.name == timing.name).count() > 1 {
                 name += &format!(" ({})", timing.origin);
             }
-            let figure = Figure::clustered(&timing.means);
+            let figure =
+                Figure::clustered(&timing.means).map(|figure| Figure { shared_luck: shared_luck(timing), ..figure });
             if figure.is_some() || timing.endings[Ending::Error as usize] + timing.endings[Ending::Timeout as usize] > 0
             {
                 profile.curves.insert((Topic::Actions, name.clone()), curve(&timing.durations));

@@ -1,5 +1,6 @@
 //! The tally of actions.parquet.
 
+use downbeat_core::Nanos;
 use downbeat_core::record::{Ending, Origin};
 
 use super::{Clustered, Distribution, Mean, Merge, Series};
@@ -39,6 +40,9 @@ pub struct Timing {
     pub means: Clustered,
     /// The share of their time that went on transfers.
     pub network: Mean,
+    /// How many began before the one before them had ended.
+    pub overlapping: u64,
+    last_end: Nanos,
 }
 
 /// The outermost action that took most of a stretch of time, by Boyer and Moore's majority vote.
@@ -83,6 +87,7 @@ impl Calls {
             timing.durations.add(took, 1);
             timing.means.add(row.component, row.start_ns, took, 1.0);
             timing.network.merge(Mean { sum: row.network_ns.0 as f64, weight: took });
+            timing.overlapping += u64::from(row.start_ns < std::mem::replace(&mut timing.last_end, row.end_ns));
         } else if failed && timing.first_error.is_none() {
             timing.first_error = row.message.as_ref().map(|message| text::cut(message, 300));
         }
@@ -114,6 +119,8 @@ impl Calls {
             durations: Distribution::of_nanos(),
             means: Clustered::default(),
             network: Mean::default(),
+            overlapping: 0,
+            last_end: Nanos::ZERO,
         });
         place
     }
