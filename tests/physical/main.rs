@@ -1,0 +1,12 @@
+//! `run`, `agent` and `lab`, against real agents: on loopback, and in a lab of network namespaces.
+#![cfg(unix)]
+
+mod conformance;
+mod deploy;
+mod faults;
+mod leases;
+mod local;
+mod loopback;
+mod netlab;
+mod network;
+mod support;
