@@ -1,8 +1,8 @@
 //! One set of scores, played on the models, on throw-away agents, and on agents in the namespace lab. All three
 //! must agree on everything but time.
 
+use crate::harness::{Desk, Running, lines, source};
 use crate::netlab::Netlab;
-use crate::support::{Desk, Running, lines, source};
 
 const MACHINES: &[(&str, &str, &str)] = &[
     ("access_point", "ap", "standard = 'g'\nchannel = 6"),

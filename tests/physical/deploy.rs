@@ -1,7 +1,7 @@
 //! `lab deploy` over a real sshd, and the scenarios for a physical lab.
 
+use crate::harness::{Desk, GATE, source};
 use crate::netlab::Netlab;
-use crate::support::{Desk, GATE, source};
 
 /// In place of a reboot into a fresh image: the agent and all its files are gone.
 const SHUTDOWN: &str = "#!/bin/sh

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::harness::{GATE, Running, eventually};
 use crate::netlab::Netlab;
-use crate::support::{GATE, Running, eventually};
 
 /// A victim with this grace, and a bystander.
 fn lab(grace: &str) -> Option<Netlab> {

@@ -1,7 +1,7 @@
 //! Two runs that want the same machines.
 
+use crate::harness::{Desk, GATE, eventually};
 use crate::loopback::{agent, server};
-use crate::support::{Desk, GATE, eventually};
 
 #[test]
 fn a_run_takes_all_or_none_and_others_are_told_or_queue_in_turn() {

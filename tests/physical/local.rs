@@ -1,6 +1,6 @@
 //! `run --local`: real processes and files, with nothing but this program.
 
-use crate::support::{Desk, eventually, is_alive, source};
+use crate::harness::{Desk, eventually, is_alive, source};
 
 fn pair() -> Desk {
     let desk = Desk::new();
@@ -47,7 +47,7 @@ fn files_and_folders_travel_both_ways() {
     desk.write("build/sub dir/big.bin", &big);
     desk.write("build/empty", "");
     desk.write("tool.sh", "#!/bin/sh\necho ran\n");
-    crate::support::check(std::process::Command::new("chmod").arg("+x").arg(desk.path("tool.sh")));
+    crate::harness::check(std::process::Command::new("chmod").arg("+x").arg(desk.path("tool.sh")));
     let run = desk.run(
         "--local",
         r#"test "t" { [a] {
@@ -70,7 +70,7 @@ fn files_and_folders_travel_both_ways() {
 }
 
 /// Leaves a process on a member and one on the conductor, and waits.
-fn linger(desk: &Desk) -> crate::support::Running {
+fn linger(desk: &Desk) -> crate::harness::Running {
     let here = desk.path("").display().to_string();
     let score = format!(
         r#"test "t" {{

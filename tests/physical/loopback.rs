@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
-use crate::support::{Desk, Running, eventually};
+use crate::harness::{Desk, Running, eventually};
 
 /// A desk with keys, and an agent that cannot reboot the machine.
 pub fn agent(desk: &Desk, name: &str) -> (Running, String) {

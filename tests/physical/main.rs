@@ -4,9 +4,11 @@
 mod conformance;
 mod deploy;
 mod faults;
+mod harness;
 mod leases;
 mod local;
 mod loopback;
 mod netlab;
 mod network;
+#[path = "../support/mod.rs"]
 mod support;

@@ -6,7 +6,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{DOWNBEAT, Desk, check, eventually, skip};
+use crate::harness::{Desk, check, eventually};
+use crate::support::{DOWNBEAT, needs};
 
 const TOOLS: &str =
     "unshare nsenter setpriv ps ip ss tc nft hostapd hostapd_cli ssh ssh-keygen /usr/sbin/sshd faketime";
@@ -15,6 +16,7 @@ const NO_REBOOT: [&str; 2] = ["--bounding-set", "-sys_boot"];
 /// The first process of a host. It ends with its input, and takes all the others with it.
 const INIT: &str = "set -e
     mount -t tmpfs tmpfs /run
+    mount -t tmpfs tmpfs /dev/shm
     mount -t sysfs sysfs /sys
     cat /proc/sys/kernel/random/uuid > boot_id
     mount --bind boot_id /proc/sys/kernel/random/boot_id
@@ -69,8 +71,8 @@ impl Netlab {
     pub fn bare(machines: &[(&str, &'static str, &str)]) -> Option<Self> {
         let probe =
             format!("for tool in {TOOLS}; do command -v $tool || exit 1; done; unshare -nmpf --mount-proc true");
-        if !Command::new("sh").args(["-c", &probe]).output().is_ok_and(|done| done.status.success()) {
-            skip(&format!("root, namespaces and {TOOLS}"));
+        let found = Command::new("sh").args(["-c", &probe]).output().is_ok_and(|done| done.status.success());
+        if !needs(&format!("root, namespaces and {TOOLS}"), found) {
             return None;
         }
         let hub = Holder::start(Command::new("unshare").args(["--net", "sh", "-c", "echo ready; exec cat"]));

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::harness::{GATE, lines};
 use crate::netlab::Netlab;
-use crate::support::{GATE, lines};
 
 const AP: (&str, &str, &str) = ("access_point", "ap", "");
 const SERVER: (&str, &str, &str) = ("server", "server", "");

@@ -34,6 +34,8 @@ use tokio::net::TcpListener;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::host::describe as describe_host;
+
 pub struct Config {
     pub listen: SocketAddr,
     pub key: Key,

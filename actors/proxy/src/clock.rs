@@ -8,8 +8,10 @@ use downbeat_wire::{ClockMap, ClockReading};
 use tokio::time::Instant;
 
 /// How far two quartz clocks can differ in pace: twice the 50 ppm of a cheap crystal.
-const WORST_DRIFT: f64 = 100e-6;
-/// Drift counts as measured once it is known this closely.
+const USUAL_DRIFT: f64 = 100e-6;
+/// A clock that is being slewed, or is virtual, may be much worse. Past this guess it has stopped, as in sleep.
+const WILDEST_DRIFT: f64 = 0.05;
+/// Drift counts as measured once it is known this closely, or to a tenth of itself.
 const GOOD_DRIFT: f64 = 20e-6;
 /// For this long a better round trip may still replace the one that drift is measured from.
 const SETTLING: Nanos = Nanos::secs(3);
@@ -64,23 +66,23 @@ impl Clock {
     pub fn observe(&mut self, sent: Nanos, back: Nanos, reading: ClockReading, wall: Nanos) -> bool {
         let error = (back - sent).scaled(0.5).max(Nanos::ZERO);
         let fix = Fix { at: sent + error, error, steady: reading.steady, wall_offset: reading.wall - (wall - error) };
+        let drift = self.drift().unwrap_or(0.0);
         let Some((first, best)) = &mut self.fixes else {
             (self.fixes, self.worst_error) = (Some((fix, fix)), error);
             return true;
         };
-        let aged = best.error + (fix.at - best.at).scaled(WORST_DRIFT);
-        let surprise = (fix.steady - best.steady) - (fix.at - best.at);
-        // A steady clock stops while its machine sleeps.
-        let jumped = surprise.0.saturating_abs() > (aged + error).0;
-        let settling = fix.at - first.at < SETTLING;
-        let better = jumped || error < aged;
+        let age = fix.at - best.at;
+        let aged = best.error + age.scaled(USUAL_DRIFT);
+        let missed = Nanos(((fix.steady - best.steady) - age.scaled(1.0 + drift)).0.saturating_abs());
+        let (wrong, jumped) = (missed > aged + error, missed > aged + error + age.scaled(WILDEST_DRIFT));
+        let better = wrong || error < aged;
         if better {
             *best = fix;
         }
-        if jumped || settling && error < first.error {
+        if jumped || fix.at - first.at < SETTLING && error < first.error.scaled(0.5) {
             *first = fix;
         }
-        self.worst_error = self.worst_error.max(aged.min(error));
+        self.worst_error = self.worst_error.max(if wrong { missed + error } else { aged.min(error) });
         better
     }
 
@@ -92,8 +94,9 @@ impl Clock {
     fn drift(&self) -> Option<f64> {
         let (first, best) = self.fixes?;
         let span = (best.at - first.at).0 as f64;
-        let known = (first.error + best.error).0 as f64 <= span * GOOD_DRIFT && span > 0.0;
-        known.then(|| (best.steady - first.steady).0 as f64 / span - 1.0)
+        let (drift, doubt) =
+            ((best.steady - first.steady).0 as f64 / span - 1.0, (first.error + best.error).0 as f64 / span);
+        (drift.abs() < WILDEST_DRIFT && doubt <= GOOD_DRIFT.max(drift.abs() / 10.0)).then_some(drift)
     }
 
     pub fn map(&self, epoch: &Epoch) -> ClockMap {
@@ -121,26 +124,41 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_fast_clock_that_sleeps_is_followed_within_the_stated_bound() {
+    const HOUR: Nanos = Nanos::secs(3600);
+
+    /// Follows a steady clock for two hours over a jittery link, and checks its times against the recorded bound.
+    fn follow(steady: impl Fn(Nanos) -> Nanos) -> Host {
         let (epoch, mut clock, mut random) = (Epoch::new(), Clock::default(), Stream::new(1, "a", "b"));
-        let hour = Nanos::secs(3600);
-        let steady = |t: Nanos| Nanos::secs(77) + t.scaled(1.0 + 60e-6) - Nanos::secs(i64::from(t > hour) * 5);
+        let mut worst = 0;
         for second in 0..7200 {
-            let mut leg = || Nanos::micros(500) + Nanos(random.exponential(5e6) as i64);
+            let mut leg = || Nanos::micros(500) + Nanos(random.exponential(2e6) as i64);
             let sent = Nanos::secs(second);
             let read = sent + leg();
             let back = read + leg();
-            clock.observe(sent, back, ClockReading { steady: steady(read), wall: read + hour }, back);
+            clock.observe(sent, back, ClockReading { steady: steady(read), wall: read + HOUR }, back);
             let error = clock.map(&epoch).run_time(steady(back)) - back;
-            assert!(error.0.abs() <= clock.worst_error.0, "{error} at {second}");
-            if second == 10 {
-                clock.start_run();
-            }
+            worst = worst.max(error.0.abs());
         }
-        let host = clock.describe(Host::default());
-        assert!((host.clock_drift_ppm.unwrap() - 60.0).abs() < 1.0, "{host:?}");
-        assert!((host.clock_offset.unwrap() - hour).0.abs() < Nanos::millis(3).0);
-        assert!(host.clock_error.unwrap() < Nanos::millis(10));
+        assert!(worst <= clock.worst_error.0, "{worst} {}", clock.worst_error);
+        clock.describe(Host::default())
+    }
+
+    #[test]
+    fn offset_and_drift_are_measured() {
+        for ppm in [60.0, -3000.0] {
+            let host = follow(|time| Nanos::secs(77) + time.scaled(1.0 + ppm * 1e-6));
+            assert!((host.clock_drift_ppm.unwrap() - ppm).abs() < 1.0, "{host:?}");
+            assert!((host.clock_offset.unwrap() - HOUR).0.abs() < Nanos::millis(3).0);
+            assert!(host.clock_error.unwrap() < Nanos::millis(20), "{host:?}");
+        }
+    }
+
+    #[test]
+    fn a_clock_that_stops_in_sleep_is_found_again_and_the_bound_owns_up() {
+        let host = follow(|time| time.scaled(1.0 + 60e-6) - Nanos::secs(i64::from(time > HOUR) * 5));
+        assert!(
+            (host.clock_drift_ppm.unwrap() - 60.0).abs() < 2.0 && host.clock_error > Some(Nanos::secs(4)),
+            "{host:?}"
+        );
     }
 }

@@ -91,7 +91,7 @@ impl Fleet {
         }
         let now = self.run.epoch.now();
         let transfers = self.ledgers.borrow().values().flat_map(|ledger| ledger.rows(now)).collect();
-        self.sessions.values().for_each(|session| session.describe());
+        self.sessions.values().for_each(|session| session.describe_after(Nanos::secs(5)));
         self.run.outbox.push(Event::Peeked { query, samples, transfers });
     }
 

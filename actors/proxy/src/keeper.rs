@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use downbeat_core::ComponentId;
+use downbeat_core::{ComponentId, Nanos};
 use downbeat_wire::{Connection, Heard, Link, Opened, Opening, Request};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -16,22 +16,19 @@ use crate::session::Session;
 /// This many probes without a word make a silence.
 const MISSED: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-/// Every so many probes, the record of the agent's clock is brought up to date.
-const DESCRIBE_EVERY: u64 = 300;
+/// How often the record of the agent's clock is brought up to date, should the run be killed.
+const DESCRIBE_EVERY: Nanos = Nanos::secs(300);
 
-/// `first` is the connection on which the session was claimed, if it was.
-pub async fn keep(session: Rc<Session>, mut first: Option<Connection>) -> Infallible {
+/// `connection` is the one on which the session was claimed.
+pub async fn keep(session: Rc<Session>, mut connection: Connection) -> Infallible {
     loop {
-        let connection = match first.take() {
-            Some(connection) => connection,
-            None => reclaim(&session).await,
-        };
         session.answered();
         tokio::select! {
             why = hold(&session, connection) => session.lost(why),
             () = session.give_up.notified() => {}
         }
         session.forget();
+        connection = reclaim(&session).await;
     }
 }
 
@@ -119,17 +116,14 @@ async fn serve(session: &Session, link: &Link<Request>, connection: Connection, 
     let probing = async {
         // Probes that all left at once would queue behind each other, and read the clocks badly.
         sleep(beat.mul_f64(downbeat_wire::random() as f64 / u64::MAX as f64)).await;
-        for count in 1.. {
+        loop {
             if corrected.take() {
                 link.send(&Request::Clock(session.clock.borrow().map(epoch)));
             }
-            if count % DESCRIBE_EVERY == 0 {
-                session.describe();
-            }
+            session.describe_after(DESCRIBE_EVERY);
             link.probe(epoch.since_origin());
             sleep(beat).await;
         }
-        std::future::pending().await
     };
     let watching = async {
         loop {

@@ -81,7 +81,7 @@ async fn wake_conductors_agent(call: &Call, process: &mut Process) -> Result<(),
     process.cwd = Some(folder.to_string_lossy().into_owned());
     let wake = async || {
         let connection = Box::pin(keeper::claim_once(&call.session)).await?;
-        backend::spawn(&call.session, keeper::keep(call.session.clone(), Some(connection)));
+        backend::spawn(&call.session, keeper::keep(call.session.clone(), connection));
         Ok::<_, String>(())
     };
     call.session.woken.get_or_try_init(wake).await.copied()

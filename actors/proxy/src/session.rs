@@ -49,6 +49,7 @@ pub struct Session {
     pub actor: RefCell<Option<downbeat_stage::Component<Proxy>>>,
     last_job: Cell<u64>,
     said_silent: Cell<bool>,
+    described: Cell<Nanos>,
     output: OutputLog,
 }
 
@@ -104,6 +105,7 @@ impl Session {
             actor: RefCell::default(),
             last_job: Cell::new(0),
             said_silent: Cell::new(false),
+            described: Cell::new(Nanos::ZERO),
             id,
             endpoint,
             claim,
@@ -214,7 +216,15 @@ impl Session {
         }
     }
 
+    /// Describes the machine again, if the last time was more than `age` ago.
+    pub fn describe_after(&self, age: Nanos) {
+        if self.run.epoch.now() - self.described.get() > age {
+            self.describe();
+        }
+    }
+
     pub fn describe(&self) {
+        self.described.set(self.run.epoch.now());
         if let Some(grant) = self.grant.borrow().as_ref().filter(|_| self.id != ComponentId::CONDUCTOR) {
             let host = Box::new(self.clock.borrow().describe(grant.host.clone()));
             self.run.outbox.push(Event::Described { component: self.id, host });

@@ -106,12 +106,12 @@ impl RealStage {
                 Ok(_) => Presence::Real,
                 Err(why) => Presence::Unreachable(why.clone()),
             };
-            if connection.is_ok() {
+            if let Ok(connection) = connection {
                 session.answered();
                 reached.push(session);
+                let keeper = keeper::keep(session.clone(), connection);
+                backend::spawn(session, self.closed.clone().run_until_cancelled_owned(keeper));
             }
-            let keeper = keeper::keep(session.clone(), connection.ok());
-            backend::spawn(session, self.closed.clone().run_until_cancelled_owned(keeper));
         }
         for session in sessions.iter().chain([&self.conductor]) {
             let actor = Component::start(session.id, Proxy::new(&self.fleet, session), &self.fleet.run.outbox);

@@ -239,12 +239,12 @@ mod tests {
         let acceptor = Key { path: "a".into(), text: keys.agent }.acceptor().unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (sender, receiver) = (Link::new(Duration::from_secs(1)), Link::<()>::new(Duration::from_secs(1)));
-        for n in 0..600u32 {
-            sender.send(&(n, "x".repeat(3000)));
-        }
-        let (mut arrived, mut connections) = (Vec::new(), 0);
+        let (mut arrived, mut unsent) = (Vec::new(), 0..600u32);
         while arrived.len() < 600 {
-            connections += 1;
+            // Each connection breaks as soon as it has delivered something, with messages and counts on their way.
+            for n in unsent.by_ref().take(100) {
+                sender.send(&(n, "x".repeat(30_000)));
+            }
             let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
             let server = listener.accept().await.unwrap().0;
             let (near, far) =
@@ -253,9 +253,7 @@ mod tests {
             let hear = |heard| {
                 let Heard::<(u32, String)>::Message((n, _)) = heard else { return };
                 arrived.push(n);
-                if n % 100 == 99 {
-                    enough.notify_one();
-                }
+                enough.notify_one();
             };
             tokio::select! {
                 () = enough.notified() => {}
@@ -263,7 +261,7 @@ mod tests {
                 error = receiver.serve(far.unwrap(), 0, hear) => panic!("{error}"),
             }
         }
-        assert!(connections > 1);
+
         assert_eq!(arrived, (0..600).collect::<Vec<_>>());
     }
 }

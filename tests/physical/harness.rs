@@ -1,16 +1,15 @@
-//! Running the binary in a folder of its own, and reading what a run wrote.
+//! Running the binary in the background, so that a test can act while a run goes on.
 
 use std::fs;
-use std::io::Write;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tempfile::TempDir;
 
-pub const DOWNBEAT: &str = env!("CARGO_BIN_EXE_downbeat");
+use crate::support::{self, DOWNBEAT};
 
 /// Far longer than anything takes, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -19,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(240);
 pub const GATE: &str = "shell('touch started; until [ -e go ]; do sleep 0.05; done; echo once >> ran; echo through')";
 
 pub fn source(path: &str) -> String {
-    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+    support::source(path).display().to_string()
 }
 
 #[track_caller]
@@ -39,33 +38,27 @@ pub fn check(command: &mut Command) -> String {
     String::from_utf8_lossy(&done.stdout).into_owned()
 }
 
-pub fn skip(needs: &str) {
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "needs {needs}");
-    // Past the test harness, which would hide it.
-    let _ = std::io::stderr().write_all(format!("skipped: needs {needs}\n").as_bytes());
-}
-
 /// A working directory, and the words that the binary is started behind.
 pub struct Desk {
-    dir: TempDir,
+    dir: support::Desk,
     pub launcher: Vec<String>,
     count: AtomicU32,
 }
 
+impl Deref for Desk {
+    type Target = support::Desk;
+
+    fn deref(&self) -> &support::Desk {
+        &self.dir
+    }
+}
+
 impl Desk {
     pub fn new() -> Self {
-        Self { dir: tempfile::tempdir().unwrap(), launcher: vec!["env".into()], count: AtomicU32::new(0) }
+        Self { dir: support::Desk::new(), launcher: vec!["env".into()], count: AtomicU32::new(0) }
     }
 
-    pub fn path(&self, path: &str) -> PathBuf {
-        self.dir.path().join(path)
-    }
-
-    pub fn write(&self, path: &str, text: impl AsRef<[u8]>) {
-        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        fs::write(self.path(path), text).unwrap();
-    }
-
+    /// A file that does not exist yet is empty.
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_default()
     }
@@ -78,7 +71,7 @@ impl Desk {
         let log = self.path(&format!("{}.log", self.count.fetch_add(1, Ordering::Relaxed)));
         let file = fs::File::create(&log).unwrap();
         let mut command = Command::new(&self.launcher[0]);
-        command.args(&self.launcher[1..]).arg(DOWNBEAT).args(args).current_dir(self.dir.path());
+        command.args(&self.launcher[1..]).arg(DOWNBEAT).args(args).current_dir(self.path(""));
         let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
         Running { child, log, folder: PathBuf::new() }
     }
