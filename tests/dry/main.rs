@@ -3,6 +3,8 @@
 mod failures;
 mod flags;
 mod inputs;
+mod mutations;
+mod properties;
 mod repeat;
 mod scenarios;
 #[path = "../support/mod.rs"]

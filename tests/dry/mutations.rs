@@ -1,0 +1,53 @@
+//! Damaged scores and labs never make the readers panic. `fuzz/` goes further, guided by coverage.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use downbeat_core::random::Stream;
+use downbeat_diagnostic::Sources;
+use downbeat_score::{Target, compile};
+
+use crate::support::{files_in, source};
+
+/// Each of the scenarios' files of this kind, damaged in many ways.
+fn damaged(extension: &str) -> impl Iterator<Item = String> {
+    let originals: Vec<Vec<char>> = files_in(&source("scenarios"), extension)
+        .iter()
+        .map(|path| std::fs::read_to_string(path).unwrap().chars().collect())
+        .collect();
+    let mut stream = Stream::new(1, extension, "damage");
+    (0..1500).map(move |_| {
+        let mut below = |n: usize| stream.below(n as u64) as usize;
+        let mut text = originals[below(originals.len())].clone();
+        for _ in 0..=below(4) {
+            let (at, donor) = (below(text.len()), &originals[below(originals.len())]);
+            let (from, strange) = (below(donor.len()), "{}[]()<>\"'\\\n=.-9é“\0".chars().collect::<Vec<_>>());
+            let patch = if below(2) == 0 {
+                &donor[from..donor.len().min(from + below(30))]
+            } else {
+                &strange[below(strange.len())..][..1]
+            };
+            text.splice(at..text.len().min(at + below(8)), patch.iter().copied());
+        }
+        text.into_iter().collect()
+    })
+}
+
+#[test]
+fn a_damaged_score_is_accepted_or_explained() {
+    let (lab, mut refused) = (Arc::new(downbeat_lab::from_text(crate::ROOM).unwrap()), 0);
+    for text in damaged("score") {
+        let mut sources = Sources::default();
+        let file = sources.add("s", &text);
+        let target = Target { lab: Some(&lab), physical: false, parameters: &[], groups: &[] };
+        let found = compile(&mut sources, Path::new("s"), file, &|_| Ok(String::new()), &target).diagnostics;
+        refused += usize::from(sources.render(&found[..found.len().min(3)], false).contains("--> s:"));
+    }
+    assert!((500..1500).contains(&refused), "{refused}");
+}
+
+#[test]
+fn a_damaged_lab_is_accepted_or_explained() {
+    let messages: Vec<_> = damaged("toml").filter_map(|text| downbeat_lab::from_text(&text).err()).collect();
+    assert!((500..1500).contains(&messages.len()) && messages.iter().all(|message| message.contains("--> lab.toml:")));
+}
