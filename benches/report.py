@@ -77,7 +77,7 @@ def alarms(binary: Path) -> None:
         simulate(binary, score, dict(enumerate(runs)))
         for size in (1, 3):
             sets = [runs[first : first + size] for first in range(100 + size)]
-            false = [names for a, b in zip(sets, sets[size:]) if (names := flagged(binary, a, b))]
+            false = [names for a, b in zip(sets, sets[size:], strict=False) if (names := flagged(binary, a, b))]
             print(f"{score.name}, {size} a side: {len(false)} false alarms in 100 {false}", flush=True)
             if score == SCORE:
                 found = sum("Answer" in flagged(binary, sets[n], slow[n : n + size]) for n in range(20))

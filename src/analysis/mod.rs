@@ -10,11 +10,11 @@ use crate::Failure;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write one HTML page on a run, or on the trends of many. Recovers a real run that was killed.
+    /// Writes one HTML page on a run, or on the trends of many. Recovers a real run that was killed.
     Report(report::Args),
-    /// Show what changed between two runs, or two sets of runs.
+    /// Shows what changed between two runs, or two sets of runs.
     Compare(compare::Args),
-    /// Write a run's tables as CSV, JSON Lines or HdrHistogram logs.
+    /// Writes a run's tables as CSV, JSON Lines or HdrHistogram logs.
     Export(export::Args),
 }
 

@@ -4,4 +4,7 @@ mod commands;
 mod dry;
 mod fixture;
 mod outside;
+mod python;
+mod recovery;
+#[path = "../support/mod.rs"]
 mod support;

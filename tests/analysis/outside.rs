@@ -1,67 +1,67 @@
 //! What other programs make of Downbeat's files.
 
 use downbeat_core::record::Verdict::*;
-use tempfile::{TempDir, tempdir};
 
 use crate::fixture::{FORMULA, Night, SCRIPT};
-use crate::support::{check, downbeat, have};
+use crate::python::{check, have};
+use crate::support::{Desk, needs_command};
 
 /// `runs/full`, and `runs/empty`, which has no test.
-fn two_runs() -> TempDir {
-    let dir = tempdir().unwrap();
+fn two_runs() -> Desk {
+    let desk = Desk::new();
     Night { seed: u64::MAX, verdicts: vec![Passed, Degraded, Failed], ..Night::default() }
-        .write(&dir.path().join("runs/full"));
-    Night { verdicts: Vec::new(), ..Night::default() }.write(&dir.path().join("runs/empty"));
-    dir
+        .write(&desk.path("runs/full"));
+    Night { verdicts: Vec::new(), ..Night::default() }.write(&desk.path("runs/empty"));
+    desk
 }
 
 #[test]
 fn pyarrow_duckdb_and_polars_open_every_table_and_the_manual_names_every_column() {
-    if have("pyarrow, duckdb, polars", &[]) {
-        check(two_runs().path(), "tables.py", &[]);
+    if have("pyarrow, duckdb, polars") {
+        check(&two_runs(), "", "tables.py", &[]);
     }
 }
 
 #[test]
 fn percentiles_agree_with_numpy() {
-    if have("numpy, pyarrow", &[]) {
-        check(two_runs().path(), "percentiles.py", &["runs/full"]);
+    if have("numpy, pyarrow") {
+        check(&two_runs(), "", "percentiles.py", &["runs/full"]);
     }
 }
 
 #[test]
 fn exports_hold_what_the_tables_do_and_formulas_stay_text() {
-    if have("pyarrow, hdrh", &[]) {
-        let dir = two_runs();
+    if have("pyarrow, hdrh") {
+        let desk = two_runs();
         for format in ["csv", "JSONL", "hdr"] {
-            downbeat(dir.path(), &format!("export runs/full --format {format}"), 0);
+            desk.run(&format!("export runs/full --format {format}"), 0);
         }
-        check(&dir.path().join("runs/full"), "exports.py", &[FORMULA]);
+        check(&desk, "runs/full", "exports.py", &[FORMULA]);
     }
 }
 
 #[test]
 fn junit_agrees_with_the_exit_code_and_the_tables_for_every_verdict() {
-    if have("junitparser, pyarrow", &[]) {
-        let dir = tempdir().unwrap();
+    if have("junitparser, pyarrow") {
+        let desk = Desk::new();
         for (verdict, allow_losses) in
             downbeat_core::record::Verdict::ALL.iter().flat_map(|&it| [(it, false), (it, true)])
         {
             let night = Night { verdicts: vec![Passed, verdict], allow_losses, ..Night::default() };
-            night.write(&dir.path().join(format!("{verdict}-{allow_losses}")));
+            night.write(&desk.path(&format!("{verdict}-{allow_losses}")));
         }
-        check(dir.path(), "junit.py", &[]);
+        check(&desk, "", "junit.py", &[]);
     }
 }
 
 #[test]
 fn in_a_browser_text_stays_text_and_plots_can_be_saved() {
-    if have("playwright", &["chromium"]) {
-        let dir = two_runs();
+    if have("playwright") && needs_command(&["chromium", "--version"]) {
+        let desk = two_runs();
         for arguments in ["report runs/full", "report runs/empty", "report runs", "compare runs/full runs/full"] {
-            downbeat(dir.path(), arguments, 0);
+            desk.run(arguments, 0);
         }
         let pages = ["runs/empty/report.html", "runs/report.html", "compare.html", "runs/full/report.html"];
-        check(dir.path(), "browser.py", &[&[SCRIPT][..], &pages].concat());
+        check(&desk, "", "browser.py", &[&[SCRIPT][..], &pages].concat());
     }
 }

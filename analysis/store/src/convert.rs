@@ -8,7 +8,7 @@ use downbeat_core::record::{
     Action, Call, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
 };
 use downbeat_core::units::Dimension;
-use downbeat_core::{ComponentId, Lab};
+use downbeat_core::{ComponentId, Kind, Lab};
 
 use crate::rows::{ActionRow, CallRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
 use crate::{Names, Sym};
@@ -19,6 +19,7 @@ pub struct Converter {
     presence: Vec<Presence>,
     components: Vec<Sym>,
     conductor: Sym,
+    access_points: usize,
     tests: rustc_hash::FxHashMap<TestId, Sym>,
 }
 
@@ -28,7 +29,16 @@ impl Converter {
         let mut names = Names::default();
         let components = lab.components.iter().map(|component| names.intern(&component.name)).collect();
         let conductor = names.intern("conductor");
-        Self { names, lab, presence: presence.to_vec(), components, conductor, tests: Default::default() }
+        let access_points = lab.components.iter().filter(|component| component.kind == Kind::AccessPoint).count();
+        Self {
+            names,
+            lab,
+            presence: presence.to_vec(),
+            components,
+            conductor,
+            access_points,
+            tests: Default::default(),
+        }
     }
 
     fn member(&self, id: ComponentId) -> Sym {
@@ -56,15 +66,18 @@ impl Converter {
             Presence::Unmanaged => ("unmanaged", None),
             Presence::Assumed => ("assumed", None),
         };
+        // Of a real radio, only what the lab file states is applied, and it joins whichever access point it likes.
+        let (modelled, starts_on) = (presence.is_modelled(), component.station().map(|station| station.access_point));
+        let standard = component.radio().map(|radio| radio.standard);
         ComponentRow {
             component: self.member(id),
             kind: component.kind,
             groups: component.groups.iter().map(|group| &**group).collect::<serde_json::Value>().to_string(),
-            origin: if presence.is_modelled() { Origin::Simulated } else { Origin::Measured },
+            origin: if modelled { Origin::Simulated } else { Origin::Measured },
             presence: word.into(),
             unreachable,
-            access_point: component.station().map(|station| self.member(station.access_point)),
-            standard: component.radio().map(|radio| radio.standard),
+            access_point: starts_on.filter(|_| modelled || self.access_points == 1).map(|id| self.member(id)),
+            standard: if modelled { standard } else { component.machine.stated.standard },
             vars: serde_json::Value::Object((*component.vars).clone()).to_string(),
             hostname: host.hostname,
             os: host.os,

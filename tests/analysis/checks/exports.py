@@ -16,7 +16,7 @@ for path in Path().glob("*.parquet"):
     with open(f"export/{path.stem}.csv", newline="", encoding="utf-8") as lines:
         for row, cells in zip(rows, csv.DictReader(lines), strict=True):
             assert list(row) == list(cells)
-            for value, cell in zip(row.values(), cells.values()):
+            for value, cell in zip(row.values(), cells.values(), strict=False):
                 if not isinstance(value, str):
                     assert json.loads(cell or "null") == value
                 elif value.startswith(("=", "+", "-", "@", "\t")):
