@@ -2,4 +2,5 @@ mod folder;
 mod journal;
 mod records;
 mod robustness;
+mod stored;
 mod summary;

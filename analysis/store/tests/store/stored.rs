@@ -1,0 +1,58 @@
+//! Folders of format 1, which every later version must open whole. Never write them again: add others beside them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use downbeat_store::table::{Value, scan};
+use downbeat_store::{Names, Run, read_summary, rows};
+use serde_json::Value as Json;
+
+fn stored(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name)
+}
+
+/// A later version may add keys.
+fn holds(now: &Json, then: &Json) -> bool {
+    match (now, then) {
+        (Json::Object(now), Json::Object(then)) => then.iter().all(|(key, then)| holds(&now[key], then)),
+        (Json::Array(now), Json::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(a, b)| holds(a, b))
+        }
+        _ => now == then,
+    }
+}
+
+/// Every cell that is not null.
+fn cells(dir: &Path) -> Vec<String> {
+    let mut cells = Vec::new();
+    for &table in rows::TABLES {
+        let read = scan(dir, table, &[], &mut Names::default(), |columns, rows, names| {
+            for column in columns {
+                for row in 0..rows {
+                    let (name, value) = (column.name, column.value(names));
+                    cells.extend((value != Value::Null).then(|| format!("{}.{name}[{row}] = {value:?}", table.name)));
+                }
+            }
+            Ok(())
+        });
+        read.unwrap();
+    }
+    cells
+}
+
+#[test]
+fn a_finished_run_gives_the_summary_that_it_stored() {
+    let then = serde_json::from_slice(&fs::read(stored("finished/summary.json")).unwrap()).unwrap();
+    for now in [Run::open(&stored("finished")).unwrap().summary, read_summary(&stored("finished")).unwrap()] {
+        assert!(holds(&serde_json::json!(now), &then), "{now:#?}");
+    }
+}
+
+#[test]
+fn a_killed_run_is_recovered_to_the_same_tables() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::copy(stored("journal"), dir.path().join("journal")).unwrap();
+    fs::write(dir.path().join("run.lock"), "").unwrap();
+    Run::open(dir.path()).unwrap();
+    assert_eq!(cells(dir.path()), cells(&stored("finished")));
+}
