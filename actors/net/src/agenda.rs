@@ -1,4 +1,4 @@
-//! What happens next: timers in `(time, sequence)` order, and the channel whose turn comes first.
+//! What happens next: timers in `(time, sequence)` order, and whose turn comes first.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,7 +9,6 @@ use crate::{NEVER, Ns};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timer {
     Line,
-    Datagram,
     Feeder,
     Connection,
     JobEnd,
@@ -17,9 +16,9 @@ pub enum Timer {
     Association,
 }
 
-const TIMERS: [Timer; 7] = {
+const TIMERS: [Timer; 6] = {
     use Timer::*;
-    [Line, Datagram, Feeder, Connection, JobEnd, JobDrained, Association]
+    [Line, Feeder, Connection, JobEnd, JobDrained, Association]
 };
 const INDEX_BITS: u32 = 29;
 
@@ -62,12 +61,21 @@ impl Agenda {
     }
 }
 
-/// A tournament tree of each channel's next moment.
+/// A tournament tree of the next moment of each channel, or of each stream. Setting one takes no branch.
 pub struct Turns(Vec<(Ns, usize)>);
 
 impl Turns {
-    pub fn new(channels: usize) -> Self {
-        Self(vec![(NEVER, 0); 2 * channels.next_power_of_two()])
+    pub fn new(players: usize) -> Self {
+        Self(vec![(NEVER, 0); 2 * players.next_power_of_two()])
+    }
+
+    pub fn make_room_for(&mut self, player: usize) {
+        if player >= self.0.len() / 2 {
+            let Self(smaller) = std::mem::replace(self, Self::new(player + 1));
+            for (other, &(at, _)) in smaller[smaller.len() / 2..].iter().enumerate() {
+                self.set(other, at);
+            }
+        }
     }
 
     #[inline]
@@ -76,8 +84,8 @@ impl Turns {
     }
 
     #[inline]
-    pub fn set(&mut self, channel: usize, at: Ns) {
-        let (mut place, mut best) = (self.0.len() / 2 + channel, (at, channel));
+    pub fn set(&mut self, player: usize, at: Ns) {
+        let (mut place, mut best) = (self.0.len() / 2 + player, (at, player));
         while place > 1 {
             self.0[place] = best;
             let rival = self.0[place ^ 1];

@@ -2,6 +2,9 @@
 //!
 //! It has no clock of its own. [`Network::advance`] runs it to a given time, or to the first [`Notice`].
 //! docs/wifi-model.md says what it leaves out.
+//!
+//! The steps of a packet's usual way are always inlined. That keeps it in registers, where copying it just after
+//! changing one field would stall the processor.
 
 mod agenda;
 mod meter;

@@ -69,8 +69,12 @@ pub struct Network {
     /// Where the present `advance` stops.
     limit: Ns,
     notices: Vec<Notice>,
+    /// Room for the radios that win one access.
+    scratch: Vec<u32>,
     pub(crate) agenda: Agenda,
+    /// Of media, and of the legs that send at a rate.
     pub(crate) turns: Turns,
+    pub(crate) beats: Turns,
 
     pub(crate) nodes: Vec<Node>,
     pub(crate) hops: Vec<Hop>,
@@ -109,8 +113,10 @@ impl Network {
             now: 0,
             limit: 0,
             notices: Vec::new(),
+            scratch: Vec::new(),
             agenda: Agenda::new(),
             turns: Turns::new(access_points),
+            beats: Turns::new(1),
             nodes: Vec::new(),
             hops: Vec::new(),
             ports: Vec::new(),
@@ -190,26 +196,28 @@ impl Network {
     pub fn advance(&mut self, until: Nanos) {
         self.limit = if self.notices.is_empty() { until.0.clamp(self.now, NEVER - 1) } else { self.now };
         self.share_among_feeders();
+        let mut scratch = std::mem::take(&mut self.scratch);
         loop {
-            let ((air, medium), timer) = (self.turns.first(), self.agenda.next());
-            if air.min(timer) > self.limit {
+            let ((air, medium), timer, (beat, leg)) = (self.turns.first(), self.agenda.next(), self.beats.first());
+            let next = air.min(timer).min(beat);
+            if next > self.limit {
                 break;
             }
-            if air <= timer {
-                self.now = air;
-                self.take_turn(medium);
-            } else {
-                self.now = timer;
+            self.now = next;
+            if next == air {
+                self.take_turn(medium, &mut scratch);
+            } else if next == timer {
                 self.fire_timer();
+            } else {
+                self.datagram_due(leg as u32);
             }
         }
-        self.now = self.limit;
+        (self.now, self.scratch) = (self.limit, scratch);
     }
 
     fn fire_timer(&mut self) {
         match self.agenda.pop() {
             (Timer::Line, line) => self.leave_line(line),
-            (Timer::Datagram, leg) => self.datagram_due(leg),
             (Timer::Feeder, feeder) => self.feeder_due(feeder),
             (Timer::Connection, connection) => self.connection_due(connection),
             (Timer::JobEnd, job) => self.job_due(job),

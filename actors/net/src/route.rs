@@ -10,14 +10,14 @@ const LOOKAHEAD: Ns = MS;
 
 impl Network {
     /// Puts a new packet on the network.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn emit(&mut self, from: u32, packet: Packet) {
         self.ledger.sent += u64::from(packet.size);
         self.pass_out(from, packet);
     }
 
     /// A packet leaves its sender, or has come over the air to an access point.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pass_out(&mut self, node: u32, packet: Packet) {
         if self.hops[node as usize].degraded && !packet.is(Packet::SPARED) {
             self.degrade(node, Stretch::DegradedOut, packet);
@@ -26,7 +26,7 @@ impl Network {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn launch(&mut self, node: u32, packet: Packet) {
         let hop = self.hops[node as usize];
         match hop.role {
@@ -39,7 +39,7 @@ impl Network {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn climb_to_switch(&mut self, node: u32, packet: Packet) {
         // A host's TCP waits for room in its own interface's queue.
         let can_wait = self.hops[node as usize].role == Role::Wired && !packet.is_udp() || packet.is(Packet::PACED);
@@ -54,13 +54,13 @@ impl Network {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cross_switch(&mut self, at: Ns, packet: Packet) {
         if packet.to == EVERYONE { self.fan_out(at, packet) } else { self.descend(at, packet) }
     }
 
     /// Sends a packet that is at the switch at `at` down the wire towards its destination.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn descend(&mut self, at: Ns, packet: Packet) {
         let to = self.hops[packet.to as usize];
         if to.exit == NONE {
@@ -106,6 +106,7 @@ impl Network {
         }
     }
 
+    #[cold]
     pub(crate) fn lose(&mut self, packet: Packet) {
         self.ledger.dropped += u64::from(packet.size);
         match packet.kind {
@@ -116,6 +117,7 @@ impl Network {
         }
     }
 
+    #[cold]
     fn degrade(&mut self, id: u32, stretch: Stretch, packet: Packet) {
         let (node, side) = (&mut self.nodes[id as usize], if stretch == Stretch::DegradedIn { IN } else { OUT });
         let loss = node.setup.impairment.map_or(0.0, |impairment| impairment.loss);

@@ -5,10 +5,10 @@ use downbeat_core::op::{Datagrams, Extent, Gaps};
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, Transfer, TransferKind};
 
+use super::beat::Beat;
 use super::blank_row;
 use super::multicast::Group;
 use super::tally::{Count, Tally};
-use crate::agenda::Timer;
 use crate::packet::{IP_HEADER, Kind, MTU, Packet, UDP_HEADER};
 use crate::{MS, NEVER, NONE, Network, Ns, SECOND};
 
@@ -37,27 +37,6 @@ pub struct Leg {
     tally: Tally,
     pub group: Option<Box<Group>>,
     pub beat: Beat,
-}
-
-/// When the datagrams of a stream with a rate are due.
-#[derive(Default)]
-pub struct Beat {
-    next: Ns,
-    /// Nanoseconds; zero at `max`.
-    pub gap: f64,
-    /// The part of a nanosecond that `next` leaves out.
-    remainder: f64,
-    /// Set for Poisson gaps.
-    random: Option<Stream>,
-}
-
-impl Beat {
-    #[inline]
-    fn step(&mut self) {
-        let wait = self.remainder + self.random.as_mut().map_or(self.gap, |random| random.exponential(self.gap));
-        self.next = self.next.saturating_add(wait as Ns);
-        self.remainder = wait - wait as Ns as f64;
-    }
 }
 
 /// The sizes of the IP packets that carry a datagram (RFC 791).
@@ -94,6 +73,7 @@ impl Network {
             Extent::Size(size) => (size.0.div_ceil(payload), (size.0 % payload) as u32),
             Extent::Duration(_) => (u64::MAX, 0),
         };
+        self.beats.make_room_for(self.legs.vacant_key());
         self.legs.insert(Leg {
             job,
             from,
@@ -108,7 +88,7 @@ impl Network {
             end: self.now,
             tally: Tally::default(),
             group: None,
-            beat: Beat { next: NEVER, ..Beat::default() },
+            beat: Beat::default(),
         }) as u32
     }
 
@@ -116,10 +96,8 @@ impl Network {
         let leg = &mut self.legs[id as usize];
         let random = &mut self.nodes[leg.from as usize].traffic_random;
         let gap = f64::from(leg.payload) * 8.0 * SECOND as f64 / rate.0.max(1) as f64;
-        leg.beat = Beat { next: self.now, gap, remainder: 0.0, random: None };
         if datagrams.gaps == Gaps::Poisson {
-            leg.beat.random = Some(Stream::new(random.bits(), "", "gaps"));
-            leg.beat.step();
+            leg.beat = Beat::poisson(self.now, gap, Stream::new(random.bits(), "", "gaps"));
         } else {
             // Real senders are never in step, so each starts somewhere within the time that it has to spare.
             let spare = match datagrams.extent {
@@ -129,17 +107,14 @@ impl Network {
                     duration.0 as f64 - leg.left.saturating_sub(1) as f64 * gap
                 }
             };
-            leg.beat.next += (0.99 * spare * random.unit()) as Ns;
+            leg.beat = Beat::even(self.now + (0.99 * spare * random.unit()) as Ns, gap);
         }
-        if leg.left == 0 { self.stop_leg(id, Ending::Ok) } else { self.agenda.set(leg.beat.next, Timer::Datagram, id) }
+        if leg.left == 0 { self.stop_leg(id, Ending::Ok) } else { self.beats.set(id as usize, leg.beat.next) }
     }
 
     pub(crate) fn datagram_due(&mut self, id: u32) {
-        let Some(leg) = self.legs.get_mut(id as usize).filter(|leg| leg.beat.next == self.now) else { return };
-        leg.beat.step();
-        if leg.left > 1 {
-            self.agenda.set(leg.beat.next, Timer::Datagram, id);
-        }
+        let leg = &mut self.legs[id as usize];
+        self.beats.set(id as usize, if leg.left > 1 { leg.beat.step() } else { NEVER });
         self.send_datagram(id, 0);
     }
 
@@ -162,8 +137,6 @@ impl Network {
         // A stream with a duration ends with its job.
         if is_last && !self.jobs[self.legs[id as usize].job as usize].is_timed() {
             self.halt_leg(id, Ending::Ok, false);
-        } else if is_last {
-            self.legs[id as usize].beat.next = NEVER;
         }
     }
 
@@ -176,7 +149,8 @@ impl Network {
         if leg.outcome.is_some() {
             return;
         }
-        (leg.outcome, leg.left, leg.beat.next, leg.end) = (Some(outcome), 0, NEVER, leg.end.max(self.now));
+        (leg.outcome, leg.left, leg.end) = (Some(outcome), 0, leg.end.max(self.now));
+        self.beats.set(id as usize, NEVER);
         // Counted as a packet, so that the leg cannot drain before its job knows that it has stopped.
         leg.in_flight += 1;
         let (job, is_flood) = (leg.job, leg.feeder != NONE);
@@ -188,7 +162,7 @@ impl Network {
         self.packet_settled(id);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn datagram_arrived(&mut self, at: Ns, packet: Packet) {
         let leg = &mut self.legs[packet.handle as usize];
         leg.end = leg.end.max(at);

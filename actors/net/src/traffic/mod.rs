@@ -1,5 +1,6 @@
 //! The loads that operations put on the network, and their counts.
 
+mod beat;
 mod datagram;
 mod flood;
 mod job;

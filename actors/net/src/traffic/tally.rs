@@ -40,7 +40,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, at: Ns, packet: &Packet) {
         if packet.extent > 1 {
             self.partial = (packet.number, if self.partial.0 == packet.number { self.partial.1 + 1 } else { 1 });

@@ -315,7 +315,7 @@ impl Network {
         self.flush(access_point, down_link(laptop));
         // A frame on its way to the laptop ends on a link that never has packets.
         let nowhere = own_link(self.conductor());
-        let on_air = &mut self.media[self.radios[laptop as usize].medium as usize].attempts;
+        let on_air = &mut self.media[self.radios[laptop as usize].medium as usize].on_air;
         on_air
             .iter_mut()
             .filter(|attempt| attempt.link == down_link(laptop))

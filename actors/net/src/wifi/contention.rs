@@ -5,6 +5,7 @@
 
 use downbeat_core::random::Stream;
 
+use super::frame::Frame;
 use crate::{NEVER, NONE, Ns, US};
 
 /// aCWmax + 1, which is also the size of the ring.
@@ -22,6 +23,7 @@ pub enum Activity {
 }
 
 /// One radio's share in contention, and the bounds on its queue.
+#[repr(align(64))]
 pub struct Transmitter {
     pub random: Stream,
     /// The count of idle slots at which its backoff ends. It counts down with an empty queue too.
@@ -41,6 +43,7 @@ pub struct Transmitter {
     /// How many more packets its queue takes, not counting paced ones.
     pub room: i32,
     pub lifetime: Ns,
+    pub frame: Frame,
 }
 
 impl Transmitter {
@@ -58,6 +61,7 @@ impl Transmitter {
             queued: 0,
             room: 0,
             lifetime: 0,
+            frame: Frame::none(),
         }
     }
 
@@ -147,7 +151,7 @@ impl Contention {
     }
 
     /// A radio has sent. It backs off, counting from a gap after `ready`, which is when it stops awaiting an answer.
-    #[inline]
+    #[inline(always)]
     pub fn back_off(&mut self, id: u32, radio: &mut Transmitter, ready: Ns) {
         let backoff = radio.draw_backoff();
         radio.due = self.count + u64::from(backoff);
@@ -156,22 +160,30 @@ impl Contention {
             return;
         }
         radio.activity = Activity::Waiting;
-        if ready + self.gap > self.grid {
-            self.straggle(Straggler { radio: id, backoff, from: ready + self.gap });
-        } else {
-            self.enter_ring(id, radio);
+        let from = ready + self.gap;
+        if from > self.grid {
+            if backoff == 0 || self.first_due == u64::MAX || self.time_of(self.first_due) + DEAF > from {
+                return self.straggle(Straggler { radio: id, backoff, from });
+            }
+            // Another radio will start before this one counts a slot, so it counts from after that.
+            radio.due = (self.first_due + u64::from(self.edca) + u64::from(backoff)).min(self.count + RING as u64 - 1);
         }
+        self.enter_ring(id, radio);
     }
 
     /// Takes out the radios that start at `now`, the time of the next access. `resume_after` must follow.
     #[inline]
-    pub fn take_winners(&mut self, now: Ns, radios: &mut [Transmitter], winners: &mut Vec<u32>) {
+    pub fn take_winners(&mut self, now: Ns, radios: &mut [Transmitter], mut win: impl FnMut(u32, &Transmitter)) {
+        let mut win = |id: u32, radio: &mut Transmitter| {
+            radio.activity = Activity::Sending;
+            win(id, radio);
+        };
         let heard = now + DEAF;
         if self.first_due != u64::MAX && self.time_of(self.first_due) < heard {
             let place = self.first_due as usize % RING;
             let mut id = std::mem::replace(&mut self.heads[place], NONE);
             while id != NONE {
-                winners.push(id);
+                win(id, &mut radios[id as usize]);
                 id = radios[id as usize].next_in_ring;
             }
             self.occupied[place / 64] &= !(1 << (place % 64));
@@ -183,7 +195,7 @@ impl Contention {
         for index in 0..self.stragglers.len() {
             let Straggler { radio: id, backoff, from } = self.stragglers[index];
             if from + Ns::from(backoff) * self.slot < heard {
-                winners.push(id);
+                win(id, &mut radios[id as usize]);
             } else {
                 let radio = &mut radios[id as usize];
                 radio.due = self.count + u64::from(backoff) - self.slots_between(from, heard);

@@ -1,16 +1,12 @@
 //! One use of the channel, from the first frame to the last acknowledgement.
 
-use super::contention::{Activity, RETRY_LIMIT};
-use super::medium::{CONTROL, DATA, MULTICAST, RETRIES, Spent};
-use super::queue::{Link, Owed, down_link};
+use super::contention::Activity;
+use super::frame::Frame;
+use super::medium::{CONTROL, RETRIES, Spent};
+use super::queue::{Owed, down_link};
 use crate::node::Role;
 use crate::packet::{Kind, Packet};
 use crate::{Network, Ns};
-
-/// The standard bounds retries under a block acknowledgement agreement only by lifetime. This is ath9k's bound.
-const AGGREGATE_RETRY_LIMIT: u8 = 30;
-/// An A-MPDU subframe's delimiter. Subframes are padded to a multiple of it (9.7.1).
-const DELIMITER: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fate {
@@ -21,80 +17,78 @@ enum Fate {
     Collided,
 }
 
-/// What one radio sends when it wins the channel. Durations are nanoseconds.
+/// A frame that has the air to itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt {
     pub sender: u32,
     pub link: u32,
-    /// The data frame or aggregate, or what the link owed.
-    length: u32,
     /// Packets in it; none if it is what the link owed.
     frames: u16,
     fate: Fate,
-    /// From the start until the sender gives up on an answer; zero if it gets one or wants none.
-    patience: u32,
+    /// When the sender has its answer, or gives up on one.
+    ready: Ns,
 }
 
 impl Network {
-    pub(crate) fn take_turn(&mut self, index: usize) {
+    #[inline]
+    pub(crate) fn take_turn(&mut self, index: usize, scratch: &mut Vec<u32>) {
         let medium = &mut self.media[index];
-        if !medium.attempts.is_empty() {
-            self.end_exchange(index);
+        if let Some(Attempt { sender, link, frames, fate, ready }) = medium.on_air {
+            medium.on_air = None;
+            self.end_exchange(index, &Attempt { sender, link, frames, fate, ready });
         } else if medium.pulse_time() <= self.now {
             medium.send_pulse(&mut self.cells);
         } else {
-            self.begin_exchange(index);
+            self.begin_exchange(index, scratch);
         }
         self.turns.set(index, self.media[index].next_turn());
     }
 
     #[inline]
-    fn begin_exchange(&mut self, index: usize) {
-        let medium = &mut self.media[index];
-        medium.winners.clear();
-        medium.contention.take_winners(self.now, &mut self.radios, &mut medium.winners);
-        for place in 0..medium.winners.len() {
-            let sender = self.media[index].winners[place];
-            let Some(link) = self.next_link(sender) else {
-                self.radios[sender as usize].activity = Activity::Idle;
-                continue;
-            };
-            let radio = &mut self.radios[sender as usize];
-            radio.activity = Activity::Sending;
-            let (length, frames, retries) = load_frame(&mut self.links[link as usize]);
-            let counts = &mut self.cells[radio.cell as usize].counts;
-            counts.frames += u64::from(frames);
-            counts.retries += u64::from(retries);
-            self.media[index].attempts.push(Attempt {
-                sender,
-                link,
-                length,
-                frames,
-                fate: Fate::Collided,
-                patience: 0,
+    fn begin_exchange(&mut self, index: usize, winners: &mut Vec<u32>) {
+        let (now, mut longest) = (self.now, 0);
+        winners.clear();
+        let mut all_loaded = true;
+        self.media[index].contention.take_winners(now, &mut self.radios, |id, radio| {
+            all_loaded &= radio.frame.good_until >= now;
+            longest = longest.max(radio.frame.exposed);
+            winners.push(id);
+        });
+        if !all_loaded {
+            winners.retain(|&sender| {
+                let has_frame = self.radios[sender as usize].frame.good_until >= now || self.load_frame(sender);
+                self.radios[sender as usize].activity = if has_frame { Activity::Sending } else { Activity::Idle };
+                has_frame
             });
+            longest = winners.iter().map(|&sender| self.radios[sender as usize].frame.exposed).fold(0, u32::max);
         }
-        let (time, spent) = match self.media[index].attempts.len() {
-            0 => return self.media[index].contention.resume_after(self.now),
-            1 => self.send_alone(index),
-            _ => self.collide(index),
-        };
+        match winners[..] {
+            [] => self.media[index].contention.resume_after(now),
+            [sender] => {
+                let (time, spent) = self.send_alone(index, sender);
+                self.book(index, sender, time, spent);
+            }
+            _ => self.collide(index, winners, longest.into()),
+        }
+    }
+
+    #[inline]
+    fn book(&mut self, index: usize, sender: u32, time: Ns, spent: Spent) {
         let medium = &mut self.media[index];
-        let cell = self.radios[medium.attempts[0].sender as usize].cell;
-        medium.occupy(self.now, self.now + time, cell, spent, &mut self.cells);
+        medium.occupy(self.now, self.now + time, self.radios[sender as usize].cell, spent, &mut self.cells);
         medium.contention.resume_after(self.now + time);
-        medium.began = self.now;
     }
 
     /// How long the only sender holds the channel, and on what.
     #[inline]
-    fn send_alone(&mut self, index: usize) -> (Ns, Spent) {
-        let medium = &mut self.media[index];
-        let (attempt, sifs) = (&mut medium.attempts[0], medium.sifs);
-        let (radio, link) = (&mut self.radios[attempt.sender as usize], &mut self.links[attempt.link as usize]);
-        let (mode, length) = (&link.modes[usize::from(link.fallen_back)], Ns::from(attempt.length));
-        let mut spent = Spent::default();
-        attempt.fate = Fate::Arrived;
+    fn send_alone(&mut self, index: usize, sender: u32) -> (Ns, Spent) {
+        let (medium, radio) = (&mut self.media[index], &mut self.radios[sender as usize]);
+        radio.frame.count(&mut self.cells[radio.cell as usize].counts);
+        let (Frame { link: link_id, length, packets: frames, .. }, sifs) = (radio.frame, medium.sifs);
+        let link = radio.frame.launch(&mut self.links);
+        let (mode, length) = (&link.modes[usize::from(link.fallen_back)], Ns::from(length));
+        let attempt = Attempt { sender, link: link_id, frames, fate: Fate::Arrived, ready: self.now };
+        let (attempt, mut spent) = (medium.on_air.insert(attempt), Spent::default());
         if attempt.frames == 0 {
             let (answer, gaps) = if link.owed == Owed::Request { (mode.block_ack, 1) } else { (mode.agreement, 6) };
             spent[CONTROL] = length + Ns::from(answer);
@@ -120,11 +114,7 @@ impl Network {
             _ if attempt.frames > 1 => mode.block_ack,
             _ => mode.ack,
         };
-        let cause = match link.queue[0].kind {
-            Kind::Group => MULTICAST,
-            Kind::Handshake => CONTROL,
-            _ => DATA,
-        };
+        let cause = usize::from(mode.cause);
         let control = Ns::from(mode.rts + mode.cts + answer);
         spent = std::array::from_fn(|other| if other == cause { length - wasted } else { 0 });
         spent[RETRIES] = wasted;
@@ -132,7 +122,7 @@ impl Network {
         let gaps = Ns::from(mode.rts > 0) + Ns::from(mode.cts > 0) + Ns::from(answer > 0);
         let time = length + control + gaps * sifs;
         if attempt.fate == Fate::Spoilt {
-            attempt.patience = (time + medium.contention.slot) as u32 + mode.timeout;
+            attempt.ready += time + Ns::from(mode.timeout) + medium.contention.slot;
         }
         let cell = &self.cells[radio.cell as usize];
         if cell.fair {
@@ -144,58 +134,64 @@ impl Network {
         (time, spent)
     }
 
-    /// Every frame is lost, and the channel is busy until the longest ends.
+    /// Every frame is lost, and the channel is busy until the longest ends. Nothing else happens then, so the senders
+    /// back off now.
     #[inline]
-    fn collide(&mut self, index: usize) -> (Ns, Spent) {
-        let medium = &mut self.media[index];
-        let (sifs, slot, mut longest) = (medium.sifs as u32, medium.contention.slot as u32, 0);
-        for attempt in &mut medium.attempts {
-            let link = &self.links[attempt.link as usize];
-            let mode = &link.modes[usize::from(link.fallen_back)];
-            let length = match (mode.rts, mode.cts) {
-                (0, 0) => attempt.length,
-                _ if attempt.frames == 0 => attempt.length,
-                (0, cts) => cts + sifs + attempt.length,
-                (rts, _) => rts,
-            };
-            attempt.patience = if mode.ack == 0 { 0 } else { length + mode.timeout + slot };
-            longest = longest.max(length);
+    fn collide(&mut self, index: usize, senders: &[u32], longest: Ns) {
+        self.book(index, senders[0], longest, [0, 0, longest, 0]);
+        self.cells[self.radios[senders[0] as usize].cell as usize].counts.collisions += 1;
+        let timed_from = self.now + self.media[index].contention.slot;
+        for &sender in senders {
+            let radio = &mut self.radios[sender as usize];
+            radio.frame.count(&mut self.cells[radio.cell as usize].counts);
+            let Frame { link, packets: frames, patience, .. } = radio.frame;
+            if !radio.frame.shrug_off_collision() {
+                radio.frame.launch(&mut self.links);
+                self.conclude_collision(&Attempt { sender, link, frames, fate: Fate::Collided, ready: 0 });
+            }
+            let radio = &mut self.radios[sender as usize];
+            radio.note(patience == 0);
+            self.media[index].contention.back_off(sender, radio, timed_from + Ns::from(patience));
         }
-        self.cells[self.radios[medium.attempts[0].sender as usize].cell as usize].counts.collisions += 1;
-        (longest.into(), [0, 0, longest.into(), 0])
     }
 
     #[inline]
-    fn end_exchange(&mut self, index: usize) {
-        for place in 0..self.media[index].attempts.len() {
-            let attempt = self.media[index].attempts[place];
-            self.conclude(&attempt);
-            let (medium, radio) = (&mut self.media[index], &mut self.radios[attempt.sender as usize]);
-            radio.note(attempt.patience == 0);
-            medium.contention.back_off(attempt.sender, radio, medium.began + Ns::from(attempt.patience));
-        }
-        self.media[index].attempts.clear();
+    fn end_exchange(&mut self, index: usize, attempt: &Attempt) {
+        self.conclude(attempt);
+        let radio = &mut self.radios[attempt.sender as usize];
+        radio.note(attempt.fate != Fate::Spoilt);
+        self.media[index].contention.back_off(attempt.sender, radio, attempt.ready);
     }
 
     /// Hands on the packets that arrived, in order, and drops those that have had all their attempts.
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self, attempt: &Attempt) {
         let link = &mut self.links[attempt.link as usize];
-        let covered = usize::from(std::mem::take(&mut link.on_air));
+        let (covered, aggregates) = (usize::from(std::mem::take(&mut link.on_air)), link.modes[0].window > 1);
         if attempt.fate == Fate::Arrived {
             (link.owed, link.fallen_back) = (Owed::Nothing, link.fallen_back && covered == 0);
             for _ in 0..covered {
                 let packet = self.links[attempt.link as usize].queue.pop_front().expect("it was on the air");
                 self.hand_on(attempt, packet);
             }
-            return;
+        } else {
+            self.conclude_failure(attempt, covered);
         }
+        // The queue is in the cache now. An aggregate is left to grow until its turn comes.
+        if !aggregates && self.radios[attempt.sender as usize].queued > 0 {
+            self.load_frame(attempt.sender);
+        }
+    }
+
+    #[inline(never)]
+    fn conclude_collision(&mut self, attempt: &Attempt) {
+        self.conclude(attempt);
+    }
+
+    fn conclude_failure(&mut self, attempt: &Attempt, covered: usize) {
+        let link = &mut self.links[attempt.link as usize];
         let mode = &link.modes[usize::from(link.fallen_back)];
-        let limit = match mode.window {
-            _ if mode.ack == 0 => 1,
-            1 => RETRY_LIMIT,
-            _ => AGGREGATE_RETRY_LIMIT,
-        };
+        let (limit, collisions) = (mode.most_tries(), self.radios[attempt.sender as usize].frame.collisions);
         let was_sent = attempt.fate != Fate::Collided || mode.rts == 0;
         if attempt.frames > 1 && attempt.fate != Fate::Partial && was_sent && covered > 0 {
             link.owed = Owed::Request;
@@ -204,15 +200,25 @@ impl Network {
             link.fallen_back = attempt.fate == Fate::Spoilt;
         }
         for place in 0..covered {
-            link.queue[place].tries = link.queue[place].tries.saturating_add(1);
+            link.queue[place].tries = link.queue[place].tries.saturating_add(1 + collisions);
         }
         let is_over = |packet: &mut Packet| packet.is(Packet::LANDED) || packet.tries >= limit;
         while let Some(packet) = self.links[attempt.link as usize].queue.pop_front_if(is_over) {
-            if packet.is(Packet::LANDED) { self.hand_on(attempt, packet) } else { self.discard(attempt.sender, packet) }
+            if packet.is(Packet::LANDED) { self.hand_on(attempt, packet) } else { self.give_up(attempt.sender, packet) }
         }
     }
 
-    #[inline]
+    fn give_up(&mut self, sender: u32, mut packet: Packet) {
+        if packet.is(Packet::PACED) && packet.is_udp() {
+            // As an ordinary packet, it gives back a place that it never took.
+            packet.flags &= !Packet::PACED;
+            self.radios[sender as usize].room -= 1;
+            self.feed_another(packet.handle);
+        }
+        self.discard(sender, packet);
+    }
+
+    #[inline(always)]
     fn hand_on(&mut self, attempt: &Attempt, mut packet: Packet) {
         self.unqueue(attempt.sender, &packet);
         packet.flags &= !Packet::LANDED;
@@ -233,35 +239,4 @@ impl Network {
             _ => self.pass_out(access_point, packet),
         }
     }
-}
-
-/// Fills the next frame from a link's queue. Gives its duration, its packets, and how many of them are retries.
-#[inline]
-fn load_frame(link: &mut Link) -> (u32, u16, u16) {
-    let mode = &link.modes[usize::from(link.fallen_back)];
-    let framed = |packet: &Packet| u32::from(packet.size) + u32::from(mode.framing);
-    if mode.window == 1 {
-        link.on_air = 1;
-        let packet = &link.queue[0];
-        return (mode.phy.time_for(framed(packet)) as u32, 1, u16::from(packet.tries > 0));
-    }
-    match link.owed {
-        Owed::Agreement => return (mode.agreement, 0, 0),
-        Owed::Request => return (mode.block_ack_request, 0, 0),
-        Owed::Nothing => {}
-    }
-    let (mut bytes, mut frames, mut retries, mut covered) = (0u32, 0, 0, 0);
-    for packet in link.queue.iter().take(mode.window.into()) {
-        if !packet.is(Packet::LANDED) {
-            let longer = bytes.next_multiple_of(DELIMITER) + DELIMITER + framed(packet);
-            if longer > mode.longest_aggregate && frames > 0 {
-                break;
-            }
-            (bytes, frames, retries) = (longer, frames + 1, retries + u16::from(packet.tries > 0));
-        }
-        covered += 1;
-    }
-    link.on_air = covered;
-    let undelimited = if frames == 1 && !mode.always_delimited { DELIMITER } else { 0 };
-    (mode.phy.time_for(bytes - undelimited) as u32, frames, retries)
 }

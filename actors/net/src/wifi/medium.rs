@@ -25,13 +25,9 @@ pub struct Pulse {
 pub struct Medium {
     pub contention: Contention,
     pub sifs: Ns,
-    /// The frames that are on the air until `free_at`.
-    pub attempts: Vec<Attempt>,
-    /// Scratch space for one access.
-    pub winners: Vec<u32>,
+    /// The exchange that ends at `free_at`.
+    pub on_air: Option<Attempt>,
     pub free_at: Ns,
-    /// When the latest exchange began.
-    pub began: Ns,
     pulses: Vec<Pulse>,
     next_pulse: Ns,
     /// All airtime so far. That of the latest use is counted in full from its start.
@@ -51,10 +47,8 @@ impl Medium {
         Self {
             contention: Contention::new(),
             sifs: 0,
-            attempts: Vec::new(),
-            winners: Vec::new(),
+            on_air: None,
             free_at: 0,
-            began: 0,
             pulses: Vec::new(),
             next_pulse: NEVER,
             busy: 0,
@@ -65,7 +59,7 @@ impl Medium {
     /// When it next needs attention. Pulses need none while nobody waits for the air.
     #[inline]
     pub fn next_turn(&self) -> Ns {
-        if !self.attempts.is_empty() {
+        if self.on_air.is_some() {
             return self.free_at;
         }
         let access = self.contention.next_access();

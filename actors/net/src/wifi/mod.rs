@@ -4,6 +4,7 @@ mod association;
 mod bss;
 mod contention;
 mod exchange;
+mod frame;
 mod medium;
 mod mode;
 mod noise;

@@ -3,6 +3,8 @@
 use downbeat_core::BitRate;
 use downbeat_core::radio::{Band, DataRate, Standard};
 
+use super::contention::RETRY_LIMIT;
+use super::medium::{CONTROL, DATA, MULTICAST};
 use super::noise::Noise;
 use super::phy::{Phy, lowest_basic_rate, sifs};
 use crate::packet::MTU;
@@ -22,6 +24,9 @@ const ADDBA: u32 = 37;
 const LONGEST_FRAME: Ns = 5_484 * US;
 /// The longest A-MPDU of 802.11n (9.7.1), kept for ac and ax too.
 const LONGEST_AGGREGATE: u32 = 65_535;
+
+/// The standard bounds retries under a block acknowledgement agreement only by lifetime. This is ath9k's bound.
+const AGGREGATE_RETRY_LIMIT: u8 = 30;
 
 /// What a sender and its receiver have in common.
 #[derive(Clone, Copy)]
@@ -50,6 +55,8 @@ pub struct Mode {
     /// The answer to `rts`, or else a CTS-to-self, or else zero.
     pub cts: u32,
     pub framing: u8,
+    /// What its airtime is booked to.
+    pub cause: u8,
     /// Whether a lone frame has an A-MPDU delimiter too (10.12.7).
     pub always_delimited: bool,
     /// The most frames in one aggregate; 1 without aggregation.
@@ -64,13 +71,19 @@ pub struct Mode {
 impl Mode {
     /// For group-addressed frames.
     pub fn unacknowledged(rate: BitRate, band: Band) -> Self {
-        Self { phy: Phy::legacy(rate, band), framing: FRAMING as u8, window: 1, ..Self::default() }
+        Self {
+            phy: Phy::legacy(rate, band),
+            framing: FRAMING as u8,
+            cause: MULTICAST as u8,
+            window: 1,
+            ..Self::default()
+        }
     }
 
     /// For management frames.
     pub fn basic(terms: &Terms) -> Self {
         let phy = Phy::legacy(lowest_basic_rate(terms.band), terms.band);
-        Self::new(phy, None, &Terms { standard: Standard::B, rts: false, ..*terms })
+        Self { cause: CONTROL as u8, ..Self::new(phy, None, &Terms { standard: Standard::B, rts: false, ..*terms }) }
     }
 
     /// The mode to send in, and the one for the next attempt after noise has spoilt a whole frame.
@@ -93,7 +106,7 @@ impl Mode {
         let mut modes: Vec<Self> = rates.map(legacy).collect();
         if let Some(top) = top {
             modes.extend((1..=terms.streams).flat_map(|n| (0..=top).filter_map(move |mcs| modern(mcs, n))));
-            modes.push(Self::basic(terms));
+            modes.push(Self { cause: DATA as u8, ..Self::basic(terms) });
         }
         let best_of = |most_sensitivity: f32| {
             let sturdy = modes.iter().filter(|mode| mode.phy.sensitivity <= most_sensitivity);
@@ -123,12 +136,23 @@ impl Mode {
             rts: if terms.rts { time(guard, RTS) } else { 0 },
             cts: if terms.rts || needs_protection { time(guard, CTS) } else { 0 },
             framing: FRAMING as u8 + if window > 1 { 2 } else { 0 },
+            cause: DATA as u8,
             always_delimited: terms.standard >= Standard::Ac,
             window,
             longest_aggregate: phy.bytes_in(LONGEST_FRAME).min(LONGEST_AGGREGATE),
             block_ack: time(control, BLOCK_ACK_WITHOUT_BITMAP + u32::from(window) / 8),
             block_ack_request: time(control, BLOCK_ACK_REQUEST),
             agreement: time(basic, ADDBA) + time(basic, ACK),
+        }
+    }
+
+    /// A packet is dropped after this many attempts.
+    #[inline]
+    pub fn most_tries(&self) -> u8 {
+        match self.window {
+            _ if self.ack == 0 => 1,
+            1 => RETRY_LIMIT,
+            _ => AGGREGATE_RETRY_LIMIT,
         }
     }
 

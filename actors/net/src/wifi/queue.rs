@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::bss::{BEACON_PERIOD, DTIM_PERIOD};
 use super::contention::Activity;
+use super::frame::Frame;
 use super::mode::Mode;
 use crate::node::Stretch;
 use crate::packet::{Kind, Packet};
@@ -52,7 +53,7 @@ pub struct Link {
 }
 
 impl Network {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_up(&mut self, laptop: u32, packet: Packet) {
         if self.hops[laptop as usize].dozes {
             self.nodes[laptop as usize].awake_until = self.now + AWAKE;
@@ -88,7 +89,7 @@ impl Network {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enqueue(&mut self, sender: u32, link: u32, mut packet: Packet) {
         let paced = packet.is(Packet::PACED);
         if !paced && self.radios[sender as usize].room <= 0 && !self.make_room(sender, link) {
@@ -118,6 +119,7 @@ impl Network {
     }
 
     /// Frees a place in a full queue: one whose packet has expired or, under fairness, one of the longest queue's.
+    #[cold]
     fn make_room(&mut self, sender: u32, link: u32) -> bool {
         if self.radios[sender as usize].activity != Activity::Sending {
             self.next_link(sender);
@@ -135,7 +137,7 @@ impl Network {
     }
 
     /// The link that a radio would serve now, after dropping the packets that have waited too long.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_link(&mut self, sender: u32) -> Option<u32> {
         loop {
             let radio = &self.radios[sender as usize];
@@ -158,10 +160,12 @@ impl Network {
     pub(super) fn unqueue(&mut self, sender: u32, packet: &Packet) {
         let radio = &mut self.radios[sender as usize];
         radio.queued -= 1;
+        radio.frame.good_until = Frame::STALE;
         radio.room += i32::from(!packet.is(Packet::PACED));
     }
 
     /// Drops a packet that has been taken out of a radio's queue.
+    #[cold]
     pub(super) fn discard(&mut self, sender: u32, packet: Packet) {
         self.unqueue(sender, &packet);
         self.cells[self.radios[sender as usize].cell as usize].counts.drops += 1;

@@ -6,6 +6,7 @@ use downbeat_core::radio::{Band, Cell, Queueing, Radio, Standard};
 use super::association::Bond;
 use super::bss::BEACON_PERIOD;
 use super::contention::Activity;
+use super::frame::Frame;
 use super::medium::Pulse;
 use super::mode::{FRAMING, Mode, Terms};
 use super::noise::Noise;
@@ -83,11 +84,13 @@ impl Network {
         self.links[own_link(laptop) as usize].modes = up;
         self.links[down_link(laptop) as usize].modes = down;
         self.tune_radio(laptop, terms.standard);
+        self.radios[self.cells[cell as usize].node as usize].frame = Frame::none();
     }
 
     fn tune_radio(&mut self, node: u32, standard: Standard) {
         // aCWmin is 31 for DSSS (Table 16-4) and 15 for OFDM (Table 17-21).
         self.radios[node as usize].least_window = if standard == Standard::B { 5 } else { 4 };
+        self.radios[node as usize].frame = Frame::none();
     }
 
     /// Sets the modes of a whole cell.
@@ -205,7 +208,7 @@ impl Network {
             if activity == Activity::Waiting {
                 medium.contention.withdraw(node, &mut self.radios);
             }
-            for attempt in medium.attempts.extract_if(.., |attempt| attempt.sender == node) {
+            if let Some(attempt) = medium.on_air.take_if(|attempt| attempt.sender == node) {
                 self.links[attempt.link as usize].on_air = 0;
             }
             self.turns.set(from, medium.next_turn());
