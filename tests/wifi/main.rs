@@ -1,23 +1,20 @@
 //! Each scenario in scenarios/wifi shows its effect, through the command line.
 
-use std::path::Path;
-use std::process::Command;
+#[path = "../support/mod.rs"]
+mod support;
+
+use support::{Desk, files_in, source};
 
 #[test]
 fn every_scenario_meets_its_expectations_with_any_seed() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/wifi");
-    let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let scores: Vec<_> = files.filter(|path| path.extension().is_some_and(|it| it == "score")).collect();
+    let (desk, scores) = (Desk::new(), files_in(&source("scenarios/wifi"), "score"));
     assert!(!scores.is_empty());
     for score in scores {
-        for seed in ["1", "2"] {
-            let out = tempfile::tempdir().unwrap();
-            let mut command = Command::new(env!("CARGO_BIN_EXE_downbeat"));
-            command.arg("sim").arg(&score).arg("--lab").arg(score.with_extension("toml"));
-            let done = command.args(["--seed", seed, "--out"]).arg(out.path()).output().unwrap();
-            let text = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
-            assert!(done.status.success(), "{} with seed {seed}:\n{text}", score.display());
-            assert!(!text.to_lowercase().contains("not checked"), "{text}");
+        let name = score.file_stem().unwrap().display();
+        for seed in 1..=2 {
+            let files = format!("@/scenarios/wifi/{name}.score --lab @/scenarios/wifi/{name}.toml");
+            let summary = desk.run(&format!("sim {files} --seed {seed} --out {name}-{seed}"), 0);
+            assert!(!summary.to_lowercase().contains("not checked"), "{summary}");
         }
     }
 }

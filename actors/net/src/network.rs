@@ -1,5 +1,6 @@
 //! The whole network's state, and the loop that runs it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use downbeat_core::lab::Attachment;
@@ -85,6 +86,8 @@ pub struct Network {
 
     pub(crate) radios: Vec<Transmitter>,
     pub(crate) links: Vec<Link>,
+    /// The buffers of links with nothing to send. The one used last is still in the processor's cache.
+    pub(crate) spare_queues: Vec<VecDeque<Packet>>,
     pub(crate) cells: Vec<Bss>,
     /// Cells that share the air all use the medium of the first among them.
     pub(crate) media: Vec<Medium>,
@@ -124,6 +127,7 @@ impl Network {
             faulty_switch: None,
             radios: Vec::new(),
             links: Vec::new(),
+            spare_queues: Vec::new(),
             cells: Vec::new(),
             media: Vec::new(),
             stranded: Vec::new(),

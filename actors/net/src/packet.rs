@@ -42,9 +42,9 @@ pub struct Packet {
     pub to: u32,
     /// Bytes, from the IP header on.
     pub size: u16,
-    /// The low bits of its datagram's, segment's or handshake step's number.
+    /// The low bits of its segment's number, or of its datagram's if that is in fragments.
     pub number: u16,
-    /// How many fragments its datagram has, or how many segments past `number` an ACK reports on.
+    /// How many fragments its datagram is in, if any, or how many segments past `number` an ACK reports on.
     pub extent: u8,
     pub kind: Kind,
     /// Failed attempts on the present hop.

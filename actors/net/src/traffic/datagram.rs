@@ -10,6 +10,7 @@ use super::blank_row;
 use super::multicast::Group;
 use super::tally::{Count, Tally};
 use crate::packet::{IP_HEADER, Kind, MTU, Packet, UDP_HEADER};
+use crate::wifi::own_link;
 use crate::{MS, NEVER, NONE, Network, Ns, SECOND};
 
 /// The most that one IPv4 datagram holds.
@@ -96,6 +97,9 @@ impl Network {
         let leg = &mut self.legs[id as usize];
         let random = &mut self.nodes[leg.from as usize].traffic_random;
         let gap = f64::from(leg.payload) * 8.0 * SECOND as f64 / rate.0.max(1) as f64;
+        if let Extent::Duration(duration) = datagrams.extent {
+            leg.tally.expect(1.25 * duration.0 as f64 / gap);
+        }
         if datagrams.gaps == Gaps::Poisson {
             leg.beat = Beat::poisson(self.now, gap, Stream::new(random.bits(), "", "gaps"));
         } else {
@@ -115,7 +119,27 @@ impl Network {
     pub(crate) fn datagram_due(&mut self, id: u32) {
         let leg = &mut self.legs[id as usize];
         self.beats.set(id as usize, if leg.left > 1 { leg.beat.step() } else { NEVER });
+        self.prefetch_next_sender();
         self.send_datagram(id, 0);
+    }
+
+    /// In a large lab a sender has left the processor's cache by the time that its turn comes again.
+    #[inline]
+    fn prefetch_next_sender(&self) {
+        fn prefetch<T>(value: &T) {
+            prefetch_index::prefetch_index(std::slice::from_ref(value), 0);
+        }
+        let Some(leg) = self.legs.get(self.beats.first().1) else { return };
+        let (radio, link) = (&self.radios[leg.from as usize], &self.links[own_link(leg.from) as usize]);
+        prefetch(&leg.beat);
+        prefetch(&leg.tally);
+        prefetch(&leg.sent);
+        prefetch(&leg.group);
+        prefetch(&radio.random);
+        prefetch(&radio.frame);
+        prefetch(&radio.room);
+        prefetch(&link.queue);
+        prefetch(&link.modes[0].block_ack);
     }
 
     #[inline]
@@ -126,17 +150,28 @@ impl Network {
         if is_last && leg.short_payload > 0 {
             (payload, flags) = (leg.short_payload, flags | Packet::SHORT);
         }
-        let sizes = fragments(payload);
-        let packet = Packet::new(Kind::Datagram, id, leg.to, 0, self.now);
-        let packet = Packet { number: leg.sent.packets() as u16, extent: sizes.len() as u8, flags, ..packet };
+        let packet =
+            Packet { flags, ..Packet::new(Kind::Datagram, id, leg.to, IP_HEADER + UDP_HEADER + payload, self.now) };
         *leg.sent.of(&packet) += 1;
-        leg.in_flight += sizes.len() as u32;
-        for size in sizes {
-            self.emit(from, Packet { size: size as u16, ..packet });
+        if payload + UDP_HEADER <= FRAGMENT {
+            leg.in_flight += 1;
+            self.emit(from, packet);
+        } else {
+            self.send_fragments(id, payload, flags);
         }
         // A stream with a duration ends with its job.
         if is_last && !self.jobs[self.legs[id as usize].job as usize].is_timed() {
             self.halt_leg(id, Ending::Ok, false);
+        }
+    }
+
+    #[inline(never)]
+    fn send_fragments(&mut self, id: u32, payload: u32, flags: u8) {
+        let (leg, sizes) = (&mut self.legs[id as usize], fragments(payload));
+        let (from, to, number, extent) = (leg.from, leg.to, leg.sent.packets() as u16, sizes.len() as u8);
+        leg.in_flight += u32::from(extent);
+        for size in sizes {
+            self.emit(from, Packet { number, extent, flags, ..Packet::new(Kind::Datagram, id, to, size, self.now) });
         }
     }
 

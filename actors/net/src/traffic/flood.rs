@@ -219,7 +219,8 @@ impl Network {
         let mut previous = None;
         for packet in packets {
             self.ledger.sent -= u64::from(packet.size);
-            let is_another_datagram = previous.replace((packet.to, packet.number)) != Some((packet.to, packet.number));
+            let is_another_datagram =
+                previous.replace((packet.to, packet.number)) != Some((packet.to, packet.number)) || packet.extent == 0;
             let leg = &mut self.legs[id as usize];
             match &mut leg.group {
                 Some(group) if packet.kind == Kind::Group => group.unsend(&packet, is_another_datagram),

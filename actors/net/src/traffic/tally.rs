@@ -40,6 +40,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Makes room for about this many datagrams.
+    pub fn expect(&mut self, datagrams: f64) {
+        self.delays.reserve((datagrams as usize).min(KEPT_EXACTLY));
+    }
+
     #[inline(always)]
     pub fn add(&mut self, at: Ns, packet: &Packet) {
         if packet.extent > 1 {

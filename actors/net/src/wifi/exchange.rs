@@ -177,6 +177,11 @@ impl Network {
         } else {
             self.conclude_failure(attempt, covered);
         }
+        let queue = &mut self.links[attempt.link as usize].queue;
+        if queue.is_empty() && queue.capacity() > 0 {
+            queue.clear();
+            self.spare_queues.push(std::mem::take(queue));
+        }
         // The queue is in the cache now. An aggregate is left to grow until its turn comes.
         if !aggregates && self.radios[attempt.sender as usize].queued > 0 {
             self.load_frame(attempt.sender);

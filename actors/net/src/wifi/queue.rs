@@ -101,7 +101,11 @@ impl Network {
         packet.tries = 0;
         radio.queued += 1;
         radio.room -= i32::from(!paced);
-        self.links[link as usize].queue.push_back(packet);
+        let queue = &mut self.links[link as usize].queue;
+        if queue.capacity() == 0 {
+            *queue = self.spare_queues.pop().unwrap_or_default();
+        }
+        queue.push_back(packet);
         if radio.serves {
             self.cells[radio.cell as usize].admit(link, &mut self.links);
         }
