@@ -5,6 +5,7 @@ mod batch;
 mod check;
 mod failure;
 mod inputs;
+mod live;
 mod output;
 mod physical;
 mod play;
@@ -36,10 +37,12 @@ struct Cli {
 enum Command {
     /// Finds every mistake in a score and its lab that needs no run to show.
     Check(check::Flags),
-    /// Dry-runs a score in virtual time. It opens no socket and runs no command.
+    /// Dry-runs a score in virtual time. It runs no command, and opens no socket but for --watch.
     Sim(play::Flags),
     #[command(flatten)]
     Physical(physical::Command),
+    /// Watches and steers a live run, or speaks for a process that a score started.
+    Ctl(live::Flags),
     #[command(flatten)]
     Analysis(analysis::Command),
     #[command(flatten)]
@@ -54,6 +57,7 @@ impl Command {
             Self::Check(flags) => check::run(&flags),
             Self::Sim(flags) => sim::run(&flags),
             Self::Physical(command) => command.run(),
+            Self::Ctl(flags) => live::run(flags),
             Self::Analysis(command) => command.run(),
             Self::Batch(command) => command.run(),
             Self::Setup(command) => command.run(),

@@ -9,11 +9,13 @@ use downbeat_conductor::Conductor;
 use downbeat_core::Nanos;
 use downbeat_core::protocol::Event;
 use downbeat_core::record::{Incident, Level, Place, Record, kinds};
+use downbeat_live::Live;
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Run};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Progress;
+use super::watch::{Pace, attend};
 use crate::Failure;
 
 /// How often the journal and the progress line are seen to, on the wall clock.
@@ -51,6 +53,9 @@ pub struct Around<'a> {
     pub on_wall_clock: bool,
     pub interrupts: Option<Interrupts>,
     pub progress: Option<Progress<'a>>,
+    pub live: Option<&'a mut Live>,
+    /// For a dry run that is being watched.
+    pub pace: Option<Pace>,
 }
 
 /// Runs the score to its end.
@@ -60,18 +65,26 @@ pub async fn drive(
     mut recorder: Recorder,
     around: Around<'_>,
 ) -> Result<Run, Failure> {
-    let Around { dir, on_wall_clock, mut interrupts, mut progress } = around;
+    let Around { dir, on_wall_clock, mut interrupts, mut progress, mut live, mut pace } = around;
     let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
     loop {
         events.extend(interrupts.take_if(|interrupts| interrupts.came()).map(|_| Event::Interrupted));
         let insisted = conductor.was_interrupted() && events.contains(&Event::Interrupted);
         let now = stage.now();
-        let advanced = catch_unwind(AssertUnwindSafe(|| conductor.advance(now, events.drain(..))));
+        let advanced = catch_unwind(AssertUnwindSafe(|| {
+            conductor.advance(now, events.drain(..));
+            if let Some(live) = &mut live {
+                attend(live, conductor, now);
+            }
+        }));
         conductor.take_commands(&mut commands);
         let has_asked = !commands.is_empty();
         commands.drain(..).for_each(|command| stage.command(command));
         conductor.take_records(&mut records);
         for record in records.drain(..) {
+            if let Some(live) = &live {
+                live.note(&record);
+            }
             match (record, dir) {
                 (Record::ReportWanted, Some(dir)) => downbeat_report::write_run_report(dir, &recorder.so_far(now))?,
                 (record, _) => recorder.record(record)?,
@@ -91,9 +104,13 @@ pub async fn drive(
             recorder.record(Record::Incident(bug))?;
         }
         if conductor.is_finished() || insisted || advanced.is_err() {
+            if let Some(live) = live.filter(|_| advanced.is_ok()) {
+                live.conclude(conductor.snapshot());
+            }
             return Ok(recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished())?);
         }
-        if !has_asked && stage.is_idle() {
+        // Whoever watches may yet publish the event that the score waits for.
+        if !has_asked && live.is_none() && stage.is_idle() {
             conductor.lab_is_idle();
         }
         if let Some(progress) = &mut progress {
@@ -104,6 +121,17 @@ pub async fn drive(
             recorder.tick(now)?;
             until = until.min(now + TICK);
         }
-        stage.wait(until, &mut events).await;
+        match (&mut pace, &mut live) {
+            (Some(pace), _) => {
+                stage.wait(until.min(now + pace.stride()), &mut events).await;
+                pace.keep(stage.now() - now).await;
+            }
+            (None, Some(live)) => tokio::select! {
+                biased;
+                () = stage.wait(until, &mut events) => {}
+                () = live.asked() => {}
+            },
+            (None, None) => stage.wait(until, &mut events).await,
+        }
     }
 }

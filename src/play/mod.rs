@@ -7,6 +7,7 @@ mod progress;
 mod replay;
 mod rotation;
 mod selection;
+mod watch;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub use folder::Folder;
 pub use info::run_info;
 pub use progress::Progress;
 pub use selection::{Selection, list_tests, path as test_path};
+pub use watch::Watch;
 
 #[derive(clap::Args, Clone)]
 pub struct Flags {
@@ -32,6 +34,8 @@ pub struct Flags {
     pub inputs: Inputs,
     #[command(flatten)]
     pub conduct: Conduct,
+    #[command(flatten)]
+    pub watch: Watch,
     /// Seeds every random draw.
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
@@ -137,12 +141,13 @@ pub fn play<S: Stage>(
     let config =
         Config { only_call: flags.call.clone(), replay, ..flags.conduct.config(&checked.lab, flags.seed, venue.mode) };
     let Some(turns) = turns else {
-        let summary = play_once(&checked, &flags.conduct, config, venue, folder.path(), &open)?;
+        let summary = play_once(&checked, &flags.conduct, &flags.watch, config, venue, folder.path(), &open)?;
         output::summary(&summary, flags.json, folder.path());
         return Ok(summary.exit_code());
     };
     rotation::play(turns, &checked, folder.path(), flags.json, |favoured, dir| {
-        play_once(&checked, &flags.conduct, Config { favoured: Some(favoured), ..config.clone() }, venue, dir, &open)
+        let config = Config { favoured: Some(favoured), ..config.clone() };
+        play_once(&checked, &flags.conduct, &flags.watch, config, venue, dir, &open)
     })
 }
 
@@ -150,11 +155,13 @@ pub fn play<S: Stage>(
 pub fn play_once<S: Stage>(
     checked: &Checked,
     conduct: &Conduct,
+    watch: &Watch,
     config: Config,
     venue: Venue,
     dir: &Path,
     open: &impl AsyncFn(&Opening) -> Result<S, Failure>,
 ) -> Result<Summary, Failure> {
+    let (listener, mut live) = (watch.bind(venue.mode)?, None);
     let run = downbeat_stage::block_on(async {
         let opening =
             Opening { lab: &checked.lab, seed: config.seed, interval: conduct.interval, score: &checked.name, dir };
@@ -167,12 +174,17 @@ pub fn play_once<S: Stage>(
                 .map_err(|short| Failure::Lab(format!("too few machines answer\n{short}")))?;
             let info = run_info(checked, conduct, &config, venue, conductor.settled());
             let recorder = Recorder::create(dir, info, checked.lab.clone(), &config.presence)?;
+            if let Some(listener) = listener {
+                live = watch.serve(listener, checked, venue.mode, recorder.run_id(), dir)?;
+            }
             let (on_wall_clock, progress) = (venue.mode != Mode::Simulated, Progress::on_terminal(&checked.lab));
             let around = Around {
                 dir: Some(dir),
                 on_wall_clock,
                 interrupts: (!on_wall_clock).then(Interrupts::listen),
                 progress,
+                live: live.as_mut(),
+                pace: watch.pace(venue.mode),
             };
             drive(&mut conductor, &mut stage, recorder, around).await
         };
@@ -181,5 +193,6 @@ pub fn play_once<S: Stage>(
         run
     })?;
     downbeat_report::write_run_report(dir, &run)?;
+    live.into_iter().for_each(|live| live.end(run.summary.run.verdict));
     Ok(run.summary)
 }

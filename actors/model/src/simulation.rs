@@ -110,8 +110,8 @@ impl Stage for Simulation {
         match command {
             Command::Perform { component, id, test, op } => self.world.borrow_mut().perform(component, id, test, op),
             Command::Cancel { component, id } => self.world.borrow_mut().cancel(component, id),
-            // A model never gives up on the run.
-            Command::ExpectSilence { .. } => {}
+            // A model never gives up on the run, and has no process that could ask for anything.
+            Command::ExpectSilence { .. } | Command::Reply { .. } => {}
             Command::Cut { test } => {
                 let outbox = self.outbox.clone();
                 self.cut(|event| outbox.push(event));

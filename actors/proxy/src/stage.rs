@@ -192,6 +192,7 @@ impl Stage for RealStage {
             Command::ExpectSilence { component, until } => {
                 self.fleet.sessions.get(&component).map(|session| session.send(&Request::ExpectSilence(until)));
             }
+            Command::Reply { .. } => {}
             Command::Cut { test } => self.fleet.cut(test),
             Command::ReadAirtime(query) => self.fleet.read_airtime(query),
             Command::Peek(query) => drop(tokio::task::spawn_local(self.fleet.clone().peek(query))),

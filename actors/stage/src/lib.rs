@@ -24,7 +24,8 @@ pub trait Stage {
     /// Waits until something has happened or the clock reaches `until`, and appends what happened to `events`.
     ///
     /// A virtual clock stands still until every actor has done all that it can at the present time. So what
-    /// happens exactly at `until` is reported before the conductor's own timer fires.
+    /// happens exactly at `until` is reported before the conductor's own timer fires. On the wall clock the wait
+    /// may be dropped at any `await`, and must lose nothing by that.
     fn wait(&mut self, until: Nanos, events: &mut Vec<Event>) -> impl Future<Output = ()>;
 
     /// Whether only samples will ever be reported, unless another command comes. A real lab is never idle.

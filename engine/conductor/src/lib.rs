@@ -33,7 +33,6 @@ pub use config::{Candidate, Config, Fault, FaultKind, Production, Selection};
 pub use prologue::Settled;
 use run::Run;
 use runtime::Urgency;
-pub use steering::Ticket;
 pub use step::{GroupNote, StepNote};
 use testing::Stop;
 
@@ -137,19 +136,9 @@ impl<'p> Conductor<'p> {
         }
     }
 
-    /// Takes a request from a process of the member `caller`, or with `None` from the run's owner. Call it straight
-    /// after [`Self::advance`], and then advance again. Each ticket gets one reply.
-    pub fn steer(&mut self, caller: Option<ComponentId>, steer: Steer) -> Ticket {
-        self.run.steer(caller, steer)
-    }
-
-    /// Gives up a [`Steer::Lock`], whether it is still waiting or is held.
-    pub fn withdraw(&mut self, ticket: Ticket) {
-        self.run.withdraw(ticket);
-    }
-
-    pub fn take_replies(&mut self) -> Vec<(Ticket, Reply)> {
-        self.run.replies.take()
+    /// Takes a request from the run's owner. Call it straight after [`Self::advance`], and then advance again.
+    pub fn steer(&mut self, steer: Steer) -> Reply {
+        self.run.steer(&steer)
     }
 
     pub fn snapshot(&self) -> Snapshot {

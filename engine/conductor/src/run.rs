@@ -8,7 +8,6 @@ use std::sync::Arc;
 use downbeat_core::op::TestId;
 use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, TestHead, Verdict, kinds};
-use downbeat_core::steer::Reply;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
 use downbeat_score::ast::Program;
@@ -20,7 +19,6 @@ use crate::members::Member;
 use crate::prologue::Prologue;
 use crate::requests::Requests;
 use crate::runtime::{TaskId, Tasks, Timers, Urgency, until};
-use crate::steering::Ticket;
 use crate::step::{StepNote, StepState};
 use crate::testing::{Stop, TestState};
 use crate::variables::Scope;
@@ -58,7 +56,6 @@ pub struct Run<'p> {
     pub levels: RefCell<Vec<Level>>,
     /// While the run is held: the tasks that wait to start a step.
     pub held: RefCell<Option<Vec<TaskId>>>,
-    pub replies: RefCell<Vec<(Ticket, Reply)>>,
     pub tests_begun: Cell<u32>,
     pub steps_begun: Cell<u64>,
     serial: Cell<u64>,
@@ -104,7 +101,6 @@ impl<'p> Run<'p> {
             shared: RefCell::default(),
             levels: RefCell::new(Level::ALL.to_vec()),
             held: RefCell::default(),
-            replies: RefCell::default(),
             tests_begun: Cell::default(),
             steps_begun: Cell::default(),
             serial: Cell::default(),
@@ -214,6 +210,8 @@ impl<'p> Run<'p> {
                 self.incident(self.place(), component.and_then(ComponentId::in_lab), kind, level, message);
             }
             Event::Described { component, host } => self.record(Record::Host(component, host)),
+            Event::Asked { component, id, steer } => self.answer_process(component, id, *steer),
+            Event::Withdrawn { component, id } => self.withdraw(component, id),
             Event::Interrupted => self.interrupt(),
         }
     }

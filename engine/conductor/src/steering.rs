@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use downbeat_core::protocol::Command;
 use downbeat_core::record::{Cause, Level, kinds};
-use downbeat_core::steer::{MemberState, MemberView, Reply, Snapshot, Steer, StepView};
+use downbeat_core::steer::{AskId, MemberState, MemberView, Reply, Snapshot, Steer, StepView};
 use downbeat_core::units::Quantity;
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
@@ -15,27 +16,40 @@ use crate::interpret::Holding;
 use crate::run::Run;
 use crate::runtime::{Urgency, until};
 
-/// Pairs a request with its reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(ComponentId, u64);
+/// Where the hold of a process's lock stands among its member's background blocks, clear of the score's own.
+fn background_key(member: ComponentId, id: AskId) -> (ComponentId, u64) {
+    (member, id.0 | 1 << 63)
+}
 
 impl<'p> Run<'p> {
-    /// `caller` is the member whose process asks, or `None` for the run's owner.
-    pub fn steer(self: &Rc<Self>, caller: Option<ComponentId>, steer: Steer) -> Ticket {
-        let ticket = Ticket(caller.unwrap_or(ComponentId::CONDUCTOR), self.serial());
-        let context = Context { member: ticket.0.in_lab(), test: self.current_test(), ..Context::root(self) };
-        let reply = match steer {
-            _ if caller.is_some() && !steer.is_for_processes() => Err("a process may not ask for this".into()),
-            _ if !self.is_live(ticket.0) => Err("this machine has been dropped".into()),
-            Steer::Lock { name, timeout } => return context.lock_for(ticket, name, timeout),
-            steer => context.carry_out_steer(&steer, caller.is_none()).map_err(|misuse| misuse.to_string()),
-        };
-        self.replies.borrow_mut().push((ticket, reply));
-        ticket
+    fn context_of(self: &Rc<Self>, member: ComponentId) -> Context<'p> {
+        Context { member: member.in_lab(), test: self.current_test(), ..Context::root(self) }
     }
 
-    pub fn withdraw(&self, Ticket(member, serial): Ticket) {
-        self.cancel_background((member, serial)..=(member, serial), |_| true);
+    /// For the run's owner, whose changes are recorded.
+    pub fn steer(self: &Rc<Self>, steer: &Steer) -> Reply {
+        let context = self.context_of(ComponentId::CONDUCTOR);
+        let value = context.carry_out_steer(steer).map_err(|misuse| misuse.to_string())?;
+        if !steer.is_for_processes() || matches!(steer, Steer::Publish { .. }) {
+            context.incident(kinds::STEERED, Level::Info, serde_json::to_string(steer).expect("plain data"));
+        }
+        Ok(value)
+    }
+
+    pub fn answer_process(self: &Rc<Self>, component: ComponentId, id: AskId, steer: Steer) {
+        let context = self.context_of(component);
+        let reply = match steer {
+            _ if !steer.is_for_processes() => Err("a process may not ask for this".into()),
+            _ if !self.is_live(component) => Err("this machine has been dropped".into()),
+            Steer::Lock { name, timeout } => return context.lock_for(id, name, timeout),
+            steer => context.carry_out_steer(&steer).map_err(|misuse| misuse.to_string()),
+        };
+        self.command(Command::Reply { component, id, reply });
+    }
+
+    pub fn withdraw(&self, member: ComponentId, id: AskId) {
+        let key = background_key(member, id);
+        self.cancel_background(key..=key, |_| true);
     }
 
     /// Makes the changes of an earlier run again, each at its time.
@@ -44,8 +58,7 @@ impl<'p> Run<'p> {
         self.tasks.spawn(async move {
             for (time, steer) in &run.config.replay {
                 run.sleep_until(*time, Urgency::Prompt).await;
-                run.steer(None, steer.clone());
-                if let Some((_, Err(why))) = run.replies.borrow_mut().pop() {
+                if let Err(why) = run.steer(steer) {
                     run.incident(run.place(), None, "not_replayed", Level::Warning, why);
                 }
             }
@@ -118,7 +131,7 @@ impl<'p> Run<'p> {
 }
 
 impl Context<'_> {
-    fn carry_out_steer(&self, steer: &Steer, by_owner: bool) -> Result<Option<String>, Misuse> {
+    fn carry_out_steer(&self, steer: &Steer) -> Result<Option<String>, Misuse> {
         let run = &self.run;
         match steer {
             Steer::Set { name, value, member } => {
@@ -145,29 +158,40 @@ impl Context<'_> {
                 self.record_metric(&name.as_str().into(), Quantity::parse(value).map_err(Misuse::of_value)?)?
             }
             Steer::Status { text } => self.set_status(text.as_str().into()),
-            Steer::Get { name } => return Ok(self.read(run.parameter(name)?).map(|value| value.to_string())),
-            Steer::Unlock { name } => self.release(&name.as_str().into(), None)?,
-            Steer::Lock { .. } => unreachable!("a lock is taken in a task of its own"),
-        }
-        if by_owner && (!steer.is_for_processes() || matches!(steer, Steer::Publish { .. })) {
-            self.incident(kinds::STEERED, Level::Info, serde_json::to_string(steer).expect("plain data"));
+            Steer::Get { name } => return self.variable_as_text(name),
+            Steer::Lock { .. } | Steer::Unlock { .. } => {
+                return Err(Misuse::of_value("only a process that the score started can hold a lock"));
+            }
         }
         Ok(None)
     }
 
+    fn variable_as_text(&self, name: &str) -> Result<Option<String>, Misuse> {
+        let Some((key, member)) = name.strip_prefix("vars.").zip(self.member) else {
+            return Ok(self.read(self.run.parameter(name)?).map(|value| value.to_string()));
+        };
+        let vars = &self.run.lab[member].vars;
+        let missing =
+            || Misuse::of_value(format!("this member has no `{name}`")).suggest(key, vars.keys().map(|k| &**k));
+        let value = vars.get(key).ok_or_else(missing)?;
+        Ok(Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+    }
+
     /// The hold is a background block, which ends with the request, the member or the test.
-    fn lock_for(self, ticket: Ticket, name: String, timeout: Option<Nanos>) -> Ticket {
+    fn lock_for(self, id: AskId, name: String, timeout: Option<Nanos>) {
         /// Answers, even if the wait is cut short.
-        struct Answer<'p>(Rc<Run<'p>>, Ticket, Reply);
+        struct Answer<'p>(Rc<Run<'p>>, (ComponentId, AskId), Reply);
 
         impl Drop for Answer<'_> {
             fn drop(&mut self) {
-                self.0.replies.borrow_mut().push((self.1, std::mem::replace(&mut self.2, Ok(None))));
+                let ((component, id), reply) = (self.1, std::mem::replace(&mut self.2, Ok(None)));
+                self.0.command(Command::Reply { component, id, reply });
             }
         }
 
-        let (run, test, key) = (self.run.clone(), self.test.head.id, (ticket.0, ticket.1));
-        let mut answer = Answer(run.clone(), ticket, Err("the wait for the lock was cut short".into()));
+        let (run, test, member) = (self.run.clone(), self.test.head.id, self.performer());
+        let key = background_key(member, id);
+        let mut answer = Answer(run.clone(), (member, id), Err("the wait for the lock was cut short".into()));
         // A process can give up by itself, so its wait is never called a deadlock.
         let timeout = timeout.or(Some(crate::interpret::DEFAULT_LIMIT));
         let task = run.tasks.spawn(async move {
@@ -184,6 +208,5 @@ impl Context<'_> {
             self.run.background.borrow_mut().remove(&key);
         });
         run.background.borrow_mut().insert(key, (test, task));
-        ticket
     }
 }

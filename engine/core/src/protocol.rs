@@ -2,6 +2,7 @@
 
 use crate::op::{Op, OpId, Outcome, TestId};
 use crate::record::{Host, Level, Sample, Transfer};
+use crate::steer::{AskId, Reply, Steer};
 use crate::{ComponentId, Nanos};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub enum Command {
     ReadAirtime(Query),
     /// Answered by one [`Event::Peeked`], within a bounded time, after the samples of every earlier `Cut`.
     Peek(Query),
+    /// The one answer to an [`Event::Asked`].
+    Reply { component: ComponentId, id: AskId, reply: Reply },
 }
 
 /// Pairs a question with its answer.
@@ -79,6 +82,17 @@ pub enum Event {
     Described {
         component: ComponentId,
         host: Box<Host>,
+    },
+    /// A process that the score started asks for something.
+    Asked {
+        component: ComponentId,
+        id: AskId,
+        steer: Box<Steer>,
+    },
+    /// It gives up a lock that it asked for, whether it still waits for it or holds it.
+    Withdrawn {
+        component: ComponentId,
+        id: AskId,
     },
     /// Ctrl-C or SIGTERM: run the `reset` blocks, clean up and end.
     Interrupted,

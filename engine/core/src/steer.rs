@@ -46,22 +46,28 @@ pub enum Steer {
     Status {
         text: String,
     },
-    /// Answered with a param's value, as the caller's member sees it.
+    /// Answered with the value of a param or of `vars.NAME`, as the caller's member sees it.
     Get {
         name: String,
     },
     /// Takes a lock, a semaphore's place or a pool's item, and is answered with the item. It is held until
-    /// `Unlock`, until the request is withdrawn, or until the member is dropped or the test ends.
+    /// the request is withdrawn, the member is dropped or the test ends.
     Lock {
         name: String,
         timeout: Option<Nanos>,
     },
+    /// The agent, which knows what each process holds, turns this into a withdrawal.
     Unlock {
         name: String,
     },
 }
 
 impl Steer {
+    pub const VERBS: &[&str] = &[
+        "set", "hold", "release", "drop", "levels", "stop", "publish", "log", "record", "status", "get", "lock",
+        "unlock",
+    ];
+
     pub fn is_for_processes(&self) -> bool {
         !matches!(
             self,
@@ -69,6 +75,10 @@ impl Steer {
         )
     }
 }
+
+/// Names a process's request, among those of its member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AskId(pub u64);
 
 /// A value, or why the request was refused.
 pub type Reply = Result<Option<String>, String>;
