@@ -1,0 +1,38 @@
+//! Digests, JSON files and locks, for folders that several processes share.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use downbeat_store::{Error, write_whole};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// 128 bits, in hexadecimal. It tells inputs apart, and is no defence against a forger.
+pub fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("what is digested has text for keys");
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&json))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    serde_json::from_slice(&fs::read(path).map_err(Error::reading(path))?).map_err(Error::reading(path))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    write_whole(path, (serde_json::to_string_pretty(value).map_err(Error::writing(path))? + "\n").as_bytes())
+}
+
+/// A file to lock. The system takes a lock back when its process dies.
+pub fn lock_file(path: &Path) -> Result<File, Error> {
+    File::options().read(true).write(true).create(true).truncate(false).open(path).map_err(Error::writing(path))
+}
+
+/// A folder's name for any text: the text itself if it is plain, and never the same for two texts.
+pub fn folder_name(text: &str) -> String {
+    const LONGEST: usize = 32;
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
+    if text.chars().all(is_plain) && (1..=LONGEST).contains(&text.len()) && !text.starts_with(['.', '-']) {
+        return text.into();
+    }
+    let kept = text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(LONGEST);
+    format!("{}+{}", kept.collect::<String>().trim_matches('-'), &digest(&text)[..8])
+}

@@ -1,0 +1,13 @@
+//! `sweep`, `rehearse` and `nightly`, through the binary.
+
+mod rehearse;
+#[path = "../support/mod.rs"]
+mod support;
+mod sweep;
+
+/// Waits for something that another process is about to do.
+#[track_caller]
+fn wait_until(mut has_happened: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    assert!((0..12_000).any(|_| has_happened() || (pause(), false).1), "it never happened");
+}
