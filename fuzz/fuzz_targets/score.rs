@@ -1,0 +1,19 @@
+//! Any text is a score or has its mistakes explained.
+
+#![no_main]
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use downbeat_diagnostic::Sources;
+use downbeat_score::{Target, compile};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    static LAB: LazyLock<Arc<downbeat_core::Lab>> =
+        LazyLock::new(|| Arc::new(downbeat_lab::from_text(include_str!("../../scenarios/starter/lab.toml")).unwrap()));
+    let mut sources = Sources::default();
+    let file = sources.add("s", text);
+    let target = Target { lab: Some(&LAB), physical: false, parameters: &[], groups: &[] };
+    let found = compile(&mut sources, Path::new("s"), file, &|_| Ok(String::new()), &target).diagnostics;
+    sources.render(&found[..found.len().min(4)], false);
+});
