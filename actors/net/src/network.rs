@@ -1,6 +1,5 @@
 //! The whole network's state, and the loop that runs it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use downbeat_core::lab::Attachment;
@@ -86,8 +85,8 @@ pub struct Network {
 
     pub(crate) radios: Vec<Transmitter>,
     pub(crate) links: Vec<Link>,
-    /// The buffers of links with nothing to send. The one used last is still in the processor's cache.
-    pub(crate) spare_queues: Vec<VecDeque<Packet>>,
+    /// Links whose queues have run empty, so that others can take over a buffer that is still in the cache.
+    pub(crate) emptied: Vec<u32>,
     pub(crate) cells: Vec<Bss>,
     /// Cells that share the air all use the medium of the first among them.
     pub(crate) media: Vec<Medium>,
@@ -96,7 +95,11 @@ pub struct Network {
     pub(crate) joining: usize,
 
     pub(crate) jobs: Slab<Job>,
-    pub(crate) legs: Slab<Leg>,
+    /// Not a slab, whose entries cannot be prefetched without being read.
+    pub(crate) legs: Vec<Leg>,
+    pub(crate) free_legs: Vec<u32>,
+    /// Each leg's sender again, to prefetch by.
+    pub(crate) senders: Vec<u32>,
     pub(crate) multicasts: Vec<u32>,
     pub(crate) feeders: Slab<Feeder>,
     pub(crate) feeders_changed: bool,
@@ -127,13 +130,15 @@ impl Network {
             faulty_switch: None,
             radios: Vec::new(),
             links: Vec::new(),
-            spare_queues: Vec::new(),
+            emptied: Vec::new(),
             cells: Vec::new(),
             media: Vec::new(),
             stranded: Vec::new(),
             joining: 0,
             jobs: Slab::new(),
-            legs: Slab::new(),
+            legs: Vec::new(),
+            free_legs: Vec::new(),
+            senders: Vec::new(),
             multicasts: Vec::new(),
             feeders: Slab::new(),
             feeders_changed: false,

@@ -94,7 +94,9 @@ impl Sender {
         if self.pipe() >= self.cubic.window as u64 {
             return None;
         }
-        let waiting = self.lost & !self.resent;
+        // With SACK blocks to go by, only the holes between them are filled (RFC 6675, NextSeg).
+        let holes = self.sacked.checked_ilog2().map_or(u128::MAX, |top| low_bits(top.into()));
+        let waiting = self.lost & !self.resent & holes;
         let segment = if waiting != 0 {
             self.resent |= 1 << waiting.trailing_zeros();
             self.ambiguous |= self.resent;

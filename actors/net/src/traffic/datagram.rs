@@ -74,8 +74,7 @@ impl Network {
             Extent::Size(size) => (size.0.div_ceil(payload), (size.0 % payload) as u32),
             Extent::Duration(_) => (u64::MAX, 0),
         };
-        self.beats.make_room_for(self.legs.vacant_key());
-        self.legs.insert(Leg {
+        let leg = Leg {
             job,
             from,
             to,
@@ -90,7 +89,24 @@ impl Network {
             tally: Tally::default(),
             group: None,
             beat: Beat::default(),
-        }) as u32
+        };
+        if let Some(id) = self.free_legs.pop() {
+            (self.legs[id as usize], self.senders[id as usize]) = (leg, from);
+            return id;
+        }
+        self.beats.make_room_for(self.legs.len());
+        self.legs.push(leg);
+        self.senders.push(from);
+        self.legs.len() as u32 - 1
+    }
+
+    pub(super) fn free_leg(&mut self, id: u32) {
+        let leg = &mut self.legs[id as usize];
+        leg.tally = Tally::default();
+        if leg.group.take().is_some() {
+            self.multicasts.retain(|&other| other != id);
+        }
+        self.free_legs.push(id);
     }
 
     pub(super) fn schedule_leg(&mut self, id: u32, rate: BitRate, datagrams: &Datagrams) {
@@ -119,6 +135,7 @@ impl Network {
     pub(crate) fn datagram_due(&mut self, id: u32) {
         let leg = &mut self.legs[id as usize];
         self.beats.set(id as usize, if leg.left > 1 { leg.beat.step() } else { NEVER });
+        leg.tally.prefetch();
         self.prefetch_next_sender();
         self.send_datagram(id, 0);
     }
@@ -129,12 +146,15 @@ impl Network {
         fn prefetch<T>(value: &T) {
             prefetch_index::prefetch_index(std::slice::from_ref(value), 0);
         }
-        let Some(leg) = self.legs.get(self.beats.first().1) else { return };
-        let (radio, link) = (&self.radios[leg.from as usize], &self.links[own_link(leg.from) as usize]);
+        let next = self.beats.first().1;
+        let Some((leg, &from)) = self.legs.get(next).zip(self.senders.get(next)) else { return };
+        let (radio, link) = (&self.radios[from as usize], &self.links[own_link(from) as usize]);
         prefetch(&leg.beat);
         prefetch(&leg.tally);
         prefetch(&leg.sent);
         prefetch(&leg.group);
+        prefetch(&leg.tally.count);
+        prefetch(&leg.left);
         prefetch(&radio.random);
         prefetch(&radio.frame);
         prefetch(&radio.room);

@@ -215,9 +215,7 @@ impl Network {
                 Part::Done(row) => transfers.push(row),
                 Part::Leg(id) => {
                     self.leg_rows(id, job.start, &mut transfers);
-                    if self.legs.remove(id as usize).group.is_some() {
-                        self.multicasts.retain(|&other| other != id);
-                    }
+                    self.free_leg(id);
                 }
                 Part::Connection(_) => unreachable!("a job closes after its connections"),
             }

@@ -45,6 +45,12 @@ impl Tally {
         self.delays.reserve((datagrams as usize).min(KEPT_EXACTLY));
     }
 
+    /// Asks the processor to fetch the place for the next delay.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_index::prefetch_index(&self.delays, self.delays.len());
+    }
+
     #[inline(always)]
     pub fn add(&mut self, at: Ns, packet: &Packet) {
         if packet.extent > 1 {

@@ -177,10 +177,13 @@ impl Network {
         } else {
             self.conclude_failure(attempt, covered);
         }
-        let queue = &mut self.links[attempt.link as usize].queue;
-        if queue.is_empty() && queue.capacity() > 0 {
-            queue.clear();
-            self.spare_queues.push(std::mem::take(queue));
+        let link = &mut self.links[attempt.link as usize];
+        if link.queue.is_empty() {
+            // This also moves its start back to the front of its buffer.
+            link.queue.clear();
+            if !std::mem::replace(&mut link.offers_buffer, true) {
+                self.emptied.push(attempt.link);
+            }
         }
         // The queue is in the cache now. An aggregate is left to grow until its turn comes.
         if !aggregates && self.radios[attempt.sender as usize].queued > 0 {

@@ -45,6 +45,8 @@ pub struct Link {
     pub owed: Owed,
     /// Whether the second of `modes` is in use.
     pub fallen_back: bool,
+    /// Whether it is in the network's list of emptied links.
+    pub offers_buffer: bool,
     /// Its entries in its access point's order of service.
     pub listed: u32,
     pub modes: [Mode; 2],
@@ -90,22 +92,26 @@ impl Network {
     }
 
     #[inline(always)]
-    pub(crate) fn enqueue(&mut self, sender: u32, link: u32, mut packet: Packet) {
+    pub(crate) fn enqueue(&mut self, sender: u32, link: u32, packet: Packet) {
         let paced = packet.is(Packet::PACED);
         if !paced && self.radios[sender as usize].room <= 0 && !self.make_room(sender, link) {
             self.cells[self.radios[sender as usize].cell as usize].counts.drops += 1;
             return self.lose(packet);
         }
         let radio = &mut self.radios[sender as usize];
-        packet.expires = if paced { NEVER } else { self.now.saturating_add(radio.lifetime) };
-        packet.tries = 0;
+        let expires = if paced { NEVER } else { self.now.saturating_add(radio.lifetime) };
         radio.queued += 1;
         radio.room -= i32::from(!paced);
-        let queue = &mut self.links[link as usize].queue;
-        if queue.capacity() == 0 {
-            *queue = self.spare_queues.pop().unwrap_or_default();
+        while self.links[link as usize].queue.capacity() == 0
+            && let Some(donor) = self.emptied.pop()
+        {
+            let donor = &mut self.links[donor as usize];
+            donor.offers_buffer = false;
+            if donor.queue.is_empty() {
+                self.links[link as usize].queue = std::mem::take(&mut donor.queue);
+            }
         }
-        queue.push_back(packet);
+        self.links[link as usize].queue.push_back(Packet { expires, tries: 0, ..packet });
         if radio.serves {
             self.cells[radio.cell as usize].admit(link, &mut self.links);
         }
