@@ -28,7 +28,9 @@ def call(*words: str) -> str:
 
 @contextmanager
 def running(*words: str) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             yield process
         finally:
@@ -83,7 +85,9 @@ def sshd() -> Iterator[None]:
     Path("known_hosts").write_text("127.0.0.1 " + Path("key.pub").read_text())
     Path("ssh_config").write_text(f"HostName 127.0.0.1\nIdentityFile {here}/key\nUserKnownHostsFile {here}/known_hosts")
     # An empty home, so that no shell start-up file slows SSH down.
-    settings = f"HostKey {here}/key\nAuthorizedKeysFile {here}/key.pub\nStrictModes no\nPidFile none\nSetEnv HOME={here}"
+    settings = (
+        f"HostKey {here}/key\nAuthorizedKeysFile {here}/key.pub\nStrictModes no\nPidFile none\nSetEnv HOME={here}"
+    )
     Path("sshd_config").write_text(settings + "\nSubsystem sftp internal-sftp\n")
     Path("/run/sshd").mkdir(exist_ok=True)
     with running("/usr/sbin/sshd", "-D", "-f", f"{here}/sshd_config"):
@@ -157,7 +161,7 @@ def copy() -> None:
 def main() -> None:
     if os.environ.get("BENCH_NAMESPACE") != "own":
         os.execvp("unshare", ["unshare", "--net", "env", "BENCH_NAMESPACE=own", sys.executable, *sys.argv])
-    assert [link["ifname"] for link in json.loads(call("ip", "--json", "link", "show", "up"))] == []
+    assert not call("ip", "link", "show", "up"), "this is not a fresh namespace"
     call("ip", "link", "set", "dev", "lo", "up")
     parts = {part.__name__: part for part in [steps, ssh, idle, tcp, copy]}
     with tempfile.TemporaryDirectory() as folder:

@@ -122,6 +122,13 @@ fn a_clock_that_is_an_hour_off_is_measured_and_corrected() {
 }
 
 #[test]
+fn a_process_can_run_as_another_user() {
+    let Some(lab) = lab("60s") else { return };
+    let run = lab.desk.run("", "[victim] log(shell('id -un; echo $USER', user = 'nobody', cwd = '/').stdout)");
+    assert_eq!(run.ends(0).events("log"), ["victim: nobody\nnobody\n"]);
+}
+
+#[test]
 fn children_that_hold_stdout_or_escape_end_with_their_test_and_yes_is_cut() {
     let Some(lab) = lab("60s") else { return };
     let score = r#"

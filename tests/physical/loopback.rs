@@ -76,6 +76,18 @@ fn gear_acts_through_another_machines_agent_and_a_failed_reboot_says_why() {
     assert!(run.events("log")[0].ends_with("said: no"), "{:?}", run.events("log"));
 }
 
+#[test]
+fn components_that_share_an_agent_have_their_own_folders_and_processes() {
+    let desk = Desk::new();
+    let (_agent, address) = agent(&desk, "host");
+    desk.write("lab.toml", server("a", &address) + &server("b", &address));
+    let score = r#"[servers] { job = start("sleep", "600"); shell('echo $1 > name', computername); send(to = servers, size = 1KB) }
+        [a] crash()
+        [b] log(running(job))"#;
+    assert_eq!(desk.run("", score).ends(0).events("log"), ["b: true"]);
+    assert_eq!([desk.read("host/a/name"), desk.read("host/b/name")], ["a\n", "b\n"]);
+}
+
 /// Passes connections on, and breaks each in the middle of whatever it carries once that many bytes have passed.
 fn flapping_relay(to: String, bytes: u64) -> (String, std::sync::mpsc::Receiver<()>) {
     let (listener, (count, connections)) = (TcpListener::bind("127.0.0.1:0").unwrap(), std::sync::mpsc::channel());
@@ -99,11 +111,11 @@ fn flapping_relay(to: String, bytes: u64) -> (String, std::sync::mpsc::Receiver<
 fn a_link_that_keeps_breaking_runs_nothing_twice_and_loses_no_result() {
     let desk = Desk::new();
     let (_agent, address) = agent(&desk, "a");
-    let (relay, connections) = flapping_relay(address, 400_000);
+    let (relay, connections) = flapping_relay(address, 1_200_000);
     desk.write("lab.toml", server("a", &relay) + "grace = '60s'\n");
-    desk.write("big", "0123456789".repeat(200_000));
+    desk.write("big", "0123456789".repeat(500_000));
     let score = r#"test "t" { [a] {
-        for n in 1..30 { expect(len(shell('echo $1 >> ran; head -c 100000 /dev/zero', n).stdout) == 100000) }
+        for n in 1..30 { expect(len(shell('echo $1 >> ran; head -c 300000 /dev/zero', n).stdout) == 300000) }
         copy("big", "big")
         collect("big")
     } }"#;

@@ -65,6 +65,10 @@ pub async fn recover(folder: &Path) {
         let name = entry.file_name();
         let Some(mark) = name.to_str().and_then(|name| name.strip_prefix(PREFIX)) else { continue };
         let Ok(mut file) = File::open(entry.path()) else { continue };
+        // Its commands run with the agent's rights, so nobody else may have written it.
+        if !file.metadata().is_ok_and(|metadata| downbeat_platform::is_private(&metadata)) {
+            continue;
+        }
         let mut bytes = Vec::new();
         if mark.is_empty() || file.try_lock().is_err() || file.read_to_end(&mut bytes).is_err() {
             continue;
@@ -75,5 +79,27 @@ pub async fn recover(folder: &Path) {
             let _ = tool::run(&command).await;
         }
         let _ = fs::remove_file(entry.path());
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_dead_agents_own_journal_is_carried_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let (folder, undone) = (folder.path(), folder.path().join("undone"));
+        let journal = Journal::create(folder, downbeat_wire::random(), vec!["true".into()]).unwrap();
+        journal.record(1, [tool::words("touch {}", &[undone.to_str().unwrap()])].into_iter()).unwrap();
+        recover(folder).await;
+        let path = journal.path.clone();
+        drop(journal);
+        downbeat_platform::set_file_mode(&path, 0o666).unwrap();
+        recover(folder).await;
+        assert!(!undone.exists());
+        downbeat_platform::set_file_mode(&path, 0o600).unwrap();
+        recover(folder).await;
+        assert!(undone.exists() && !path.exists());
     }
 }

@@ -97,9 +97,9 @@ impl Agent {
 }
 
 /// Serves conductors until it is told to stop, and then cleans up. `ready` learns the address that it listens on.
-pub fn serve(config: Config, ready: impl FnOnce(SocketAddr)) -> Result<Exit, Error> {
+pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result<Exit, Error> {
     downbeat_platform::raise_open_files();
-    block_on(async {
+    block_on(async move {
         let Config { listen, key, folder, reach, recovery } = config;
         let acceptor = key.acceptor()?;
         let listener = TcpListener::bind(listen).await.map_err(|why| Error::Listen(listen, why))?;
@@ -137,15 +137,17 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr)) -> Result<Exit, Err
 
 /// Kills the processes, and undoes the changes, that agents which died in `folder` left behind.
 pub fn recover(folder: &Path) -> Result<(), Error> {
-    Ok(block_on(journal::recover(folder))?)
+    let folder = folder.to_owned();
+    Ok(block_on(async move { journal::recover(&folder).await })?)
 }
 
-fn block_on<F: Future>(future: F) -> io::Result<F::Output> {
+/// `future` runs as a task, since the outermost future is polled whenever any task wakes.
+fn block_on<F: Future + 'static>(future: F) -> io::Result<F::Output> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let output = tokio::task::LocalSet::new().block_on(&runtime, future);
+    let output = tokio::task::LocalSet::new().block_on(&runtime, async { tokio::task::spawn_local(future).await });
     // A thread may still be waiting for input.
     runtime.shutdown_background();
-    Ok(output)
+    Ok(output.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic())))
 }
 
 async fn input_closed() {

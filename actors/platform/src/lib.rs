@@ -10,7 +10,7 @@ mod tree;
 mod os;
 
 pub use os::{
-    Janitor, StopSignals, adopt_orphans, detach, exit_signal, file_mode, group_bind_address, private_file,
+    Janitor, StopSignals, adopt_orphans, detach, exit_signal, file_mode, group_bind_address, is_private, private_file,
     raise_open_files, run_as, set_file_mode, shell,
 };
 pub use sweep::{MARK, Reach, sweep};

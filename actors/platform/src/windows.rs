@@ -82,6 +82,10 @@ pub fn private_file(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
+pub fn is_private(_: &Metadata) -> bool {
+    true
+}
+
 pub fn file_mode(_: &Metadata) -> Option<u32> {
     None
 }
