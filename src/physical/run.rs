@@ -16,7 +16,7 @@ pub struct Flags {
     #[command(flatten)]
     play: play::Flags,
     /// Starts a throw-away agent on this machine for each laptop and server. Commands really run.
-    #[arg(long, required_unless_present = "lab")]
+    #[arg(long)]
     local: bool,
     /// Queues for a lab that another run holds.
     #[arg(long)]
@@ -47,6 +47,11 @@ impl Access {
 }
 
 pub fn run(flags: &Flags) -> Result<u8, Failure> {
+    if !flags.local && flags.play.inputs.lab.is_none() {
+        return Err(Failure::Input(
+            "a real run needs --lab LAB, or --local for throw-away agents on this machine".into(),
+        ));
+    }
     let keys = flags.access.keys.to_string_lossy();
     let command: &[&str] = if flags.local { &["run", "--local"] } else { &["run", "--keys", &keys] };
     let access = (!flags.local).then_some(&flags.access);

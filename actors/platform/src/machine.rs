@@ -19,6 +19,5 @@ pub fn boot_id() -> String {
 
 /// Who runs this process, and where.
 pub fn user_at_host() -> String {
-    let user = std::env::var(if cfg!(windows) { "USERNAME" } else { "USER" });
-    format!("{}@{}", user.as_deref().unwrap_or("someone"), System::host_name().unwrap_or_default())
+    format!("{}@{}", crate::os::user_name().as_deref().unwrap_or("someone"), System::host_name().unwrap_or_default())
 }

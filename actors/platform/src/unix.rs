@@ -116,6 +116,10 @@ pub fn shell(script: &str, args: &[String]) -> Command {
     command
 }
 
+pub(crate) fn user_name() -> Option<String> {
+    Some(User::from_uid(nix::unistd::getuid()).ok()??.name)
+}
+
 pub fn run_as(command: &mut Command, name: &str) -> io::Result<()> {
     let user = User::from_name(name)?.ok_or_else(|| io::Error::other("there is no such user"))?;
     command.uid(user.uid.as_raw()).gid(user.gid.as_raw());

@@ -67,6 +67,10 @@ pub fn shell(script: &str, args: &[String]) -> Command {
     command
 }
 
+pub(crate) fn user_name() -> Option<String> {
+    std::env::var("USERNAME").ok()
+}
+
 pub fn run_as(_: &mut Command, _: &str) -> io::Result<()> {
     Err(io::Error::other("Windows needs a password for that; run the agent in that user's session instead"))
 }

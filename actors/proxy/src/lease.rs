@@ -110,7 +110,7 @@ pub fn who(holder: &Holder) -> String {
     let seconds = (downbeat_wire::wall_clock() - holder.since).0.max(0) / 1_000_000_000;
     let age = Nanos::secs(if seconds < 120 { seconds } else { seconds / 60 * 60 });
     let printable = |text: &str| text.replace(char::is_control, " ");
-    format!("{}, which started {} {age} ago", printable(&holder.who), printable(&holder.score))
+    format!("{}, which started `{}` {age} ago", printable(&holder.who), printable(&holder.score))
 }
 
 async fn hand_back(session: &Rc<Session>, connection: Connection) {
