@@ -1,6 +1,8 @@
 //! The commands that make many runs.
 
 mod find_max;
+mod nightly;
+mod prospect;
 mod rehearse;
 mod sweep;
 mod workers;
@@ -13,6 +15,8 @@ pub enum Command {
     Sweep(sweep::Flags),
     /// Crashes, stalls and disconnects members in simulation, and lists what the score would not survive.
     Rehearse(rehearse::Flags),
+    /// Tests a build as a plan says, running only what has not passed already.
+    Nightly(nightly::Flags),
 }
 
 impl Command {
@@ -20,6 +24,7 @@ impl Command {
         match self {
             Self::Sweep(flags) => flags.workers.install(|| sweep::run(&flags)),
             Self::Rehearse(flags) => flags.workers.install(|| rehearse::run(&flags)),
+            Self::Nightly(flags) => nightly::run(&flags),
         }
     }
 }

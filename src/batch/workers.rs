@@ -12,7 +12,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn install(&self, work: impl FnOnce() -> Result<u8, Failure> + Send) -> Result<u8, Failure> {
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T, Failure> + Send) -> Result<T, Failure> {
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).stack_size(STACK_BYTES);
         pool.build().map_err(|error| Failure::Lab(format!("cannot start a thread: {error}")))?.install(work)

@@ -4,7 +4,7 @@ mod agent;
 mod lab;
 mod run;
 
-pub use run::Access;
+pub use run::{Access, open};
 
 use crate::Failure;
 

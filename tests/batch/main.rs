@@ -1,5 +1,7 @@
 //! `sweep`, `rehearse` and `nightly`, through the binary.
 
+mod nightly;
+mod nightly_labs;
 mod rehearse;
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,5 +11,5 @@ mod sweep;
 #[track_caller]
 fn wait_until(mut has_happened: impl FnMut() -> bool) {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
-    assert!((0..12_000).any(|_| has_happened() || (pause(), false).1), "it never happened");
+    assert!((0..6_000).any(|_| has_happened() || (pause(), false).1), "it never happened");
 }

@@ -13,6 +13,20 @@ pub fn digest(value: &impl Serialize) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&json))
 }
 
+/// The digest of a file, or of the names and contents of all the files in a folder.
+pub fn digest_contents(path: &Path) -> std::io::Result<String> {
+    let mut each = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        let (entry, mut hasher) = (entry?, xxhash_rust::xxh3::Xxh3::new());
+        if entry.file_type().is_file() {
+            std::io::copy(&mut std::io::BufReader::with_capacity(1 << 16, File::open(entry.path())?), &mut hasher)?;
+            let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
+            each.push((name.to_string_lossy().into_owned(), hasher.digest128()));
+        }
+    }
+    Ok(digest(&each))
+}
+
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     serde_json::from_slice(&fs::read(path).map_err(Error::reading(path))?).map_err(Error::reading(path))
 }

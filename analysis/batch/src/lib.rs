@@ -3,6 +3,7 @@
 //! Nothing here opens a lab. Whoever calls hands in the way to make one run.
 
 mod files;
+pub mod nightly;
 pub mod rehearse;
 pub mod sweep;
 

@@ -4,8 +4,8 @@ pub mod compare;
 pub mod export;
 mod find;
 pub mod many;
-mod page;
-mod plot;
+pub mod page;
+pub mod plot;
 mod run;
 
 use std::path::Path;

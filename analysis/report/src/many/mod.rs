@@ -3,7 +3,7 @@
 mod groups;
 mod machines;
 mod sweep;
-mod trends;
+pub mod trends;
 
 use std::collections::BTreeMap;
 

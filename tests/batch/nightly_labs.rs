@@ -1,0 +1,117 @@
+//! Plans on labs of real agents, on loopback.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+use crate::nightly::{night, ran};
+use crate::support::{DOWNBEAT, Desk, assert_has, needs_command};
+use crate::wait_until;
+
+const PLAN: &str = "wait = '0s'\n[[part]]\nname = 'app'\nversion = '1'
+[[lab]]\nname = 'a'\nfile = 'a.toml'\n[[lab]]\nname = 'b'\nfile = 'b.toml'\n";
+
+struct Agent {
+    process: Child,
+    address: String,
+}
+
+impl Agent {
+    /// `under` is a command that starts it.
+    fn start(desk: &Desk, name: &str, address: &str, under: &[&str]) -> Self {
+        let own = [DOWNBEAT, "agent", "--listen", address, "--dir", name, "--reboot-command", "false"];
+        let words = [under, &own].concat();
+        let mut command = Command::new(words[0]);
+        let mut process = command.args(&words[1..]).current_dir(desk.path("")).stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { process, address: line.rsplit(' ').next().unwrap().into() }
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+/// Labs `a` and `b`, of one laptop each.
+fn two_labs(scores: &str, score: &str) -> (Desk, [Agent; 2]) {
+    let desk = Desk::new().with("plan.toml", PLAN.to_owned() + scores).with("s.score", score);
+    desk.run("lab keys", 0);
+    let agents = ["a", "b"].map(|name| {
+        let agent = Agent::start(&desk, name, "127.0.0.1:0", &[]);
+        let lab = format!(
+            "[[laptop]]\nwired = true\nname = 'pc'\nagent = '{}'\ngrace = '3s'\nvars = {{ lab = '{name}' }}",
+            agent.address
+        );
+        desk.write(&format!("{name}.toml"), lab);
+        agent
+    });
+    (desk, agents)
+}
+
+fn labs(night: &Value) -> String {
+    let attempts = night["jobs"].as_array().unwrap().iter().flat_map(|job| job["attempts"].as_array().unwrap());
+    attempts.map(|attempt| attempt["lab"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_second_night_uses_no_lab_time_until_a_machine_changes() {
+    let scores = "[[score]]\nfile = 's.score'\nlabs = 'a'\n[[score]]\nname = 'other'\nfile = 's.score'\nlabs = 'b'";
+    let (desk, [_a, b]) = two_labs(scores, "test 'go' { [pc] exec('true') }");
+    let (first, second) = (night(&desk, "", 0), night(&desk, "", 0));
+    assert_eq!((&*labs(&first), &*labs(&second), second["lab_time_ns"].as_i64()), ("ab", "", Some(0)));
+    let reused = &second["jobs"][1]["tests"][0];
+    assert!(reused["reused"] == true && reused["source"]["run"] == first["jobs"][1]["attempts"][0]["run"]);
+
+    let address = b.address.clone();
+    drop(b);
+    let down = night(&desk, "--junit junit.xml", 4);
+    assert_eq!(down["build"], "undecided");
+    assert_has(&desk.read("junit.xml"), &["<error", "no lab could run it"]);
+    let same = Agent::start(&desk, "b", &address, &[]);
+    assert_eq!(labs(&night(&desk, "", 0)), "");
+    drop(same);
+    // Under this personality the kernel gives its version as 2.6.
+    if needs_command(&["setarch", "--uname-2.6", "true"]) {
+        let _changed = Agent::start(&desk, "b", &address, &["setarch", "--uname-2.6"]);
+        assert_eq!(labs(&night(&desk, "", 0)), "b");
+    }
+}
+
+#[test]
+fn it_takes_the_quicker_lab_unless_that_is_busy() {
+    let (desk, _agents) =
+        two_labs("[[score]]\nfile = 's.score'", "test 'go' { [pc] if vars.lab == 'a' { sleep(3s) } }");
+    assert_eq!([1, 2, 3].map(|_| labs(&night(&desk, "--all", 0))), ["a", "b", "b"]);
+    desk.write("hold.score", "shell('touch held; for i in $(seq 600); do test -e go && break; sleep 0.1; done')");
+    let mut holder = desk.command("run hold.score --lab b.toml").stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| desk.path("held").exists());
+    assert_eq!(labs(&night(&desk, "--all", 0)), "a");
+
+    desk.write("plan.toml", desk.read("plan.toml") + "\nlabs = 'b'");
+    assert_has(&desk.run("nightly plan.toml --all", 4), &["b is held by"]);
+    desk.write("plan.toml", desk.read("plan.toml").replace("'0s'", "'2min'"));
+    let mut waiting = desk.command("nightly plan.toml --all").stdout(Stdio::null()).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    desk.write("go", "");
+    assert!(holder.wait().unwrap().success() && waiting.wait().unwrap().success());
+}
+
+#[test]
+fn it_moves_on_from_a_lab_that_fails_and_then_avoids_it() {
+    let score = "test 'one' { [pc] ping() }\ntest 'two' { shell('touch reached'); [pc] if vars.lab == 'a' { sleep(2min); ping() } }";
+    let (desk, [a, _b]) = two_labs("[[score]]\nfile = 's.score'", score);
+    let address = a.address.clone();
+    let moved = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until(|| desk.path("reached").exists());
+            drop(a);
+        });
+        night(&desk, "", 0)
+    });
+    assert_eq!((&*labs(&moved), &*ran(&desk, &moved)), ("ab", "one two one two"));
+    let _back = Agent::start(&desk, "a", &address, &[]);
+    assert_eq!(labs(&night(&desk, "--all", 0)), "b");
+}
