@@ -38,6 +38,13 @@ pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover }: Flag
     if recover {
         return downbeat_agent::recover(&dir).map(|()| 0).map_err(failure);
     }
+    for (name, value) in downbeat_agent::inherited_variables(&super::this_program()?) {
+        // SAFETY: the only other thread is the main one, which is waiting for this one to end.
+        #[allow(unsafe_code)]
+        unsafe {
+            std::env::set_var(name, value);
+        }
+    }
     let config = Config {
         listen,
         key: Key::read(keys.join(AGENT_FILE)).map_err(|why| failure(why.into()))?,

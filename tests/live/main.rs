@@ -5,6 +5,7 @@
 mod guards;
 mod logs;
 mod page;
+mod processes;
 mod running;
 mod steering;
 #[path = "../support/mod.rs"]

@@ -98,7 +98,7 @@ pub async fn dispatch(member: &Rc<Member>, mut inbox: UnboundedReceiver<Request>
             Request::Piece(job, piece) => drop(member.jobs.borrow().get(&job).map(|job| job.pieces.send(piece))),
             Request::Cancel(job) => member.jobs.borrow().get(&job).into_iter().for_each(|job| job.cancelled.cancel()),
             Request::Cut { test, at } => drop(member.meter.send(Question::Cut { test, at })),
-            Request::Clock(_) | Request::ExpectSilence(_) => {}
+            Request::Clock(_) | Request::ExpectSilence(_) | Request::Reply(..) => {}
         }
     }
 }

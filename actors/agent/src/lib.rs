@@ -3,7 +3,9 @@
 //! It is one thread. Each component that the run has claimed is a [`member::Member`], whose session outlives
 //! any one connection, and whose end takes away everything that the run did to the machine.
 
+mod callers;
 mod capture;
+mod endpoint;
 mod files;
 mod host;
 mod iw;
@@ -34,6 +36,7 @@ use tokio::net::TcpListener;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::endpoint::inherited_variables;
 pub use crate::host::describe as describe_host;
 
 pub struct Config {
@@ -83,6 +86,7 @@ struct Agent {
     started: Instant,
     lease: RefCell<lease::Lease>,
     journal: journal::Journal,
+    endpoint: endpoint::Endpoint,
     rebooting: CancellationToken,
 }
 
@@ -112,6 +116,7 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
             port: address.port(),
             started: Instant::now(),
             lease: RefCell::default(),
+            endpoint: endpoint::Endpoint::default(),
             rebooting: CancellationToken::new(),
             reach,
             folder,

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::Agent;
+use crate::callers::Callers;
 use crate::job::{self, Running};
 use crate::meter::{self, Question};
 use crate::network::Network;
@@ -39,6 +40,7 @@ pub struct Member {
     pub link: Link<Report>,
     pub jobs: RefCell<HashMap<JobId, Rc<Running>>>,
     pub processes: Processes,
+    pub callers: Callers,
     pub network: Mutex<Network>,
     pub meter: UnboundedSender<Question>,
     /// Payload bytes of its test traffic, sent and received.
@@ -66,6 +68,7 @@ impl Member {
             link: Link::new(claim.beat()),
             jobs: RefCell::default(),
             processes: Processes::new(format!("{}.{session:016x}", agent.journal.mark)),
+            callers: Callers::new(),
             network: Mutex::default(),
             carried: Default::default(),
             ending: CancellationToken::new(),
@@ -105,6 +108,7 @@ impl Member {
             let hear = |heard| match heard {
                 Heard::Message(Request::Clock(map)) => member.clock.set(map),
                 Heard::Message(Request::ExpectSilence(until)) => member.excuse(member.instant(until)),
+                Heard::Message(Request::Reply(id, reply)) => member.callers.reply(id, reply),
                 Heard::Message(request) => drop(member.requests.send(request)),
                 Heard::Probe(sent) => member.link.echo(sent, member.agent.clocks()),
                 Heard::Echo(..) => {}

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::capture::Capture;
+use crate::endpoint;
 use crate::job::Job;
 
 /// How long output may still come after a process has exited, since a child of its may hold the pipes open.
@@ -67,6 +68,11 @@ impl Processes {
         self.any_started.get()
     }
 
+    /// Whether anything is left of the tree that a job started.
+    pub fn is_watching(&self, job: JobId) -> bool {
+        self.watched.borrow().contains_key(&job)
+    }
+
     pub fn is_running(&self, handle: OpId) -> bool {
         self.handles.borrow().get(&handle).is_some_and(|watch| !watch.exited.is_cancelled())
     }
@@ -114,7 +120,7 @@ fn spawn(job: &Job, process: Process, keep_output: bool) -> Result<Rc<Watch>, St
     }
     let folder = process.cwd.as_ref().map_or(member.folder.clone(), |cwd| member.folder.join(cwd));
     let mark = format!("{}.{}.{}.", member.processes.mark, job.test.0, job.id.0);
-    command.current_dir(&folder).env("DOWNBEAT_COMPONENT", &member.claim.component);
+    command.current_dir(&folder).env("DOWNBEAT_COMPONENT", &member.claim.component).envs(endpoint::variables(job));
     command.envs(process.env.iter().cloned()).env(MARK, &mark).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if process.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     let tree = member.agent.journal.arm().and_then(|()| Tree::spawn(command)).map_err(|why| match &process.user {
@@ -138,6 +144,7 @@ fn label(process: &Process) -> String {
 async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>, keep_output: bool) {
     let (stdin, stdout, stderr) = tree.pipes();
     let (out, err, drained) = (Capture::default(), Capture::default(), CancellationToken::new());
+    let take = |capture: &Capture| job.member.callers.redact(capture.take());
     let feed = async {
         if let Some((mut pipe, text)) = stdin.zip(process.stdin.as_ref()) {
             // A process need not read its input.
@@ -150,20 +157,27 @@ async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>,
     };
     let pipes = pin!(async { tokio::join!(feed, drain, std::future::pending::<()>()) });
     let life = async {
-        let mut killed = false;
+        let (mut killed, mut stopped) = (false, false);
         let status = loop {
             tokio::select! {
-                status = tree.exited() => break status.ok(),
-                () = watch.terminate.notified() => tree.terminate(),
-                () = watch.kill.cancelled(), if !killed => {
-                    killed = true;
-                    tree.kill();
-                }
+                            status = tree.exited() => break status.ok(),
+                            () = watch.terminate.notified() => {
+             stopped = true;
+             tree.terminate();
             }
+                            () = watch.kill.cancelled(), if !killed => {
+                                killed = true;
+                                tree.kill();
+                            }
+                        }
         };
         let _ = timeout(LINGER, drained.cancelled()).await;
         let (code, signal) = (status.and_then(|s| s.code()), status.and_then(downbeat_platform::exit_signal));
-        let output = Output { code, signal, stdout: out.take(), stderr: err.take() };
+        let output = Output { code, signal, stdout: take(&out), stderr: take(&err) };
+        // Somebody else killed it, and may have left orphans that would keep its locks for ever.
+        if signal.is_some() && !killed && !stopped {
+            job.member.free_locks(job.id);
+        }
         if keep_output {
             watch.output.replace(output.clone());
         }
@@ -178,7 +192,7 @@ async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>,
         () = life => {}
     }
     drop(tree);
-    let late = Output { stdout: out.take(), stderr: err.take(), ..Output::default() };
+    let late = Output { stdout: take(&out), stderr: take(&err), ..Output::default() };
     if late != Output::default() {
         job.give(Piece::Exited { command: format!("children of {}", label(&process)), output: Box::new(late) });
     }
@@ -186,5 +200,6 @@ async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>,
         sweep(&watch.mark, Reach::Marked).await;
     }
     job.member.processes.watched.borrow_mut().remove(&job.id);
+    job.member.free_locks(job.id);
     watch.gone.cancel();
 }

@@ -253,6 +253,10 @@ impl Session {
             Report::Sampled(usage) => {
                 self.sample(usage).into_iter().for_each(|s| self.run.outbox.push(Event::Sampled(s)))
             }
+            Report::Asked(id, steer) => {
+                self.tell(Input::Event(Event::Asked { component: self.id, id, steer: Box::new(steer) }));
+            }
+            Report::Withdrawn(id) => self.tell(Input::Event(Event::Withdrawn { component: self.id, id })),
             Report::Fault(why) => self.lost(why),
         }
     }

@@ -192,7 +192,12 @@ impl Stage for RealStage {
             Command::ExpectSilence { component, until } => {
                 self.fleet.sessions.get(&component).map(|session| session.send(&Request::ExpectSilence(until)));
             }
-            Command::Reply { .. } => {}
+            Command::Reply { component, id, reply } => {
+                let session = self.fleet.sessions.get(&component).unwrap_or(&self.conductor);
+                if !session.send(&Request::Reply(id, reply)) {
+                    session.send(&Request::Reply(id, Err("its value is too large to send".into())));
+                }
+            }
             Command::Cut { test } => self.fleet.cut(test),
             Command::ReadAirtime(query) => self.fleet.read_airtime(query),
             Command::Peek(query) => drop(tokio::task::spawn_local(self.fleet.clone().peek(query))),

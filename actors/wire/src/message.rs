@@ -5,6 +5,7 @@ use std::net::{SocketAddr, SocketAddrV4};
 use downbeat_core::op::{Answer, Datagrams, Impairment, OpId, Output, Process, TestId};
 use downbeat_core::radio::{Settings, Standard};
 use downbeat_core::record::Latency;
+use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{Bytes, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,7 @@ pub enum Request {
     },
     /// The conductor may not be heard until then.
     ExpectSilence(Nanos),
+    Reply(AskId, Reply),
 }
 
 /// From the agent.
@@ -47,6 +49,10 @@ pub enum Report {
     Sampled(Usage),
     /// Something that it had already answered for went wrong, so its network is not as the score thinks.
     Fault(String),
+    /// From one of its processes. Answered by one [`Request::Reply`].
+    Asked(AskId, Steer),
+    /// Gives up the lock that was asked for.
+    Withdrawn(AskId),
 }
 
 /// The work of one job. Those that are named after an `Op` mean the same.

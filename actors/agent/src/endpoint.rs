@@ -1,0 +1,64 @@
+//! Where the processes that a score started reach their run: a loopback port, opened for the first of them.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::path::Path;
+use std::rc::Rc;
+
+use downbeat_http::{Refusal, Request, Response, TOKEN_VARIABLE, URL_VARIABLE, answer, read_steer};
+use tokio::net::TcpListener;
+
+use crate::Agent;
+use crate::job::Job;
+
+const NOT_ALLOWED: &str = "a process may only log, record, set its status, get, lock, unlock and publish";
+
+/// Its URL, or nothing on a machine whose loopback is down, where processes still run.
+#[derive(Default)]
+pub struct Endpoint(OnceCell<String>);
+
+/// What tells a job's process where to ask.
+pub fn variables(job: &Job) -> [(&'static str, String); 2] {
+    let agent = &job.member.agent;
+    let url = agent.endpoint.0.get_or_init(|| open(agent.clone()).unwrap_or_default());
+    [(URL_VARIABLE, url.clone()), (TOKEN_VARIABLE, job.member.callers.token_of(job.id))]
+}
+
+/// What an agent's own environment needs for its processes to inherit: `program` on the `PATH`, and no web proxy
+/// between them and the endpoint. With a `PATH` set for each process instead, the standard library would have to fork.
+pub fn inherited_variables(program: &Path) -> Vec<(&'static str, OsString)> {
+    let get = std::env::var_os;
+    let path = get("PATH").unwrap_or("/usr/bin:/bin".into());
+    let path = std::env::join_paths(std::env::split_paths(&path).chain(program.parent().map(Into::into)));
+    let mut variables = Vec::from_iter(path.map(|path| ("PATH", path)));
+    variables.push(("DOWNBEAT_PROGRAM", program.into()));
+    if ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].into_iter().any(|name| get(name).is_some()) {
+        let mut spared = get("no_proxy").or_else(|| get("NO_PROXY")).unwrap_or_default();
+        if spared != "*" {
+            spared.push(if spared.is_empty() { "127.0.0.1" } else { ",127.0.0.1" });
+        }
+        variables.extend([("no_proxy", spared.clone()), ("NO_PROXY", spared)]);
+    }
+    variables
+}
+
+fn open(agent: Rc<Agent>) -> std::io::Result<String> {
+    let listener = TcpListener::from_std(downbeat_http::bind(0)?)?;
+    let url = format!("http://{}", listener.local_addr()?);
+    tokio::task::spawn_local(downbeat_http::serve(listener, async move |request| handle(&agent, request).await));
+    Ok(url)
+}
+
+async fn handle(agent: &Agent, request: Request) -> Result<Response, Refusal> {
+    let members = agent.lease.borrow().members().to_vec();
+    let caller = members.into_iter().find_map(|member| Some((member.callers.job_of(request.token())?, member)));
+    let (job, member) = caller.ok_or_else(Refusal::stranger)?;
+    if request.method() != downbeat_http::Method::POST {
+        return Err(Refusal::forbidden(&format!("{NOT_ALLOWED}, each with a POST")));
+    }
+    let steer = read_steer(request).await?;
+    if !steer.is_for_processes() {
+        return Err(Refusal::forbidden(NOT_ALLOWED));
+    }
+    answer(member.ending.run_until_cancelled(member.ask(job, steer)).await.ok_or_else(Refusal::over)?)
+}
