@@ -1,14 +1,18 @@
 //! A run's answers as text for a terminal.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use downbeat_core::record::{Level, kinds};
 use downbeat_core::steer::{MemberState, ResourceView};
 use downbeat_live::Status;
 use downbeat_live::log::Line;
-use downbeat_store::text::{clock, counted, duration, one_line, some_of};
+use downbeat_store::text::{clock, counted, cut, duration, one_line, some_of};
 
-/// How many names a list shows, and how many members' statuses.
+/// How many names a list shows, how many statuses, and how much of each.
 const NAMES: usize = 5;
 const STATUSES: usize = 20;
+const WIDTH: usize = 100;
 
 pub fn line(Line { time_ns, component, kind, level, message, .. }: &Line) -> String {
     let kind = if kind == kinds::LOG { String::new() } else { format!("{kind}: ") };
@@ -35,7 +39,7 @@ pub fn status(Status { about, verdict, steps_done, now, .. }: &Status) -> String
     ];
     for step in &now.steps {
         let (done, time) = (step.members - step.waiting_for.len(), duration(now.time_ns - step.start_ns));
-        lines.push(format!("Step     {}:{}  {}", step.file, step.line, step.label));
+        lines.push(format!("Step     {}:{}  {}", step.file, step.line, cut(&step.label, WIDTH)));
         let missing = some_of(&step.waiting_for, NAMES);
         lines.push(format!("         {done} of {} done after {time}, waiting for {missing}", step.members));
     }
@@ -44,13 +48,17 @@ pub fn status(Status { about, verdict, steps_done, now, .. }: &Status) -> String
         count => Some(format!("{count} {state}")),
     };
     lines.push(format!("Members  {}", MemberState::ALL.iter().filter_map(count).collect::<Vec<_>>().join(", ")));
-    let mut notable: Vec<_> =
-        now.members.iter().filter(|member| member.status.is_some() || member.state >= MemberState::Silent).collect();
-    notable.sort_by_key(|member| std::cmp::Reverse(member.state));
-    lines.extend(notable.iter().take(STATUSES).map(|member| {
-        format!("         {:12}  {:7}  {}", member.name, member.state, member.status.as_deref().unwrap_or_default())
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for member in now.members.iter().filter(|member| member.status.is_some() || member.state >= MemberState::Silent) {
+        let status = member.status.as_deref().unwrap_or_default();
+        alike.entry((Reverse(member.state), status)).or_default().push(member.name.clone());
+    }
+    lines.extend(alike.iter().take(STATUSES).map(|((Reverse(state), status), names)| {
+        format!("         {state:7}  {:24}  {}", some_of(names, 1), cut(status, WIDTH))
     }));
-    lines.extend(notable.get(STATUSES).map(|_| format!("         and {} more, in --json", notable.len() - STATUSES)));
+    if alike.len() > STATUSES {
+        lines.push(format!("         and {} more statuses, in --json", alike.len() - STATUSES));
+    }
     lines.extend(now.parameters.iter().map(|(name, value)| format!("Param    {name} = {value}")));
     lines.extend(now.queues.iter().filter(|(_, n)| **n > 0).map(|(name, n)| format!("Queue    {name} holds {n}")));
     lines.push(format!("Levels   {}", levels(&now.levels)));

@@ -20,14 +20,20 @@ pub fn call(id: &str) -> Result<(String, Vec<usize>), String> {
         .ok_or_else(|| "write the `call` of a row of calls.parquet, such as Parse:2.0.1".into())
 }
 
-/// Every change but the stop, since a replay is there to show how the run would have gone on.
+/// Every change but the stop, since a replay is there to show how the run would have gone on. For the same reason
+/// a hold ends where the run did.
 pub fn changes(dir: &Path) -> Result<Vec<(Nanos, Steer)>, Failure> {
-    Run::settle(dir)?;
+    let end = Run::settle(dir)?.duration_ns;
     let mut written = Vec::new();
     table::read(dir, &[], &mut Names::default(), |row: EventRow, names| {
         written.extend((&names[row.kind] == kinds::STEERED).then_some((row.time_ns, row.message)));
     })?;
     let unreadable = |error| Failure::Input(format!("`{}` holds a change that cannot be read: {error}", dir.display()));
     let changes = written.iter().map(|(time, json)| Ok((*time, serde_json::from_str(json).map_err(unreadable)?)));
-    changes.filter(|change| !matches!(change, Ok((_, Steer::Stop)))).collect()
+    let mut changes: Vec<_> = changes.collect::<Result<_, Failure>>()?;
+    changes.retain(|(_, change)| *change != Steer::Stop);
+    if let Some((_, Steer::Hold)) = changes.iter().rfind(|(_, change)| matches!(change, Steer::Hold | Steer::Release)) {
+        changes.push((end, Steer::Release));
+    }
+    Ok(changes)
 }

@@ -96,3 +96,14 @@ fn watching_a_dry_run_changes_nothing_in_it() {
     let transfers = |run| site.0.rows(run, |row: TransferRow, _| Some((row.start_ns, row.end_ns)));
     assert!(transfers("plain").len() == 600 && transfers("plain") == transfers("watched"));
 }
+
+#[test]
+fn a_run_that_was_stopped_while_held_replays_to_its_end() {
+    let site = Site::new("wait_for('go')\n[clients] ping()");
+    let mut run = site.start("sim s.score --lab lab.toml --watch", "out");
+    for command in ["hold", "publish go", "stop"] {
+        site.ctl(command);
+    }
+    assert_eq!(run.exit_code(), Some(130));
+    site.run("sim s.score --lab lab.toml --replay out --out again --max-lab-time 10min", 0);
+}

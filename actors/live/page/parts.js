@@ -37,7 +37,7 @@ export function showHeader(run) {
   say("#time", clock(run.time_ns));
   say("#done", `${run.steps_done.toLocaleString("en")} step${run.steps_done === 1 ? "" : "s"} done`);
   say("#test", run.test);
-  say("#alive", `${run.members.filter(({ state }) => state !== "dropped").length} of ${run.members.length} members in it`);
+  say("#alive", `${run.members.filter(({ state }) => state !== "dropped").length} of ${run.members.length} members`);
   say("#hold", run.held ? "Release" : "Hold");
   $("#controls").hidden = Boolean(run.verdict);
 
@@ -130,7 +130,7 @@ export function showParams({ parameters, verdict }, set) {
   const body = $("#params tbody");
   Object.entries(parameters).forEach(([name, value], at) => {
     if (!body.rows[at]) {
-      const input = Object.assign(element("input"), { name, ariaLabel: name, title: "Press Enter to change it for everyone" });
+      const input = Object.assign(element("input"), { name, ariaLabel: name });
       input.onkeydown = ({ key }) => key === "Enter" && set(input);
       body.append(row(["tight", name], ["", input]));
     }

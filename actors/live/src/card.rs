@@ -43,8 +43,8 @@ impl Card {
         let post = || {
             fs::create_dir_all(&shelf)?;
             let draft = NamedTempFile::new_in(&shelf)?;
-            draft.as_file().lock_shared()?;
             fs::write(&draft, serde_json::to_vec(self)?)?;
+            draft.as_file().lock_shared()?;
             let path = shelf.join(draft.path().file_name().unwrap_or_default()).with_added_extension("json");
             Ok(Posted { _locked: draft.persist(&path)?, _path: TempPath::try_from_path(path)? })
         };
