@@ -6,6 +6,7 @@ use std::sync::Arc;
 use downbeat_conductor::{Conductor, Config, Production, Settled};
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, read_text};
+use downbeat_fit::Fit;
 use downbeat_score::ast::Program;
 use downbeat_score::{Group, Target};
 
@@ -26,6 +27,9 @@ pub struct Inputs {
     /// Fixes a group's members, given between commas.
     #[arg(long, value_name = "NAME=MEMBERS")]
     pub group: Vec<String>,
+    /// What `calibrate` learnt from real runs, for whatever is simulated.
+    #[arg(long, value_name = "FILE")]
+    pub fit: Option<PathBuf>,
 }
 
 /// Inputs in which `check` finds no error.
@@ -38,6 +42,7 @@ pub struct Checked {
     pub files: Vec<(PathBuf, SourceId)>,
     pub lab: Arc<Lab>,
     pub resolved_lab: String,
+    pub fit: Option<(Arc<Fit>, SourceId)>,
     /// Whether it was checked for the machines that the lab file names.
     pub physical: bool,
     pub warnings: Vec<Diagnostic>,
@@ -79,7 +84,7 @@ impl Inputs {
                 lab.as_mut().and_then(|lab| fix_group(lab, text, span).map_err(|error| diagnostics.push(error)).ok()),
             );
         }
-        let lab = lab.map(Arc::new);
+        let mut lab = lab.map(Arc::new);
         let named = |lab| {
             fixed.iter().map(move |(span, name, members)| {
                 (*span, Group { name: Some(name.as_str().into()), ..Group::new(lab, members.clone()) })
@@ -90,6 +95,12 @@ impl Inputs {
         let target = Target { lab: lab.as_ref(), physical, parameters: &of_lab(false), groups: &groups };
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
+        let mut fit = None;
+        if let Some(path) = &self.fit {
+            let file = add_file(&mut sources, path, "fit")?;
+            let read = self.adopt_fit(&sources, file, &compiled.program, lab.as_mut(), &mut diagnostics);
+            fit = Some((Arc::new(read), file));
+        }
         let Some(lab) = lab.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)) else {
             return Err(mistakes(&sources, &diagnostics));
         };
@@ -102,9 +113,29 @@ impl Inputs {
             files,
             lab,
             resolved_lab: read.resolved,
+            fit,
             physical,
             warnings: diagnostics,
         })
+    }
+
+    /// Reads a fit, and puts its figures in place of the lab file's. What `--set` gives holds over both.
+    fn adopt_fit(
+        &self,
+        sources: &Sources,
+        file: SourceId,
+        program: &Program,
+        lab: Option<&mut Arc<Lab>>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Fit {
+        let lab = lab.map(Arc::make_mut);
+        let actions: Vec<_> = program.functions.iter().filter(|it| it.is_action).map(|it| &*it.name).collect();
+        let target = downbeat_fit::Target { lab: lab.as_deref(), actions: &actions };
+        let fit = downbeat_fit::read(sources, file, target, diagnostics);
+        let keys = self.set.iter().filter_map(|text| text.strip_prefix("lab.")?.split_once('='));
+        let kept: Vec<_> = keys.filter_map(|(key, _)| key.trim().rsplit_once('.')).collect();
+        lab.into_iter().for_each(|lab| fit.apply(lab, &kept));
+        fit
     }
 }
 
@@ -143,8 +174,13 @@ impl Checked {
 
     pub fn conductor(&self, config: Config) -> Result<Conductor<'_>, Failure> {
         let folder = self.files[0].0.parent().unwrap_or(Path::new("")).to_owned();
-        let config = Config { folder, physical: self.physical, ..config };
+        let fit = self.fit.as_ref().map(|(fit, _)| fit.clone());
+        let config = Config { folder, fit, physical: self.physical, ..config };
         Conductor::new(self.production(), config).map_err(|error| mistakes(&self.sources, &[error]))
+    }
+
+    pub fn fit_text(&self) -> Option<&str> {
+        self.fit.as_ref().map(|&(_, file)| self.sources[file].text.as_str())
     }
 
     /// The params and groups that a run with this seed would have.

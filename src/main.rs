@@ -2,6 +2,7 @@
 
 mod analysis;
 mod batch;
+mod calibrate;
 mod check;
 mod failure;
 mod inputs;
@@ -47,6 +48,8 @@ enum Command {
     Analysis(analysis::Command),
     #[command(flatten)]
     Batch(batch::Command),
+    /// Learns from real runs how long things take, for `sim --fit`.
+    Calibrate(calibrate::Flags),
     #[command(flatten)]
     Setup(setup::Command),
 }
@@ -60,6 +63,7 @@ impl Command {
             Self::Ctl(flags) => live::run(flags),
             Self::Analysis(command) => command.run(),
             Self::Batch(command) => command.run(),
+            Self::Calibrate(flags) => calibrate::run(&flags),
             Self::Setup(command) => command.run(),
         }
     }

@@ -66,6 +66,7 @@ impl Flags {
             ("the score or one of its imports", digest(&(name, score_texts(&first.checked)))),
             ("the varied values", digest(&(&self.vary, &self.find_max))),
             ("the lab or its settings", digest(&(&lab.name, resolved_lab))),
+            ("the fit", digest(&first.checked.fit_text())),
             ("the flags", digest(&(set, group, conduct))),
             ("the version of Downbeat", env!("CARGO_PKG_VERSION").into()),
         ];
@@ -178,10 +179,11 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn estimate(&self, variant: &Variant, runs: &[Summary]) -> Estimate {
-        let Inputs { score, lab, set, group } = &variant.checked.inputs;
+        let Inputs { score, lab, set, group, fit } = &variant.checked.inputs;
         let mut words = vec!["downbeat".into(), "sim".into(), score.display().to_string()];
         let flag = |name: &str, value: &String| [format!("--{name}"), value.clone()];
         words.extend(lab.iter().flat_map(|lab| flag("lab", &lab.display().to_string())));
+        words.extend(fit.iter().flat_map(|fit| flag("fit", &fit.display().to_string())));
         words.extend(set.iter().flat_map(|set| flag("set", set)).chain(group.iter().flat_map(|it| flag("group", it))));
         words.extend(self.flags.conduct.arguments());
         let command = shlex::try_join(words.iter().map(String::as_str)).expect("an argument has no NUL");

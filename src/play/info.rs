@@ -10,6 +10,7 @@ use super::{Conduct, Venue};
 use crate::inputs::Checked;
 
 const LAB_COPY: &str = "lab.toml";
+const FIT_COPY: &str = "fit.toml";
 
 pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Venue, settled: &Settled) -> RunInfo {
     let names = |members: &Vec<_>| members.iter().map(|&id| checked.lab[id].name.to_string()).collect::<Vec<_>>();
@@ -28,6 +29,12 @@ pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Ve
     flag("lab", LAB_COPY.into());
     flag("seed", config.seed.to_string());
     of_score.iter().for_each(|&text| flag("set", text.clone()));
+    if let Some(fit) = checked.fit_text() {
+        flag("fit", FIT_COPY.into());
+        files.push((FIT_COPY.into(), fit.into()));
+        // The lab's copy has these already, but only as flags do they hold over the fit.
+        of_lab.iter().for_each(|&text| flag("set", text.clone()));
+    }
     checked.inputs.group.iter().for_each(|text| flag("group", text.clone()));
     config
         .favoured

@@ -127,6 +127,9 @@ pub fn play<S: Stage>(
     venue: Venue,
     open: impl AsyncFn(&Opening) -> Result<S, Failure>,
 ) -> Result<u8, Failure> {
+    if venue.mode == Mode::Real && flags.inputs.fit.is_some() {
+        return Err(Failure::Input("--fit is for what is simulated, and in this run nothing is".into()));
+    }
     let checked = flags.inputs.check(venue.physical)?;
     let settled = checked.settle(flags.seed)?;
     flags.conduct.selection.check(&checked, flags.seed)?;

@@ -8,6 +8,7 @@ use downbeat_core::record::{Mode, StepId, TestHead};
 use downbeat_core::steer::Steer;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
+use downbeat_fit::Fit;
 use downbeat_score::ast::Program;
 
 /// A checked score and its lab.
@@ -57,6 +58,8 @@ pub struct Config {
     pub least_factors: Vec<(Span, f64)>,
     /// Keeps a [`StepNote`](crate::StepNote) for each step, and lets no factor drop anyone.
     pub take_notes: bool,
+    /// The times and failure rates that simulated members draw from.
+    pub fit: Option<Arc<Fit>>,
 }
 
 impl Config {
@@ -75,6 +78,7 @@ impl Config {
             fault: None,
             least_factors: Vec::new(),
             take_notes: false,
+            fit: None,
         }
     }
 }

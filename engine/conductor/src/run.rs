@@ -15,6 +15,7 @@ use downbeat_score::library::{Abilities, Builtin};
 
 use crate::config::{Config, Production};
 use crate::coordination::Shared;
+use crate::interpret::Draws;
 use crate::members::Member;
 use crate::prologue::Prologue;
 use crate::requests::Requests;
@@ -36,6 +37,7 @@ pub struct Run<'p> {
     pub commands: RefCell<Vec<Command>>,
     pub records: RefCell<Vec<Record>>,
     pub requests: RefCell<Requests>,
+    pub draws: RefCell<Draws>,
     pub globals: Rc<Scope>,
     pub prologue: RefCell<Prologue<'p>>,
     /// The lab's components, then the conductor.
@@ -88,6 +90,7 @@ impl<'p> Run<'p> {
             commands: RefCell::default(),
             records: RefCell::default(),
             requests: RefCell::default(),
+            draws: RefCell::default(),
             globals: Scope::new(program.main.frame, None, None),
             prologue: RefCell::default(),
             members: config.presence.iter().map(Member::new).chain([Member::default()]).collect(),

@@ -1,6 +1,6 @@
 //! Calls of functions and actions, and the row that each timed call leaves.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use downbeat_core::record::{Action, Ending, Record};
@@ -11,6 +11,7 @@ use downbeat_score::library::{self, Arguments, Builtin, Class, Misplaced};
 use downbeat_score::{Doubt, Value};
 
 use super::Options;
+use super::fitted::{Budget, Counts};
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::runtime::Boxed;
 use crate::variables::Scope;
@@ -24,6 +25,11 @@ const DEEPEST_NESTING: u32 = 4000;
 pub struct CallTotals {
     pub assumed: Cell<bool>,
     pub network: Cell<Nanos>,
+    /// The rest is for drawing from a fit. This is set only where the run has one.
+    pub(super) action: Option<Name>,
+    pub(super) may_fit: bool,
+    pub(super) counts: RefCell<Counts>,
+    pub(super) budget: Cell<Option<Budget>>,
 }
 
 /// A call under way. It is recorded however it ends, even by being dropped.
@@ -38,7 +44,9 @@ pub(super) struct Timed<'a, 'p> {
 
 impl<'a, 'p> Timed<'a, 'p> {
     pub fn begin(context: &'a Context<'p>, name: &'a Name, operation: bool) -> Self {
-        Self { context, name, operation, start: context.run.now(), totals: Rc::default(), ending: None }
+        let action = (!operation && context.run.config.fit.is_some()).then(|| name.clone());
+        let totals = Rc::new(CallTotals { action, may_fit: context.may_fit(), ..CallTotals::default() });
+        Self { context, name, operation, start: context.run.now(), totals, ending: None }
     }
 
     pub fn end<T>(mut self, flow: Flow<T>) -> Flow<T> {
@@ -158,6 +166,7 @@ impl<'p> Context<'p> {
             _ if function.is_action => {
                 self.needs_run(span)?;
                 let timed = Timed::begin(self, &function.name, false);
+                timed.totals.budget.set(self.draw_budget(&function.name, function.model.is_some()));
                 let result =
                     Self { call: Some(timed.totals.clone()), depth: self.depth + 1, ..inside }.body(function).await;
                 timed.end(result)
@@ -172,7 +181,11 @@ impl<'p> Context<'p> {
         let Some(body) = model.or(function.body.as_ref()) else {
             return Err(FailureKind::Error.at(function.span, format!("`{}` has only a `model` body", function.name)));
         };
-        match self.block(body).await {
+        let flow = self.block(body).await;
+        if model.is_some() && matches!(flow, Ok(()) | Err(Unwind::Return(_))) {
+            self.spend_budget(function.span).await?;
+        }
+        match flow {
             Err(Unwind::Return(value)) => Ok(value),
             flow => {
                 self.strand.doubt.set(Doubt::None);

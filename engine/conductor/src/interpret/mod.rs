@@ -3,6 +3,7 @@
 mod attempt;
 mod call;
 mod expression;
+mod fitted;
 mod operation;
 mod parallel;
 mod perform;
@@ -11,5 +12,6 @@ mod statement;
 
 pub use attempt::Options;
 pub use call::CallTotals;
+pub use fitted::Draws;
 pub use perform::DEFAULT_LIMIT;
 pub use statement::Holding;

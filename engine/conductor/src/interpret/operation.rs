@@ -38,7 +38,7 @@ impl<'p> Context<'p> {
             Builtin::Sleep => {
                 let duration = arguments.duration("duration").unwrap_or_default();
                 let is_simulated = self.member.is_some_and(|id| run.config.presence[id.index()] == Presence::Simulated);
-                if self.in_model && is_simulated && !self.rules.in_background {
+                if self.in_model && (is_simulated || self.budget().is_some()) && !self.rules.in_background {
                     return self.perform(Op::Work(duration), arguments, totals, span).await;
                 }
                 run.sleep_until(run.now() + duration, Urgency::Prompt).await;

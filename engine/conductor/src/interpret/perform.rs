@@ -67,8 +67,21 @@ impl Context<'_> {
         ["files", &test, self.run.name(self.member)].iter().collect()
     }
 
-    pub(super) async fn perform(&self, op: Op, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
+    pub(super) async fn perform(
+        &self,
+        mut op: Op,
+        arguments: &Arguments,
+        totals: &CallTotals,
+        span: Span,
+    ) -> Flow<Value> {
         let (run, performer, asked) = (&self.run, self.performer(), self.run.now());
+        let work = self.fitted_work(&op, arguments.builtin);
+        let answer = work.and_then(|work| work.replace(&mut op));
+        let began = asked + self.start_delay();
+        let ready = began + self.transfer_delay(&op);
+        if ready > asked {
+            run.sleep_until(ready, Urgency::Prompt).await;
+        }
         let limit = if self.rules.limited { Nanos::NEVER } else { asked + told_to_take(&op) + DEFAULT_LIMIT };
         let (starts, is_traffic, reboots) =
             (matches!(op, Op::Start(_)), op.is_traffic(), matches!(op, Op::Reboot { .. }));
@@ -76,18 +89,22 @@ impl Context<'_> {
         silence.inspect(|&silence| run.excuse(performer, asked + silence));
         let request = run.ask(performer, self.place(), op);
         let id = request.id;
-        let Some(outcome) = request.outcome(limit, Urgency::Backstop).await else {
+        let Some(mut outcome) = request.outcome(limit, Urgency::Backstop).await else {
             let message =
                 format!("`{}` ran {DEFAULT_LIMIT} past its time; a `timelimit` allows more", arguments.builtin.name());
             return Err(FailureKind::DefaultLimit.at(span, message));
+        };
+        let is_fitted = match work {
+            Some(work) => Box::pin(self.finish_work(work, answer, began, &mut outcome)).await,
+            None => false,
         };
         match silence {
             Some(_) if reboots => run.end_excuse(performer),
             Some(silence) => run.excuse(performer, run.now() + silence),
             None => {}
         }
-        self.step.iter().for_each(|step| step.note_beginning(asked, outcome.began.unwrap_or(asked)));
-        totals.assumed.set(outcome.assumed);
+        self.step.iter().for_each(|step| step.note_beginning(asked, outcome.began.unwrap_or(began)));
+        totals.assumed.set(outcome.assumed && !is_fitted);
         totals.network.set(if is_traffic { run.now() - asked } else { Nanos::ZERO });
         let doubt = match (outcome.assumed, arguments.get("assume")) {
             (false, _) => Doubt::None,

@@ -60,6 +60,10 @@ impl<'p> StepState<'p> {
         self.parts.iter().map(|part| part.member)
     }
 
+    pub fn label(&self) -> &str {
+        &self.step.label
+    }
+
     pub fn assign(&self, part: usize, task: TaskId) {
         self.parts[part].task.set(Some(task));
     }

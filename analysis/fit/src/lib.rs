@@ -1,0 +1,126 @@
+//! Fits a dry run to real runs.
+//!
+//! Each real run is set beside a dry run of the same score, lab and seed. That shows what the models account for
+//! already, such as transfers, so that only the rest is fitted and nothing is counted twice.
+
+mod accuracy;
+mod air;
+mod calls;
+mod delays;
+mod display;
+mod laws;
+mod links;
+mod observed;
+mod speeds;
+mod survival;
+mod throughput;
+mod timings;
+mod work;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use downbeat_core::{Lab, Name};
+use downbeat_fit::{Fit, Machine};
+use rayon::prelude::*;
+use statrs::statistics::{Data, Median};
+
+pub use accuracy::{Accuracy, Miss};
+pub use laws::{ENOUGH_CALLS, FEWEST_CALLS};
+pub use observed::Observed;
+
+/// How many runs are left out, one at a time, to measure the error.
+const MOST_LEFT_OUT: usize = 5;
+
+/// Plays a real run's score again in virtual time.
+pub type DryRun<E> = Box<dyn Fn(Option<&Fit>) -> Result<Observed, E> + Send + Sync>;
+
+/// One real run.
+pub struct Evidence<E> {
+    pub name: String,
+    pub lab: Arc<Lab>,
+    /// The score's actions that have a `model` body.
+    pub modelled: HashSet<Name>,
+    /// Whether its traffic crossed the links that the lab file describes.
+    pub used_links: bool,
+    /// Whether it ran to its end and all of it was real, so that a dry run can be judged by it.
+    pub is_whole: bool,
+    pub real: Observed,
+    /// Without a fit.
+    pub dry: Observed,
+    pub dry_run: DryRun<E>,
+}
+
+pub struct Calibration {
+    pub fit: Fit,
+    pub runs: Vec<String>,
+    /// What could not be fitted, and why.
+    pub not_fitted: Vec<String>,
+    pub accuracy: Vec<Accuracy>,
+}
+
+impl Calibration {
+    pub fn new<E: Send>(runs: &[Evidence<E>]) -> Result<Self, E> {
+        let all: Vec<_> = runs.iter().collect();
+        let (fit, not_fitted) = fit_to(&all)?;
+        let whole: Vec<_> = runs.iter().filter(|run| run.is_whole).collect();
+        let left_out: Vec<_> = whole.iter().step_by(whole.len().div_ceil(MOST_LEFT_OUT).max(1)).collect();
+        let judge = |run: &&&Evidence<E>| {
+            let others: Vec<_> = runs.iter().filter(|&other| !std::ptr::eq(other, **run)).collect();
+            let fitted = (run.dry_run)(Some(&fit_to(&others)?.0))?;
+            Ok(Accuracy::new(&run.name, &run.real, &run.dry, &fitted))
+        };
+        let accuracy = left_out.par_iter().map(judge).collect::<Result<_, E>>()?;
+        Ok(Self { fit, runs: runs.iter().map(|run| run.name.clone()).collect(), not_fitted, accuracy })
+    }
+
+    /// Whether the runs were enough for anything beyond the delays, which are small.
+    pub fn has_learnt(&self) -> bool {
+        !self.fit.timings.is_empty() || !self.fit.machines.is_empty()
+    }
+}
+
+/// What a fit's parts have found, by the name of a component or group.
+#[derive(Default)]
+struct Findings {
+    machines: BTreeMap<String, Machine>,
+    not_fitted: Vec<String>,
+}
+
+impl Findings {
+    fn machine(&mut self, name: &str) -> &mut Machine {
+        self.machines.entry(name.into()).or_insert_with(|| Machine { name: name.into(), ..Machine::default() })
+    }
+}
+
+fn fit_to<E: Send>(runs: &[&Evidence<E>]) -> Result<(Fit, Vec<String>), E> {
+    let (mut found, mut fit) = (Findings::default(), Fit::default());
+    (fit.start_delay, fit.transfer_delay) = (delays::start(runs), delays::transfer(runs));
+    air::fit(runs, &mut found);
+    links::fit(runs, &mut found);
+    fit.machines = found.machines.values().cloned().collect();
+
+    let mut work = work::Work::default();
+    for run in runs {
+        // A model's traffic is taken out of the real time as it will be simulated: on the fitted links.
+        let again = work::models_hide_time(run).then(|| (run.dry_run)(Some(&fit))).transpose()?;
+        work.add(run, again.as_ref().unwrap_or(&run.dry));
+    }
+    speeds::fit(&mut work, runs, &mut found);
+    fit.timings = timings::fit(&work, &mut found.not_fitted);
+    fit.machines = found.machines.into_values().collect();
+    Ok((fit, found.not_fitted))
+}
+
+/// The name under which a component is pooled with its like, which a larger lab has more of.
+fn class_of<'a>(lab: &'a Lab, component: &'a downbeat_core::lab::Component) -> &'a str {
+    downbeat_fit::table_of(lab, &component.name).unwrap_or_else(|| match component.kind {
+        downbeat_core::Kind::Laptop => component.groups.first().map_or(component.kind.plural(), |group| group),
+        _ => &component.name,
+    })
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values: Vec<_> = values.into_iter().collect();
+    (!values.is_empty()).then(|| Data::new(values).median())
+}

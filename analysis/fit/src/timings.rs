@@ -1,0 +1,120 @@
+//! From each action's samples to its timings: one for all its calls, and more where some calls differ.
+
+use std::collections::BTreeMap;
+
+use downbeat_core::Name;
+use downbeat_core::record::Ending;
+use downbeat_fit::{Law, Part, Timing};
+use downbeat_store::text::{counted, whole};
+
+use crate::survival::Curve;
+use crate::work::{Sample, Series, Work};
+use crate::{laws, median};
+
+struct Fitter<'a> {
+    work: &'a Work,
+    series: &'a Series,
+    timings: &'a mut Vec<Timing>,
+}
+
+pub fn fit(work: &Work, not_fitted: &mut Vec<String>) -> BTreeMap<Name, Vec<Timing>> {
+    let mut all: BTreeMap<Name, Vec<Timing>> = BTreeMap::new();
+    for ((action, operation), series) in work.series.iter().filter(|(_, series)| !series.samples.is_empty()) {
+        let mut fitter = Fitter { work, series, timings: all.entry(action.clone()).or_default() };
+        // Commands outside any action have nothing in common from one step to the next.
+        for (step, samples) in split(&series.samples, |sample| sample.step.filter(|_| action.is_empty())) {
+            let part = Part { operation: operation.clone(), nth: None, step: step.map(|it| work.names[it].into()) };
+            if let Err(why) = fitter.add_with_exceptions(&part, &samples) {
+                not_fitted.push(format!("{}: {why}", crate::display::title(action, &part)));
+            }
+        }
+    }
+    all.retain(|_, timings| !timings.is_empty());
+    all
+}
+
+fn split<K: Ord>(samples: &[Sample], key: impl Fn(&Sample) -> K) -> BTreeMap<K, Vec<Sample>> {
+    let mut parts: BTreeMap<K, Vec<Sample>> = BTreeMap::new();
+    samples.iter().for_each(|sample| parts.entry(key(sample)).or_default().push(*sample));
+    parts
+}
+
+/// The times of the calls that did not fail.
+fn curve(samples: &[Sample]) -> Curve {
+    let kept = samples.iter().filter(|sample| sample.outcome != Ending::Error);
+    Curve::new(kept.map(|sample| (sample.time, sample.outcome != Ending::Ok)))
+}
+
+/// The share of the calls that fail, and how many ended. Failures are often quick, so the calls that were cut off are
+/// taken to fail as often as the slowest fifth of the others.
+fn failures(samples: &[Sample]) -> (f64, f64) {
+    let mut ended: Vec<_> = samples.iter().filter(|it| matches!(it.outcome, Ending::Ok | Ending::Error)).collect();
+    ended.sort_by(|a, b| b.time.total_cmp(&a.time));
+    let failed = |some: &[&Sample]| some.iter().filter(|sample| sample.outcome == Ending::Error).count() as f64;
+    let (slowest, cut_off) = (&ended[..ended.len().div_ceil(5)], samples.len() - ended.len());
+    let unseen = cut_off as f64 * failed(slowest) / slowest.len().max(1) as f64;
+    ((failed(&ended) + unseen) / samples.len() as f64, ended.len().max(1) as f64)
+}
+
+/// Whether some of the parts of `all` differ from it, in time or in failures.
+fn differ<K>(parts: &BTreeMap<K, Vec<Sample>>, all: &[Sample]) -> bool {
+    /// Standard errors.
+    const BY_CHANCE: f64 = 5.0;
+    if parts.len() < 2 {
+        return false;
+    }
+    let (whole, (rate, _)) = (curve(all), failures(all));
+    parts.values().filter(|part| part.len() >= laws::FEWEST_CALLS).any(|part| {
+        let (own, count) = failures(part);
+        (own - rate).abs() > BY_CHANCE * (rate * (1.0 - rate) / count).sqrt() && own * count >= 3.0
+            || curve(part).stands_out_from(&whole)
+    })
+}
+
+impl Fitter<'_> {
+    /// An action's second command may be nothing like its first, and its arguments may differ from step to step.
+    fn add_with_exceptions(&mut self, part: &Part, samples: &[Sample]) -> Result<(), String> {
+        self.timings.push(self.timing(part.clone(), samples)?);
+        let by_nth = split(samples, |sample| sample.nth);
+        if part.nth.is_none() && differ(&by_nth, samples) {
+            for (nth, samples) in by_nth {
+                // One that is too rare for a fit of its own keeps the general one.
+                let _ = self.add_with_exceptions(&Part { nth: Some(nth), ..part.clone() }, &samples);
+            }
+            return Ok(());
+        }
+        let by_step = split(samples, |sample| sample.step);
+        if differ(&by_step, samples) {
+            for (step, samples) in by_step.iter().filter_map(|(step, samples)| Some(((*step)?, samples))) {
+                let part = Part { step: Some(self.work.names[step].into()), ..part.clone() };
+                self.timings.extend(self.timing(part, samples).ok());
+            }
+        }
+        Ok(())
+    }
+
+    fn timing(&self, part: Part, samples: &[Sample]) -> Result<Timing, String> {
+        let failed: Vec<_> = samples.iter().filter(|sample| sample.outcome == Ending::Error).collect();
+        let of_failures = laws::choose(&Curve::new(failed.iter().map(|sample| (sample.time, false))));
+        let (curve, series) = (curve(samples), self.series);
+        let duration = match (laws::choose(&curve), &of_failures) {
+            // It nearly always fails.
+            (Err(_), Ok(law)) if failed.len() >= laws::ENOUGH_CALLS => law.clone(),
+            (law, _) => law?,
+        };
+        let typical_failure = median(failed.iter().map(|sample| sample.time)).map(laws::nanos).map(Law::Constant);
+        let of_model = series.model_failures as f64 / series.sleeps.len().max(1) as f64;
+        let (calls, cut_off) = (samples.len() as u64, (curve.points.len() - curve.complete) as u64);
+        let notable = [(failed.len() as u64, "failed"), (cut_off, "cut off")].into_iter().filter(|it| it.0 > 0);
+        let notable: String = notable.map(|(count, what)| format!(", {} {what}", whole(count))).collect();
+        Ok(Timing {
+            part,
+            duration,
+            failure_rate: (failures(samples).0 - of_model).max(0.0),
+            fails_after: of_failures.ok().or(typical_failure),
+            uses_speed: !series.ignores_speed,
+            sleeps: median(series.sleeps.iter().copied()).map(|count| count.round() as u32).filter(|&count| count > 1),
+            basis: counted(calls, "call") + &notable,
+        })
+    }
+}

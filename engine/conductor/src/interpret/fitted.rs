@@ -1,0 +1,198 @@
+//! Times and failures that a simulated member draws from a fit, in place of nominal ones and of a model's sleeps.
+
+use downbeat_core::op::{Answer, Op, Outcome, Output};
+use downbeat_core::protocol::Presence;
+use downbeat_core::random::Stream;
+use downbeat_core::record::{Mode, StepId};
+use downbeat_core::{ComponentId, Nanos};
+use downbeat_diagnostic::Span;
+use downbeat_fit::Fit;
+use downbeat_score::library::{Arguments, Builtin};
+use rustc_hash::FxHashMap;
+
+use super::CallTotals;
+use crate::context::{Context, Flow};
+use crate::runtime::Urgency;
+
+/// What a run keeps for drawing from its fit.
+#[derive(Default)]
+pub struct Draws {
+    streams: FxHashMap<ComponentId, Stream>,
+    /// The operations that each member has called outside any action, in its latest step.
+    outside: FxHashMap<ComponentId, (Option<StepId>, Counts)>,
+}
+
+/// How often each operation has been called.
+#[derive(Default)]
+pub struct Counts(Vec<(Builtin, u32)>);
+
+impl Counts {
+    fn next(&mut self, operation: Builtin) -> u32 {
+        match self.0.iter_mut().find(|(own, _)| *own == operation) {
+            Some((_, count)) => {
+                *count = count.saturating_add(1);
+                *count
+            }
+            None => {
+                self.0.push((operation, 1));
+                1
+            }
+        }
+    }
+}
+
+/// One piece of fitted work.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    /// At speed 1.
+    time: Nanos,
+    fails: bool,
+}
+
+/// The work that was drawn for a whole call of an action.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// What its next sleep or command takes.
+    next: Work,
+    /// Whether each of its sleeps takes that much, and not only the first.
+    repeats: bool,
+    touched: bool,
+}
+
+impl Work {
+    /// Makes `op` this work, if it would only have pretended, and gives the answer that it would have given.
+    pub fn replace(self, op: &mut Op) -> Option<Answer> {
+        let answer = match op {
+            Op::Exec(process) => {
+                let stdout = process.assume.take().unwrap_or_default();
+                Answer::Output(Box::new(Output { code: Some(0), stdout, ..Output::default() }))
+            }
+            Op::Work(_) | Op::Ping | Op::Copy { .. } | Op::Collect { .. } => Answer::Nothing,
+            _ => return None,
+        };
+        *op = Op::Work(self.time);
+        Some(answer)
+    }
+}
+
+impl Context<'_> {
+    /// The fit, where it holds: on what is simulated, and outside robustness calls, whose failures are their point.
+    fn fit(&self) -> Option<&Fit> {
+        let config = &self.run.config;
+        let is_simulated = |id: ComponentId| config.presence[id.index()] == Presence::Simulated;
+        config
+            .fit
+            .as_deref()
+            .filter(|_| self.member.map_or(config.mode == Mode::Simulated, is_simulated) && self.may_fit())
+    }
+
+    pub(super) fn may_fit(&self) -> bool {
+        self.call.as_ref().is_none_or(|call| call.may_fit)
+    }
+
+    fn speed(&self) -> f64 {
+        self.member.map_or(1.0, |id| self.run.lab[id].speed)
+    }
+
+    fn with_stream<T>(&self, draw: impl FnOnce(&mut Stream) -> T) -> T {
+        let new = || Stream::new(self.run.config.seed, self.run.name(self.member), "fit");
+        draw(self.run.draws.borrow_mut().streams.entry(self.performer()).or_insert_with(new))
+    }
+
+    fn draw_work(&self, action: &str, operation: Option<&str>, nth: u32) -> Option<(Work, Option<u32>)> {
+        let timing = self.fit()?.timing(action, operation, nth, self.step.as_ref().map(|step| step.label()))?;
+        let (time, fails) = self.with_stream(|stream| {
+            let fails = stream.chance(timing.failure_rate);
+            (timing.fails_after.as_ref().filter(|_| fails).unwrap_or(&timing.duration).draw(stream), fails)
+        });
+        // The model divides work by the machine's speed.
+        Some((Work { time: if timing.uses_speed { time } else { time.scaled(self.speed()) }, fails }, timing.sleeps))
+    }
+
+    pub(super) fn draw_budget(&self, action: &str, has_model: bool) -> Option<Budget> {
+        let (work, sleeps) = self.draw_work(action, None, 1)?;
+        let sleeps = sleeps.filter(|_| has_model);
+        let time = work.time.scaled(1.0 / f64::from(sleeps.unwrap_or(1)));
+        Some(Budget { next: Work { time, ..work }, repeats: sleeps.is_some(), touched: false })
+    }
+
+    pub(super) fn budget(&self) -> Option<Budget> {
+        self.call.as_ref()?.budget.get()
+    }
+
+    /// Does the work of a `model` body that had no sleep to put it in.
+    pub(super) async fn spend_budget(&self, span: Span) -> Flow {
+        if self.budget().is_some_and(|budget| !budget.touched) {
+            let sleep = Arguments::new(Builtin::Sleep);
+            Box::pin(self.perform(Op::Work(Nanos::ZERO), &sleep, &CallTotals::default(), span)).await?;
+        }
+        Ok(())
+    }
+
+    /// What the fit says that this op takes. Transfers, and copies of a known size, are left to the network model.
+    pub(super) fn fitted_work(&self, op: &Op, operation: Builtin) -> Option<Work> {
+        self.fit()?;
+        let nth = match &self.call {
+            Some(call) => call.counts.borrow_mut().next(operation),
+            None => {
+                let (step, mut draws) = (self.place().step, self.run.draws.borrow_mut());
+                let (latest, counts) = draws.outside.entry(self.performer()).or_default();
+                if std::mem::replace(latest, step) != step {
+                    counts.0.clear();
+                }
+                counts.next(operation)
+            }
+        };
+        let is_sized = matches!(op, Op::Copy { size: Some(_), .. } | Op::Collect { size: Some(_), .. });
+        if is_sized || !matches!(op, Op::Work(_)) && !downbeat_fit::OPERATIONS.contains(&operation.name()) {
+            return None;
+        }
+        if let (Some(call), Some(budget)) = (&self.call, self.budget()) {
+            let next = if budget.repeats { Work { fails: false, ..budget.next } } else { Work::default() };
+            call.budget.set(Some(Budget { next, touched: true, ..budget }));
+            return Some(budget.next);
+        }
+        let action = self.call.as_ref().and_then(|call| call.action.as_deref());
+        Some(self.draw_work(action.unwrap_or_default(), Some(operation.name()), nth)?.0)
+    }
+
+    /// How long after it is asked for an op begins: members start a step one after another.
+    pub(super) fn start_delay(&self) -> Nanos {
+        let step = self.step.as_ref().filter(|step| step.start == self.run.now());
+        match self.fit().zip(step).map(|(fit, step)| (fit.start_delay, step.running())) {
+            // The first and last of n uniform draws are (n - 1) / (n + 1) of their range apart.
+            Some((each, members @ 2..)) => each.scaled((members + 1) as f64 * self.with_stream(Stream::unit)),
+            _ => Nanos::ZERO,
+        }
+    }
+
+    pub(super) fn transfer_delay(&self, op: &Op) -> Nanos {
+        self.fit().filter(|_| op.is_traffic()).map_or(Nanos::ZERO, |fit| fit.transfer_delay)
+    }
+
+    /// Completes an op that began at `began`, and says whether its time is the fit's. `answer` is from
+    /// [`Work::replace`]. An op that the model had to carry out itself can be made longer, but not shorter.
+    pub(super) async fn finish_work(
+        &self,
+        work: Work,
+        answer: Option<Answer>,
+        began: Nanos,
+        outcome: &mut Outcome,
+    ) -> bool {
+        /// The nominal time of starting or ending a process is no reason to doubt a fit.
+        const SLACK: Nanos = Nanos::millis(10);
+        let due = began + work.time.scaled(1.0 / self.speed());
+        let in_time = answer.is_some() || self.run.now() <= due + SLACK;
+        match answer {
+            Some(answer) if outcome.result.is_ok() => {
+                (outcome.assumed, outcome.result) = (answer != Answer::Nothing, Ok(answer));
+            }
+            None if outcome.result.is_ok() => self.run.sleep_until(due.max(self.run.now()), Urgency::Prompt).await,
+            _ => {}
+        }
+        if work.fails {
+            outcome.result = Err("failed at random, at the rate that the fit gives".into());
+        }
+        in_time
+    }
+}

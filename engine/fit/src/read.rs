@@ -1,0 +1,146 @@
+//! Reads a fit's file, and reports every mistake in its place.
+
+use downbeat_core::{BitRate, Lab, Name, Nanos};
+use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, nearest, suggestion};
+use downbeat_lab::Speed;
+use downbeat_lab::keys;
+use downbeat_lab::table::{Document, FromToml, Json, Share, Table, Value, Whole, json};
+
+use crate::{Fit, LAST_NTH, Law, Machine, OPERATIONS, Part, Timing, table_of};
+
+const TABLES: [&str; 2] = ["action", "machine"];
+
+keys! {
+    struct RootKeys {
+        start_delay: Nanos = "0s",
+        transfer_delay: Nanos = "0s",
+    }
+}
+
+keys! {
+    struct ActionKeys {
+        name: String,
+        operation: Operation,
+        nth: Whole<1, LAST_NTH>,
+        step: String,
+        duration: Law,
+        failure_rate: Share = 0,
+        fails_after: Law,
+        uses_speed: bool = true,
+        sleeps: Whole<1, 1_000_000>,
+    }
+}
+
+keys! {
+    struct MachineKeys {
+        name: String,
+        speed: Speed,
+        speed_sigma: Share,
+        link_rate: BitRate,
+        background: Share,
+    }
+}
+
+struct Operation(Name);
+
+impl FromToml for Operation {
+    fn from_toml(value: &Value) -> Result<Self, String> {
+        match String::from_toml(value)? {
+            word if OPERATIONS.contains(&&*word) => Ok(Self(word.into())),
+            word => Err(suggestion(&word, OPERATIONS.iter().copied()).unwrap_or_default()),
+        }
+    }
+
+    fn schema() -> Json {
+        json!({ "enum": OPERATIONS })
+    }
+}
+
+/// What a fit is about to be used with. It may know of more than these have, so only a likely slip is warned of.
+#[derive(Clone, Copy, Default)]
+pub struct Target<'a> {
+    pub lab: Option<&'a Lab>,
+    pub actions: &'a [&'a str],
+}
+
+/// As much of the fit as could be read. It is whole unless an error was added to `errors`.
+pub fn read(sources: &Sources, file: SourceId, target: Target, errors: &mut Vec<Diagnostic>) -> Fit {
+    let Some(Document { mut root, tables }) = Document::parse(sources, file, errors) else { return Fit::default() };
+    if root.fields.is_empty() && tables.is_empty() {
+        errors
+            .push(Diagnostic::error(Span::new(file, 0..0), "this fit is empty").hint("`downbeat calibrate` makes one"));
+    }
+    for (key, field) in TABLES.iter().filter_map(|&key| root.fields.remove_entry(key)) {
+        let error = Diagnostic::error(field.key_span, format!("`{key}` is a list of tables"));
+        errors.push(error.hint(format!("start each with [[{key}]], in double brackets")));
+    }
+    root.refuse_others("a fit", RootKeys::KEYS, errors);
+    let RootKeys { start_delay, transfer_delay } = RootKeys::read(&root, errors);
+    let mut fit = Fit { start_delay, transfer_delay, ..Fit::default() };
+    for (name, table) in &tables {
+        match name.as_str() {
+            "action" => add_timing(&mut fit, table, target.actions, errors),
+            "machine" => add_machine(&mut fit, table, target.lab, errors),
+            _ => errors.push(Diagnostic::error(table.span, format!("a fit has no `{name}`")).suggest(name, TABLES)),
+        }
+    }
+    fit
+}
+
+/// Reports a table that lacks `key`, where it is `needed` for this reason.
+fn require(table: &Table, key: &str, needed: Option<&str>, errors: &mut Vec<Diagnostic>) {
+    if let Some(why) = needed.filter(|_| !table.fields.contains_key(key)) {
+        errors.push(Diagnostic::error(table.span, format!("this has no `{key}`")).hint(why));
+    }
+}
+
+fn slip(table: &Table, owner: &str, name: &str, near: Option<&str>) -> Option<Diagnostic> {
+    let warning = Diagnostic::warning(table.span_of("name"), format!("the {owner} has no `{name}`, so this is unused"));
+    near.filter(|&near| near != name).map(|near| warning.hint(format!("did you mean `{near}`?")))
+}
+
+fn add_timing(fit: &mut Fit, table: &Table, actions: &[&str], errors: &mut Vec<Diagnostic>) {
+    table.refuse_others("an action", ActionKeys::KEYS, errors);
+    let keys = ActionKeys::read(table, errors);
+    let name = keys.name.unwrap_or_default();
+    require(table, "duration", Some("add one, such as duration = \"lognormal(80ms, 0.4)\""), errors);
+    let outside = name.is_empty().then_some("give the action's `name`, or an `operation` that is outside any action");
+    require(table, "operation", outside.or(keys.nth.map(|_| "`nth` counts the calls of one operation")), errors);
+    if !actions.contains(&&*name) && !name.is_empty() {
+        errors.extend(slip(table, "score", &name, nearest(&name, actions.iter().copied())));
+    }
+    let Some(duration) = keys.duration else { return };
+    let part =
+        Part { operation: keys.operation.map(|it| it.0), nth: keys.nth.map(|n| n.0), step: keys.step.map(Name::from) };
+    let others = fit.timings.entry(name.into()).or_default();
+    if others.iter().any(|other| other.part == part) {
+        errors.push(Diagnostic::error(table.span, "an earlier table is for the same calls").hint("remove one of them"));
+    }
+    others.push(Timing {
+        part,
+        duration,
+        failure_rate: keys.failure_rate.0,
+        fails_after: keys.fails_after,
+        uses_speed: keys.uses_speed,
+        sleeps: keys.sleeps.map(|n| n.0),
+        basis: String::new(),
+    });
+}
+
+fn add_machine(fit: &mut Fit, table: &Table, lab: Option<&Lab>, errors: &mut Vec<Diagnostic>) {
+    table.refuse_others("a machine", MachineKeys::KEYS, errors);
+    let keys = MachineKeys::read(table, errors);
+    require(table, "name", Some("name a component of the lab, or a group"), errors);
+    require(table, "speed", keys.speed_sigma.map(|_| "`speed_sigma` spreads the members around it"), errors);
+    let Some(name) = keys.name else { return };
+    if let Some(lab) = lab.filter(|lab| !lab.groups.contains_key(&*name) && table_of(lab, &name).is_none()) {
+        errors.extend(slip(table, "lab", &name, nearest(&name, lab.groups.keys().map(|name| &**name))));
+    }
+    fit.machines.push(Machine {
+        name,
+        speed: keys.speed.map(|speed| speed.0),
+        speed_sigma: keys.speed_sigma.map(|share| share.0),
+        link_rate: keys.link_rate,
+        background: keys.background.map(|share| share.0),
+    });
+}

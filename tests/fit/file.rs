@@ -1,0 +1,51 @@
+//! A fit as people edit it.
+
+use crate::support::assert_has;
+use crate::{desk, times};
+
+const SCORE: &str = "action Build() { exec('make') }\n[students] Build";
+
+#[test]
+fn every_mistake_is_shown_in_its_place() {
+    let fit = "start_dealy = '1ms'
+[[action]]\nname = 'Build'\nduration = 'lognormal(80, 0.4)'\nfailure_rate = 5
+[[action]]\nname = 'Biuld'\noperation = 'exce'\nduration = [['0%', '2s'], ['100%', '1s']]
+[[action]]\nname = 'Other'
+[[machine]]\nname = 'sever'\nsped = 2
+[[link]]";
+    let said = desk(SCORE).with("fit.toml", fit).run("sim s.score --lab lab.toml --fit fit.toml", 2);
+    let meant = ["start_delay", "Build", "exec", "server", "speed"].map(|word| format!("did you mean `{word}`?"));
+    assert_has(&said, &meant.each_ref().map(String::as_str));
+    assert_has(
+        &said,
+        &["fit.toml:4:12", "with its unit", "a share from 0 to 1", "may fall", "no `duration`", "no `link`"],
+    );
+}
+
+#[test]
+fn a_file_that_is_no_fit_is_refused() {
+    let desk = desk(SCORE).with("empty.toml", "# nothing");
+    for (file, why) in [("empty", "is empty"), ("lab", "a fit has no `laptop`"), ("none", "no such file")] {
+        assert_has(&desk.run(&format!("sim s.score --lab lab.toml --fit {file}.toml"), 2), &[why]);
+    }
+}
+
+#[test]
+fn windows_line_ends_spaces_and_capitals_change_nothing() {
+    let desk = desk(SCORE)
+        .with("a.toml", "[[action]]\nname = 'Build'\nduration = '5ms + exponential(1s)'")
+        .with("b.toml", "\u{feff}[[action]]\r\nname = 'Build'\r\nduration = ' 5 ms+Exponential ( 1000 MS ) '\r\n");
+    let [a, b] = ["a", "b"].map(|name| {
+        desk.run(&format!("sim s.score --lab lab.toml --fit {name}.toml --out {name}"), 0);
+        times(&desk, name, "Build")
+    });
+    assert!(a == b && a[0] < a[7]);
+}
+
+#[test]
+fn the_manuals_example_is_a_fit() {
+    let page = include_str!("../../docs/calibration.md");
+    let example = page.split("```fit").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let said = desk(SCORE).with("fit.toml", example).run("check s.score --fit fit.toml", 0);
+    assert_eq!(said, "s.score: no mistakes\n");
+}
