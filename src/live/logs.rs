@@ -93,13 +93,13 @@ fn from_folder(dir: &Path, query: &Query, printer: &mut Printer) -> Result<(), F
     let filter = query.filter(lab.into_iter()).map_err(Failure::Input)?;
     let (mut index, mut tail) = (0, VecDeque::new());
     table::read(dir, &["test", "step", "cause"], names, |row: EventRow, names| {
-        let (component, kind) = (names[row.component].to_owned(), names[row.kind].to_owned());
-        let line = Line { index, time_ns: row.time_ns, component, kind, level: row.level, message: row.message };
+        let (component, kind) = (&names[row.component], &names[row.kind]);
+        let line = Line { index, time_ns: row.time_ns, component, kind, level: row.level, message: &*row.message };
         index += 1;
         match query.last {
             _ if !filter.admits(&line) => {}
-            Some(last) => keep_last(&mut tail, line, last),
-            None => printer.print(&line),
+            Some(last) => keep_last(&mut tail, line.owned(), last),
+            None => printer.print(&line.owned()),
         }
     })?;
     tail.iter().for_each(|line| printer.print(line));

@@ -38,7 +38,7 @@ pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover }: Flag
     if recover {
         return downbeat_agent::recover(&dir).map(|()| 0).map_err(failure);
     }
-    for (name, value) in downbeat_agent::inherited_variables(&super::this_program()?) {
+    for (name, value) in downbeat_agent::inherited_variables(&super::this_program()?, &dir) {
         // SAFETY: the only other thread is the main one, which is waiting for this one to end.
         #[allow(unsafe_code)]
         unsafe {

@@ -23,6 +23,18 @@ fn a_shell_script_reports_with_ctl_from_a_member_and_from_the_conductor() {
 }
 
 #[test]
+fn downbeat_is_on_the_path_whatever_its_own_file_is_called() {
+    let site = Site::new("[pc-001] exec('downbeat', 'ctl', 'record', 'found', 1)");
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let renamed = folder.path().join("downbeat-x86_64");
+    std::fs::hard_link(crate::support::DOWNBEAT, &renamed).unwrap();
+    let mut command = std::process::Command::new(renamed);
+    command.args("run s.score --lab lab.toml --local --out out".split(' ')).current_dir(site.0.path(""));
+    assert!(command.env("XDG_STATE_HOME", site.0.path("state")).output().unwrap().status.success());
+    assert_eq!(metrics(&site), ["pc-001 found 1"]);
+}
+
+#[test]
 fn python_and_curl_report_over_http_past_a_web_proxy() {
     if needs_command(&["python3", "--version"]) && needs_command(&["curl", "--version"]) {
         let site = Site::new(&format!(

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use downbeat_http::{Refusal, Request, Response, TOKEN_VARIABLE, URL_VARIABLE, answer, read_steer};
@@ -26,10 +26,10 @@ pub fn variables(job: &Job) -> [(&'static str, String); 2] {
 
 /// What an agent's own environment needs for its processes to inherit: `program` on the `PATH`, and no web proxy
 /// between them and the endpoint. With a `PATH` set for each process instead, the standard library would have to fork.
-pub fn inherited_variables(program: &Path) -> Vec<(&'static str, OsString)> {
+pub fn inherited_variables(program: &Path, folder: &Path) -> Vec<(&'static str, OsString)> {
     let get = std::env::var_os;
     let path = get("PATH").unwrap_or("/usr/bin:/bin".into());
-    let path = std::env::join_paths(std::env::split_paths(&path).chain(program.parent().map(Into::into)));
+    let path = std::env::join_paths(std::env::split_paths(&path).chain(folder_with_downbeat(program, folder)));
     let mut variables = Vec::from_iter(path.map(|path| ("PATH", path)));
     variables.push(("DOWNBEAT_PROGRAM", program.into()));
     if ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].into_iter().any(|name| get(name).is_some()) {
@@ -40,6 +40,18 @@ pub fn inherited_variables(program: &Path) -> Vec<(&'static str, OsString)> {
         variables.extend([("no_proxy", spared.clone()), ("NO_PROXY", spared)]);
     }
     variables
+}
+
+/// The program's own folder. If it goes by another name, as a download may, a link to it is kept in `folder`.
+fn folder_with_downbeat(program: &Path, folder: &Path) -> Option<PathBuf> {
+    let name = format!("downbeat{}", std::env::consts::EXE_SUFFIX);
+    if program.ends_with(&name) {
+        return program.parent().map(Into::into);
+    }
+    let bin = std::path::absolute(folder.join(".bin")).ok()?;
+    let _ = std::fs::remove_file(bin.join(&name));
+    std::fs::create_dir_all(&bin).and_then(|()| downbeat_platform::link_file(program, &bin.join(name))).ok()?;
+    Some(bin)
 }
 
 fn open(agent: Rc<Agent>) -> std::io::Result<String> {

@@ -94,9 +94,8 @@ impl History {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes))?;
         drop(state);
-        let mut lines: Vec<Line> = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
-        lines.retain(|line| filter.admits(line));
-        Ok((lines, end, false))
+        let lines: Vec<Line<&str>> = postcard::from_bytes(&bytes).map_err(io::Error::other)?;
+        Ok((lines.iter().filter(|line| filter.admits(line)).map(Line::owned).collect(), end, false))
     }
 
     /// The start of the answer. With `last`, the answer is that many lines from the end.

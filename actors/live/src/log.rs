@@ -12,14 +12,21 @@ use wildmatch::WildMatch;
 pub const CONDUCTOR: &str = "conductor";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Line {
+pub struct Line<Text = String> {
     /// Its row in events.parquet, counted from 0.
     pub index: u64,
     pub time_ns: Nanos,
-    pub component: String,
-    pub kind: String,
+    pub component: Text,
+    pub kind: Text,
     pub level: Level,
-    pub message: String,
+    pub message: Text,
+}
+
+impl Line<&str> {
+    pub fn owned(&self) -> Line {
+        let &Self { index, time_ns, component, kind, level, message } = self;
+        Line { index, time_ns, component: component.into(), kind: kind.into(), level, message: message.into() }
+    }
 }
 
 /// As it stands in a URL. Lists are split by commas.
@@ -113,12 +120,13 @@ pub fn time(text: &str) -> Result<Nanos, String> {
 }
 
 impl Filter {
-    pub fn admits(&self, line: &Line) -> bool {
+    pub fn admits(&self, line: &Line<impl AsRef<str>>) -> bool {
+        let kind = line.kind.as_ref();
         line.index >= self.from
             && line.level >= self.level
             && (self.since..=self.until).contains(&line.time_ns)
-            && self.kinds.as_ref().map_or(line.kind != kinds::STATUS, |kinds| kinds.contains(&line.kind))
-            && self.members.as_ref().is_none_or(|members| members.contains(&line.component))
+            && self.kinds.as_ref().map_or(kind != kinds::STATUS, |kinds| kinds.iter().any(|own| own == kind))
+            && self.members.as_ref().is_none_or(|members| members.contains(line.component.as_ref()))
     }
 }
 

@@ -10,8 +10,8 @@ mod tree;
 mod os;
 
 pub use os::{
-    Janitor, StopSignals, adopt_orphans, detach, exit_signal, file_mode, group_bind_address, is_private, private_file,
-    raise_open_files, run_as, set_file_mode, shell,
+    Janitor, StopSignals, adopt_orphans, detach, exit_signal, file_mode, group_bind_address, is_private, link_file,
+    private_file, raise_open_files, run_as, set_file_mode, shell,
 };
 pub use sweep::{MARK, Reach, sweep};
 pub use tree::Tree;

@@ -150,6 +150,11 @@ pub fn is_private(metadata: &Metadata) -> bool {
     metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o077 == 0
 }
 
+/// Gives a file a second name.
+pub fn link_file(file: &Path, name: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(file, name)
+}
+
 pub fn file_mode(metadata: &Metadata) -> Option<u32> {
     Some(metadata.permissions().mode() & 0o777)
 }

@@ -116,3 +116,8 @@ impl StopSignals {
         }
     }
 }
+
+/// Gives a file a second name. A symbolic link would need a privilege.
+pub fn link_file(file: &Path, name: &Path) -> io::Result<()> {
+    std::fs::hard_link(file, name)
+}
