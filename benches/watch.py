@@ -33,8 +33,8 @@ def call(*words: str) -> str:
 
 
 class Run:
-    def __init__(self, out: str, link: str) -> None:
-        self.out, self.link = out, link
+    def __init__(self, out: str, link: str, pid: int) -> None:
+        self.out, self.link, self.pid = out, link, pid
         self.address, self.token = link.removeprefix("http://").split("/#")
 
     def get(self, what: str) -> dict[str, Any]:
@@ -42,6 +42,11 @@ class Run:
         connection.request("GET", f"/api/{what}", headers={"Authorization": f"Bearer {self.token}"})
         answer: dict[str, Any] = json.load(connection.getresponse())
         return answer
+
+    def mark(self) -> tuple[int, int]:
+        """The run's clock, and the CPU time of the conductor and its server so far, in nanoseconds."""
+        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return self.get("status")["time_ns"], sum(int(path.read_text().split()[0]) for path in threads)
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         call("export", self.out, "--format", "jsonl", "--table", table)
@@ -60,7 +65,7 @@ def live(score: str, members: int, *command: str) -> Iterator[Run]:
             while not (link := subprocess.run(ask, check=False, capture_output=True, text=True).stdout):
                 assert process.poll() is None
                 time.sleep(0.2)
-            yield Run(out, link.strip())
+            yield Run(out, link.strip(), process.pid)
         finally:
             process.terminate()
 
@@ -118,25 +123,28 @@ def steps() -> None:
         for watcher in [from_afar, in_chromium]:
             score = f"while true {{ [m] {operation}; log('a step is done') }}"
             with live(score, 200, "run", "--local") as run, watcher(run) as watch:
-                marks = [run.get("status")["time_ns"]]
+                marks = [run.mark()]
                 for turn in [watch, look_away] * PAIRS:
                     turn()
-                    marks.append(run.get("status")["time_ns"])
-            rows = run.rows("steps")
-            # Steps follow each other without a gap, so a turn's length over its share of steps is their mean time.
-            means = [
-                (end - start)
-                / sum(
-                    max(0, min(end, row["end_ns"]) - max(start, row["start_ns"])) / (row["end_ns"] - row["start_ns"])
-                    for row in rows[:-1]
-                )
-                for start, end in pairwise(marks)
-            ]
-            watched, alone = means[::2], means[1::2]
-            usual = statistics.mean(alone)
-            added = [(a - b) / usual for a, b in zip(watched, alone, strict=True)]
-            error = 2 * statistics.stdev(added) / len(added) ** 0.5
-            print(f"{operation}, {watcher.__name__}: {usual / 1e6:.1f} ms, {statistics.mean(added):+.1%} ± {error:.1%}")
+                    marks.append(run.mark())
+            spans = [(row["start_ns"], row["end_ns"]) for row in run.rows("steps")[:-1]]
+            times, cpu = [], []
+            for (start, used), (end, used_then) in pairwise(marks):
+                # Steps follow each other without a gap, and one that straddles two turns counts partly in each.
+                count = sum(max(0, min(end, b) - max(start, a)) / (b - a) for a, b in spans)
+                times.append((end - start) / count)
+                cpu.append((used_then - used) / count)
+            print(
+                f"{operation}, {watcher.__name__}: a step {added(times)}; its conductor's CPU {added(cpu)}", flush=True
+            )
+
+
+def added(turns: list[float]) -> str:
+    """The mean when left alone, and what watching adds to it, with two standard errors."""
+    usual = statistics.mean(turns[1::2])
+    shares = [(watched - alone) / usual for watched, alone in zip(turns[::2], turns[1::2], strict=True)]
+    error = 2 * statistics.stdev(shares) / len(shares) ** 0.5
+    return f"{usual / 1e6:.1f} ms, {statistics.mean(shares):+.1%} ± {error:.1%}"
 
 
 def show(what: str, work: Callable[[], object], rounds: int) -> None:
