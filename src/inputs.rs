@@ -27,6 +27,9 @@ pub struct Inputs {
     /// Fixes a group's members, given between commas.
     #[arg(long, value_name = "NAME=MEMBERS")]
     pub group: Vec<String>,
+    /// The folder that `copy` takes its files from [default: the score's].
+    #[arg(long, value_name = "DIR")]
+    pub files: Option<PathBuf>,
     /// What `calibrate` learnt from real runs, for whatever is simulated.
     #[arg(long, value_name = "FILE")]
     pub fit: Option<PathBuf>,
@@ -172,8 +175,14 @@ impl Checked {
         Production { program: &self.program, sources: &self.sources, lab: &self.lab, name: &self.name }
     }
 
+    /// What the `from` of a `copy` is relative to.
+    pub fn copy_folder(&self) -> PathBuf {
+        let stated = self.inputs.files.as_deref().and_then(|folder| std::path::absolute(folder).ok());
+        stated.unwrap_or_else(|| self.files[0].0.parent().unwrap_or(Path::new("")).to_owned())
+    }
+
     pub fn conductor(&self, config: Config) -> Result<Conductor<'_>, Failure> {
-        let folder = self.files[0].0.parent().unwrap_or(Path::new("")).to_owned();
+        let folder = self.copy_folder();
         let fit = self.fit.as_ref().map(|(fit, _)| fit.clone());
         let config = Config { folder, fit, physical: self.physical, ..config };
         Conductor::new(self.production(), config).map_err(|error| mistakes(&self.sources, &[error]))

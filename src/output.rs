@@ -27,9 +27,3 @@ pub fn summary(summary: &Summary, as_json: bool, dir: &Path) {
         line(format_args!("{summary}\n\nReport: {}", dir.join(downbeat_report::REPORT).display()));
     }
 }
-
-/// The exit code of several runs together.
-pub fn worst_exit_code(codes: impl IntoIterator<Item = u8>) -> u8 {
-    const FROM_BEST: [u8; 7] = [0, 3, 1, 4, 2, 130, 70];
-    codes.into_iter().max_by_key(|code| FROM_BEST.iter().position(|known| known == code)).unwrap_or(0)
-}

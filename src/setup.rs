@@ -29,6 +29,7 @@ pub enum Command {
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum SchemaOf {
     Lab,
+    Plan,
 }
 
 impl Command {
@@ -43,6 +44,7 @@ impl Command {
             Self::Schema { file } => {
                 let mut schema = match file {
                     SchemaOf::Lab => downbeat_lab::json_schema(),
+                    SchemaOf::Plan => downbeat_batch::nightly::json_schema(),
                 };
                 schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
                 output::json(&schema);

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use downbeat_conductor::{Config, Settled};
-use downbeat_core::record::Call;
+use downbeat_core::record::{Call, Mode};
+use downbeat_score::library::Builtin;
 use downbeat_store::RunInfo;
 
 use super::{Conduct, Venue};
@@ -40,6 +41,10 @@ pub fn run_info(checked: &Checked, conduct: &Conduct, config: &Config, venue: Ve
         .favoured
         .iter()
         .for_each(|(group, _)| flag("group", format!("{group}={}", names(&settled.groups[group]).join(","))));
+    // A build may be far too large to keep with each run.
+    if venue.mode != Mode::Simulated && checked.program.uses.contains(&Builtin::Copy) {
+        flag("files", checked.copy_folder().display().to_string());
+    }
     config.only_call.iter().for_each(|(action, indices)| flag("call", Call::id(action, indices)));
     config.replay.first().iter().for_each(|_| flag("replay", ".".into()));
     command.extend(conduct.arguments());

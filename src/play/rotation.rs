@@ -62,5 +62,5 @@ pub fn play(
     } else {
         output::line(format_args!("\nReport: {}", report.display()))
     }
-    Ok(output::worst_exit_code(summaries.iter().map(Summary::exit_code)))
+    Ok(downbeat_batch::worst_exit_code(summaries.iter().map(Summary::exit_code)))
 }

@@ -4,8 +4,12 @@ mod failures;
 mod flags;
 mod inputs;
 mod mutations;
+#[cfg(unix)]
+mod preparing;
 mod properties;
 mod repeat;
+#[cfg(unix)]
+mod robustness;
 mod scenarios;
 #[path = "../support/mod.rs"]
 mod support;

@@ -24,6 +24,14 @@ pub async fn gather(work: &mut Work, pattern: String) -> Result<Answer, String> 
     files::send(work, found.map_err(|why| why.to_string())??).await.map(|()| Answer::Nothing)
 }
 
+pub fn memo(folder: &Path, replacement: Option<String>) -> Result<Answer, String> {
+    let path = folder.join(".downbeat-prepared");
+    if let Some(text) = replacement {
+        std::fs::write(&path, text).map_err(|why| format!("cannot write {}: {why}", path.display()))?;
+    }
+    Ok(Answer::Text(std::fs::read_to_string(path).unwrap_or_default()))
+}
+
 /// Each file is named from the last folder that the pattern spells out.
 fn matching(folder: &Path, pattern: &str) -> Result<Vec<(PathBuf, String)>, String> {
     let literal = folder.join(pattern);

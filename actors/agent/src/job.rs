@@ -117,6 +117,7 @@ async fn begin(member: &Rc<Member>, job: Job, task: Task) -> Option<Job> {
         Task::Running(handle) => job.end(Ok(Answer::Flag(member.processes.is_running(handle)))),
         Task::Store { to, folder } => job.spawn(async move |work| files::store(work, &to, folder).await),
         Task::Gather { pattern } => job.spawn(async |work| files::gather(work, pattern).await),
+        Task::Memo(text) => job.end(files::memo(&member.folder, text)),
         Task::Reboot => reboot(job).await,
         Task::Listen { token, role, size } => job.spawn(async move |work| tcp::listen(work, token, role, size).await),
         Task::Dial { token, role, size, to } => {

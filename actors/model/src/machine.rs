@@ -43,6 +43,7 @@ pub struct Machine {
     /// While it reboots, the ops that have come meanwhile.
     held: Option<Vec<(OpId, TestId, Op)>>,
     unplugged: bool,
+    memo: String,
 }
 
 impl Machine {
@@ -58,6 +59,7 @@ impl Machine {
             processes: Vec::new(),
             held: None,
             unplugged: false,
+            memo: String::new(),
         }
     }
 
@@ -106,6 +108,10 @@ impl Machine {
             Op::Restore => self.link.change(world, id, test, Change::Impairment(None), None),
             Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Configure(_) => {
                 world.finish(self.id, id, Outcome::failed("it is not a wireless laptop"));
+            }
+            Op::Memo(replacement) => {
+                self.memo = replacement.unwrap_or(std::mem::take(&mut self.memo));
+                world.finish(self.id, id, Outcome::ok(Answer::Text(self.memo.clone())));
             }
             Op::Silence => {
                 self.silence(world);

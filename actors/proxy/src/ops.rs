@@ -51,6 +51,7 @@ async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, String> {
         Op::Configure(settings) => change(Change::Configure(settings), None),
         Op::Degrade { impairment, duration } => change(Change::Degrade(Some(impairment)), duration),
         Op::Restore => change(Change::Degrade(None), None),
+        Op::Memo(text) => Task::Memo(text),
         Op::Undo => Task::Undo,
         Op::EndTest => Task::EndTest,
         Op::Silence => {

@@ -109,6 +109,7 @@ pub enum Task {
     Airtime,
     /// Gives [`Piece::Open`], after a [`Piece::Tally`] for every job that has one.
     Peek,
+    Memo(Option<String>),
     Silence,
     Undo,
     EndTest,

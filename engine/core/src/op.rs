@@ -90,6 +90,8 @@ pub enum Op {
     Undo,
     /// `Undo`, and ends every process that this op's test left running.
     EndTest,
+    /// Answers with [`Answer::Text`]: what the machine keeps for the conductor from run to run. `Some` replaces it first.
+    Memo(Option<String>),
     /// A rehearsed fault: the machine vanishes from the network, control included, until `Revive`. Only models
     /// get it, and they never answer it.
     Unplug,
@@ -178,6 +180,7 @@ pub enum Answer {
     Nothing,
     Flag(bool),
     Output(Box<Output>),
+    Text(String),
 }
 
 /// How a process ended.

@@ -113,7 +113,7 @@ impl Context<'_> {
         };
         match outcome.result.map_err(|why| FailureKind::Error.at(span, why))? {
             _ if starts => Ok(Value::Handle(Handle::Process(performer, id))),
-            Answer::Nothing => Ok(Value::Nothing),
+            Answer::Nothing | Answer::Text(_) => Ok(Value::Nothing),
             Answer::Flag(flag) => {
                 self.doubt(doubt);
                 Ok(flag.into())

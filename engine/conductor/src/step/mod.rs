@@ -1,5 +1,6 @@
 //! Steps: every live member starts at once, and the step ends when each has finished or been dropped.
 
+mod preparation;
 mod state;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use crate::config::FaultKind;
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::DEFAULT_LIMIT;
 use crate::runtime::Urgency;
+use preparation::Preparation;
 pub use state::StepState;
 use state::Underway;
 
@@ -60,7 +62,8 @@ impl<'p> Context<'p> {
         let members = inside.with_rules(|rules| (rules.catches_local, rules.handler) = (false, None));
         for (at, member) in state.members().enumerate() {
             let context = Self { member: Some(member), step: Some(state.clone()), ..members.forked() };
-            state.assign(at, self.run.tasks.spawn(async move { context.take_part(step, span).await }));
+            let preparation = preparation::of(&options);
+            state.assign(at, self.run.tasks.spawn(async move { context.take_part(step, preparation, span).await }));
         }
         self.enforce_deadlines(&state, options.timelimit).await;
         drop(underway);
@@ -68,14 +71,17 @@ impl<'p> Context<'p> {
         if state.had_crash() { Ok(()) } else { self.check_minimums(&groups, "end", span) }
     }
 
-    async fn take_part(&self, step: &'p Step, span: Span) {
+    async fn take_part(&self, step: &'p Step, preparation: Option<Preparation>, span: Span) {
         let (Some(state), Some(member)) = (&self.step, self.member) else { return };
-        let flow = match self.run.config.fault.filter(|fault| fault.step == state.id && fault.member == member) {
-            Some(fault) => self.suffer(fault.kind, span).await,
-            None => self.block(&step.body).await,
+        let fault = self.run.config.fault.filter(|fault| fault.step == state.id && fault.member == member);
+        let worked = match (fault, preparation) {
+            (Some(fault), _) => Box::pin(self.suffer(fault.kind, span)).await.map(|()| true),
+            (_, Some(preparation)) => Box::pin(self.prepare(&preparation, &step.body, span)).await,
+            _ => self.block(&step.body).await.map(|()| true),
         };
-        self.conclude(flow);
-        state.complete(member, &self.run);
+        let skipped = matches!(worked, Ok(false));
+        self.conclude(worked.map(drop));
+        state.complete(member, skipped, &self.run);
     }
 
     async fn suffer(&self, fault: FaultKind, span: Span) -> Flow {

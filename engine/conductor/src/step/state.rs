@@ -122,9 +122,13 @@ impl<'p> StepState<'p> {
         Some(task)
     }
 
-    pub fn complete(&self, member: ComponentId, run: &Run) {
+    /// One that `skipped` its work sets no pace for the others.
+    pub fn complete(&self, member: ComponentId, skipped: bool, run: &Run) {
         let took = run.now() - self.start;
-        if self.retire(member, run, |pace| pace.complete(took, &self.patience)).is_some() {
+        if self
+            .retire(member, run, |pace| if skipped { pace.running -= 1 } else { pace.complete(took, &self.patience) })
+            .is_some()
+        {
             self.durations.borrow_mut().push(took);
         }
     }
