@@ -12,7 +12,7 @@ fn faults(desk: &Desk, run: &str) -> Vec<serde_json::Value> {
 #[test]
 fn the_example_names_the_value_behind_its_crash_and_its_hang_and_replays_each() {
     let desk = Desk::new();
-    assert_has(&desk.run(&format!("{EXAMPLE} --out out"), 1), &["signal 11", "size = -1", "name = \"\""]);
+    assert_has(&desk.run(&format!("{EXAMPLE} --out out"), 1), &["signal 11", "size = \"-1\"", "name = \"\""]);
     let found = faults(&desk, "out");
     assert_eq!(found.len(), 2, "{found:?}");
     for (number, fault) in found.iter().enumerate() {
@@ -39,5 +39,5 @@ fn a_watched_service_that_dies_is_blamed_on_the_call_and_restarted() {
         action Ask(n) { shell('kill -0 $(cat pid) && if [ $1 = 3 ]; then kill -s SEGV $(cat pid); sleep 0.5; fi', n) }
         [server] combine <watch = Serve> Ask(1..6)"#;
     let desk = Desk::new().with("s.score", score).with("lab.toml", "[[server]]\nname = 'server'");
-    assert_has(&desk.run("run s.score --lab lab.toml --local --out out", 1), &["1 of 6 calls", "service", "n = 3"]);
+    assert_has(&desk.run("run s.score --lab lab.toml --local --out out", 1), &["1 of 6 calls", "service", "n = \"3\""]);
 }
