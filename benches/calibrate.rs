@@ -1,6 +1,7 @@
 //! Calibrates on five runs in a lab of network namespaces, and predicts a sixth and one with twice the members.
 //!
 //! It needs root, and takes about four minutes: `cargo bench --bench calibrate`. It fails beyond 10%.
+//! Keep the machine quiet, as all the agents share its cores. KEEP_RUNS names a folder to copy the five runs to.
 #![allow(dead_code, reason = "it uses only part of the tests' lab")]
 
 #[path = "../tests/physical/harness.rs"]

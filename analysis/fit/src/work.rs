@@ -80,7 +80,14 @@ pub fn models_hide_time<E>(run: &Evidence<E>) -> bool {
 
 impl Work {
     pub fn add<E>(&mut self, run: &Evidence<E>, dry: &Observed) {
-        let (real, simulated) = (&run.real, simulated_parts(dry));
+        let (real, mut simulated) = (&run.real, simulated_parts(dry));
+        // Where the dry run never came to a `model` body, that is taken to have the real one's transfers and actions.
+        let reached: FxHashSet<_> = dry.calls.all.iter().map(|call| &dry.names[call.name]).collect();
+        let is_unseen = |action: &str| run.modelled.contains(action) && !reached.contains(action);
+        if run.modelled.iter().any(|action| is_unseen(action)) {
+            let parts = simulated_parts(real).into_iter();
+            simulated.extend(parts.filter(|(action, part)| is_unseen(action) && !OPERATIONS.contains(part)));
+        }
         let mut own: FxHashMap<(&str, Option<Sym>), Vec<Sample>> = FxHashMap::default();
         let mut commands: FxHashMap<(&str, Sym), Vec<Sample>> = FxHashMap::default();
         let syms: Vec<_> = real.names.all().iter().map(|name| self.names.intern(name)).collect();
