@@ -8,7 +8,7 @@ if [ -n "$missing" ]; then
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
 fi
 
-# Type-checks the agent and the proxy for Windows and macOS. A standard library fits only its own compiler, so both
+# Type-checks the agent, the proxy and the mixed stage for Windows and macOS. A standard library fits only its own compiler, so both
 # come from conda-forge, in a version that it has for all three systems.
 check_other_platforms() {
   if ! command -v micromamba >/dev/null; then
@@ -24,7 +24,7 @@ check_other_platforms() {
   fi
   # ring's build script needs a C compiler for the target. Types do not, so the script is overridden.
   ring=ring_core_$(cargo pkgid ring | sed 's/.*@//; s/\./_/g')_
-  RUSTC=$prefix/bin/rustc RUSTFLAGS=-Dwarnings cargo check -q -p downbeat-agent -p downbeat-proxy \
+  RUSTC=$prefix/bin/rustc RUSTFLAGS=-Dwarnings cargo check -q -p downbeat-agent -p downbeat-proxy -p downbeat-mixed \
     --target-dir target/other-platforms --target $windows --target $macos \
     --config "target.$windows.$ring.rustc-link-lib=[]" --config "target.$macos.$ring.rustc-link-lib=[]" &&
     echo "type-checked for $windows and $macos"

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use downbeat_conductor::{Conductor, Config, Production, Settled};
 use downbeat_core::Lab;
+use downbeat_core::record::Mode;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, read_text};
 use downbeat_fit::Fit;
 use downbeat_score::ast::Program;
@@ -68,6 +69,11 @@ pub fn mistakes(sources: &Sources, diagnostics: &[Diagnostic]) -> Failure {
 
 impl Inputs {
     pub fn check(&self, physical: bool) -> Result<Checked, Failure> {
+        self.check_for(if physical { Mode::Real } else { Mode::Simulated }, physical)
+    }
+
+    /// `physical` says whether the real components are the machines that the lab file names.
+    pub fn check_for(&self, mode: Mode, physical: bool) -> Result<Checked, Failure> {
         let mut sources = Sources::default();
         let score = add_file(&mut sources, &self.score, "score")?;
         let (lab_file, lab_name) = match &self.lab {
@@ -79,6 +85,9 @@ impl Inputs {
         let of_lab = |wanted| sets.iter().filter(|(is, _)| *is == wanted).map(|(_, span)| *span).collect::<Vec<_>>();
         let read = downbeat_lab::read(&sources, lab_file, &lab_name, &of_lab(true));
         let (mut lab, mut diagnostics) = (read.lab.or(read.outline), read.diagnostics);
+
+        lab.iter_mut().filter(|_| mode == Mode::Mixed).for_each(|lab| lab.mix(physical));
+        lab.iter_mut().filter(|_| mode != Mode::Simulated && !physical).for_each(Lab::move_to_loopback);
 
         let mut fixed = Vec::new();
         for text in &self.group {

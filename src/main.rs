@@ -70,7 +70,12 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let mut command = Cli::parse().command;
+    if let Command::Physical(physical) = &mut command
+        && let Err(failure) = physical.prepare()
+    {
+        return ExitCode::from(failure.report());
+    }
     let work = std::thread::Builder::new().name("downbeat".into()).stack_size(STACK_BYTES);
     let code = match work.spawn(|| command.run().unwrap_or_else(Failure::report)) {
         Ok(thread) => thread.join().unwrap_or(BUG),

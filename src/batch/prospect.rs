@@ -34,7 +34,8 @@ pub fn prepare<'a>(plan: &Plan, job: &Job, lab: &'a Lab, seed: u64) -> Result<Pr
     let declared = inputs.check(false)?.settle(seed)?.parameters;
     let taken: Vec<_> = plan.build.params().filter(|(param, _)| declared.contains_key(param.as_str())).collect();
     inputs.set.extend(taken.iter().map(|(param, version)| format!("{param}={version}")));
-    let (dry, checked) = (inputs.check(false)?, inputs.check(lab.mode == LabMode::Real)?);
+    let mode = if lab.mode == LabMode::Simulated { Mode::Simulated } else { Mode::Real };
+    let (dry, checked) = (inputs.check(false)?, inputs.check_for(mode, lab.mode == LabMode::Real)?);
     if lab.mode == LabMode::Real {
         Key::read(lab.keys.join(CONDUCTOR_FILE)).map_err(downbeat_proxy::Error::from)?;
     }

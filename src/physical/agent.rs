@@ -1,6 +1,6 @@
 //! `downbeat agent`.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use downbeat_agent::{Config, Error, Exit, REBOOT, Reach};
@@ -28,9 +28,30 @@ pub struct Flags {
     /// Only cleans up after agents that were killed.
     #[arg(long, hide = true)]
     recover: bool,
+    /// For `run --mixed`: moves into a network namespace, as the component with this name and address.
+    #[arg(long, hide = true, requires = "throwaway", value_name = "NAME=ADDRESS")]
+    emulate: Option<String>,
+    #[arg(skip)]
+    bound: Option<TcpListener>,
 }
 
-pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover }: Flags) -> Result<u8, Failure> {
+impl Flags {
+    /// A process can only change its namespaces while it has one thread.
+    pub fn prepare(&mut self) -> Result<(), Failure> {
+        if let Some(component) = &self.emulate {
+            // The socket stays in the conductor's network, so commands never cross the model.
+            let bound = TcpListener::bind(self.listen);
+            self.bound = Some(bound.map_err(|why| Failure::Lab(Error::Listen(self.listen, why).to_string()))?);
+            if !downbeat_mixed::enter_namespace(component, &self.dir) {
+                // The conductor has been told why, and says so once for all its agents.
+                std::process::exit(4);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover, bound, .. }: Flags) -> Result<u8, Failure> {
     let failure = |error| match error {
         Error::Key(_) => Failure::Input(error.to_string()),
         _ => Failure::Lab(error.to_string()),
@@ -47,6 +68,7 @@ pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover }: Flag
     }
     let config = Config {
         listen,
+        bound,
         key: Key::read(keys.join(AGENT_FILE)).map_err(|why| failure(why.into()))?,
         reach: if throwaway { Reach::Throwaway } else { Reach::Machine { reboot: reboot_command } },
         recovery: vec![

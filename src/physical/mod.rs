@@ -20,6 +20,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Called before the process has a second thread.
+    pub fn prepare(&mut self) -> Result<(), Failure> {
+        if let Self::Agent(flags) = self { flags.prepare() } else { Ok(()) }
+    }
+
     pub fn run(self) -> Result<u8, Failure> {
         match self {
             Self::Run(flags) => run::run(&flags),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use downbeat_core::record::Mode;
+use downbeat_mixed::MixedStage;
 use downbeat_proxy::deploy::Deployer;
 use downbeat_proxy::{Options, RealStage};
 
@@ -18,6 +19,9 @@ pub struct Flags {
     /// Starts a throw-away agent on this machine for each laptop and server. Commands really run.
     #[arg(long)]
     local: bool,
+    /// Simulates every component that has no `agent`, on the wall clock, and emulates those marked `emulated`.
+    #[arg(long)]
+    mixed: bool,
     /// Queues for a lab that another run holds.
     #[arg(long)]
     wait: bool,
@@ -47,7 +51,7 @@ impl Access {
 }
 
 pub fn run(flags: &Flags) -> Result<u8, Failure> {
-    if !flags.local && flags.play.inputs.lab.is_none() {
+    if !flags.local && !flags.mixed && flags.play.inputs.lab.is_none() {
         return Err(Failure::Input(
             "a real run needs --lab LAB, or --local for throw-away agents on this machine".into(),
         ));
@@ -55,6 +59,12 @@ pub fn run(flags: &Flags) -> Result<u8, Failure> {
     let keys = flags.access.keys.to_string_lossy();
     let command: &[&str] = if flags.local { &["run", "--local"] } else { &["run", "--keys", &keys] };
     let access = (!flags.local).then_some(&flags.access);
+    if flags.mixed {
+        let venue = Venue { mode: Mode::Mixed, physical: !flags.local, command: &[command, &["--mixed"]].concat() };
+        return play::play(&flags.play, venue, async |opening: &Opening| {
+            Ok(MixedStage::open(options(opening, access, flags.wait)?).await?)
+        });
+    }
     play::play(&flags.play, Venue { mode: Mode::Real, physical: !flags.local, command }, async |opening: &Opening| {
         open(opening, access, flags.wait).await
     })
@@ -62,12 +72,15 @@ pub fn run(flags: &Flags) -> Result<u8, Failure> {
 
 /// Takes the lab, or without `access` starts throw-away agents.
 pub async fn open(opening: &Opening<'_>, access: Option<&Access>, wait: bool) -> Result<RealStage, Failure> {
-    let tell = |why: &str| anstream::eprintln!("waiting, since {why}");
+    Ok(RealStage::open(options(opening, access, wait)?).await?)
+}
+
+fn options<'a>(opening: &Opening<'a>, access: Option<&Access>, wait: bool) -> Result<Options<'a>, Failure> {
+    let tell: &dyn Fn(&str) = &|why| anstream::eprintln!("waiting, since {why}");
     let venue = match access {
-        Some(access) => downbeat_proxy::Venue::Lab { deployer: access.deployer()?, wait: wait.then_some(&tell) },
+        Some(access) => downbeat_proxy::Venue::Lab { deployer: access.deployer()?, wait: wait.then_some(tell) },
         None => downbeat_proxy::Venue::Local,
     };
     let &Opening { lab, seed, interval, score, dir } = opening;
-    let options = Options { lab, score, seed, interval, folder: dir.to_owned(), program: this_program()?, venue };
-    Ok(RealStage::open(options).await?)
+    Ok(Options { lab, score, seed, interval, folder: dir.to_owned(), program: this_program()?, venue })
 }

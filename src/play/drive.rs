@@ -107,6 +107,7 @@ pub async fn drive(
             if let Some(live) = live.filter(|_| advanced.is_ok()) {
                 live.conclude(conductor.snapshot());
             }
+            stage.last_records().into_iter().try_for_each(|record| recorder.record(record))?;
             return Ok(recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished())?);
         }
         // Whoever watches may yet publish the event that the score waits for.

@@ -130,7 +130,7 @@ pub fn play<S: Stage>(
     if venue.mode == Mode::Real && flags.inputs.fit.is_some() {
         return Err(Failure::Input("--fit is for what is simulated, and in this run nothing is".into()));
     }
-    let checked = flags.inputs.check(venue.physical)?;
+    let checked = flags.inputs.check_for(venue.mode, venue.physical)?;
     let settled = checked.settle(flags.seed)?;
     flags.conduct.selection.check(&checked, flags.seed)?;
     let turns = flags

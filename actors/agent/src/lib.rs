@@ -41,6 +41,8 @@ pub use crate::host::describe as describe_host;
 
 pub struct Config {
     pub listen: SocketAddr,
+    /// A socket that is bound to `listen` already.
+    pub bound: Option<std::net::TcpListener>,
     pub key: Key,
     /// Holds a working folder for each component.
     pub folder: PathBuf,
@@ -104,9 +106,13 @@ impl Agent {
 pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result<Exit, Error> {
     downbeat_platform::raise_open_files();
     block_on(async move {
-        let Config { listen, key, folder, reach, recovery } = config;
+        let Config { listen, bound, key, folder, reach, recovery } = config;
         let acceptor = key.acceptor()?;
-        let listener = TcpListener::bind(listen).await.map_err(|why| Error::Listen(listen, why))?;
+        let listener = match bound {
+            Some(bound) => bound.set_nonblocking(true).and_then(|()| TcpListener::from_std(bound)),
+            None => TcpListener::bind(listen).await,
+        };
+        let listener = listener.map_err(|why| Error::Listen(listen, why))?;
         let unusable = |why| Error::Folder(folder.clone(), why);
         let folder = std::fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder)).map_err(unusable)?;
         journal::recover(&folder).await;

@@ -1,13 +1,13 @@
 //! The simulated stage: an actor for each component, and a clock that jumps when they are all at rest.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use downbeat_core::op::{Op, OpId, TestId};
 use downbeat_core::protocol::{Command, Event, Presence};
 use downbeat_core::{ComponentId, Lab, Nanos};
-use downbeat_net::Ledger;
+use downbeat_net::{Ledger, Network};
 use downbeat_stage::{Backend, Component, Outbox, Stage};
 
 use crate::world::{Mail, Shared, World};
@@ -63,6 +63,18 @@ impl Simulation {
     /// The network's account of every byte so far.
     pub fn ledger(&self) -> Ledger {
         self.world.borrow().network.ledger()
+    }
+
+    /// For a mixed run, which puts real packets on it and follows its transfers. Let go of it before `wait`.
+    pub fn network(&self) -> RefMut<'_, Network> {
+        RefMut::map(self.world.borrow_mut(), |world| &mut world.network)
+    }
+
+    /// When it next has something to do, unless a command comes first.
+    pub fn next_due(&self) -> Nanos {
+        let world = self.world.borrow();
+        let at_rest = !self.stirred && world.mail.is_empty() && self.outbox.is_empty();
+        if at_rest { world.next_alarm().min(world.network.next_due()).min(self.next_sample) } else { world.now() }
     }
 
     fn send_mail(&mut self) {

@@ -7,6 +7,7 @@
 //! changing one field would stall the processor.
 
 mod agenda;
+mod foreign;
 mod meter;
 mod network;
 mod node;
@@ -18,6 +19,7 @@ mod traffic;
 mod wifi;
 mod wire;
 
+pub use foreign::Parcel;
 pub use meter::Ledger;
 pub use network::{Direction, Network, Notice};
 pub use setup::{Setup, Transition};

@@ -10,6 +10,7 @@ use downbeat_core::{BitRate, ComponentId, Lab, Nanos};
 use slab::Slab;
 
 use crate::agenda::{Agenda, Timer, Turns};
+use crate::foreign::Foreign;
 use crate::meter::{Ledger, Meter};
 use crate::node::{Hop, Node, Role};
 use crate::packet::{Kind, Packet};
@@ -105,6 +106,7 @@ pub struct Network {
     pub(crate) feeders_changed: bool,
     pub(crate) connections: Slab<Connection>,
     pub(crate) messages: usize,
+    pub(crate) foreign: Foreign,
 
     pub(crate) meters: Vec<Meter>,
     pub(crate) ledger: Ledger,
@@ -144,6 +146,11 @@ impl Network {
             feeders_changed: false,
             connections: Slab::new(),
             messages: 0,
+            foreign: Foreign {
+                listeners: lab.ids().filter(|&id| lab[id].machine.is_emulated()).map(|id| id.0).collect(),
+                on_the_way: Slab::new(),
+                arrived: Vec::new(),
+            },
             meters: Vec::new(),
             ledger: Ledger::default(),
         };
@@ -222,6 +229,12 @@ impl Network {
             }
         }
         (self.now, self.scratch) = (self.limit, scratch);
+    }
+
+    /// When it next has something to do.
+    pub fn next_due(&self) -> Nanos {
+        let next = self.turns.first().0.min(self.agenda.next()).min(self.beats.first().0);
+        Nanos(if self.notices.is_empty() { next } else { self.now })
     }
 
     fn fire_timer(&mut self) {

@@ -29,6 +29,10 @@ pub enum Kind {
     Message,
     /// A management frame between a laptop and the access point that it is joining.
     Handshake,
+    /// A real program's packet.
+    Foreign,
+    /// As `Group`, for a real program's.
+    ForeignGroup,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +74,16 @@ impl Packet {
     #[inline]
     pub fn is(&self, flag: u8) -> bool {
         self.flags & flag != 0
+    }
+
+    #[inline]
+    pub fn is_group(&self) -> bool {
+        matches!(self.kind, Kind::Group | Kind::ForeignGroup)
+    }
+
+    #[inline]
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.kind, Kind::Foreign | Kind::ForeignGroup)
     }
 
     #[inline]

@@ -42,7 +42,8 @@ impl Network {
     #[inline(always)]
     fn climb_to_switch(&mut self, node: u32, packet: Packet) {
         // A host's TCP waits for room in its own interface's queue.
-        let can_wait = self.hops[node as usize].role == Role::Wired && !packet.is_udp() || packet.is(Packet::PACED);
+        let can_wait = self.hops[node as usize].role == Role::Wired && !packet.is_udp() && !packet.is_foreign()
+            || packet.is(Packet::PACED);
         let Some(at) = self.ports[node as usize][OUT].carry(self.now, packet.size, can_wait) else {
             return self.lose(packet);
         };
@@ -56,7 +57,11 @@ impl Network {
 
     #[inline(always)]
     fn cross_switch(&mut self, at: Ns, packet: Packet) {
-        if packet.to == EVERYONE { self.fan_out(at, packet) } else { self.descend(at, packet) }
+        match packet.to {
+            EVERYONE if packet.is_foreign() => self.flood_foreign(at, packet),
+            EVERYONE => self.fan_out(at, packet),
+            _ => self.descend(at, packet),
+        }
     }
 
     /// Sends a packet that is at the switch at `at` down the wire towards its destination.
@@ -91,7 +96,7 @@ impl Network {
         let hop = self.hops[node as usize];
         match hop.role {
             _ if hop.exit == NONE => self.lose(packet),
-            Role::AccessPoint if packet.to != node || packet.kind == Kind::Group => self.send_down(node, packet),
+            Role::AccessPoint if packet.to != node || packet.is_group() => self.send_down(node, packet),
             _ => self.receive(packet),
         }
     }
@@ -102,6 +107,7 @@ impl Network {
             Kind::Datagram | Kind::Group => self.datagram_arrived(self.now, packet),
             Kind::Message => self.message_ended(packet, true),
             Kind::Handshake => self.handshake_arrived(packet),
+            Kind::Foreign | Kind::ForeignGroup => self.foreign_arrived(packet),
             _ => self.tcp_arrived(packet),
         }
     }
@@ -113,6 +119,7 @@ impl Network {
             Kind::Datagram | Kind::Group => self.datagram_lost(packet),
             Kind::Message => self.message_ended(packet, false),
             Kind::Handshake => self.handshake_lost(packet),
+            Kind::Foreign | Kind::ForeignGroup => drop(self.foreign.on_the_way.remove(packet.handle as usize)),
             _ => self.tcp_packet_gone(packet.handle),
         }
     }

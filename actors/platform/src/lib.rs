@@ -1,4 +1,5 @@
-//! Everything that differs between Linux, macOS and Windows. No other crate asks which system it is on.
+//! Everything that differs between Linux, macOS and Windows. Only emulation, which needs Linux, also asks which
+//! system it is on.
 
 pub mod machine;
 pub mod station;

@@ -21,6 +21,8 @@ mod stand_in;
 pub mod status;
 mod traffic;
 
+pub use job::{Job, SharedTally};
+pub use session::Session;
 pub use stage::{Options, RealStage, Venue};
 
 #[derive(Debug, thiserror::Error)]

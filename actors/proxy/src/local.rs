@@ -1,13 +1,15 @@
 //! Throw-away agents on loopback, each a process of this program with a temporary folder.
 
+use std::any::Any;
 use std::cell::RefCell;
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, PipeReader};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
+use downbeat_core::ComponentId;
 use downbeat_wire::keys::{self, AGENT_FILE, Key, Keys};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -17,6 +19,10 @@ use tokio_rustls::TlsConnector;
 const PREFIX: &str = "downbeat-local-";
 const FAREWELL: Duration = Duration::from_secs(10);
 
+/// Readies the command that starts an emulated component's agent in a folder. It replaces the agent's standard
+/// input, and what it gives keeps that open until it is dropped.
+pub type Emulator = Rc<dyn Fn(ComponentId, &Path, &mut Command) -> io::Result<Box<dyn Any>>>;
+
 /// What the agents of one run share.
 pub(crate) struct Nursery {
     program: PathBuf,
@@ -25,7 +31,7 @@ pub(crate) struct Nursery {
     connector: TlsConnector,
     /// Their standard input. It closes when this process ends, however it ends, and then so do they.
     lifeline: PipeReader,
-    held: RefCell<Option<PipeWriter>>,
+    held: RefCell<Vec<Box<dyn Any>>>,
     children: RefCell<Vec<Option<Started>>>,
 }
 
@@ -35,6 +41,7 @@ type Started = (Child, Option<SocketAddr>);
 pub(crate) struct LocalAgent {
     nursery: Rc<Nursery>,
     index: usize,
+    emulated: Option<(ComponentId, Emulator)>,
 }
 
 impl Nursery {
@@ -46,7 +53,7 @@ impl Nursery {
             agent_key: agent,
             connector: Key { path: PathBuf::new(), text: conductor }.connector().map_err(io::Error::other)?,
             lifeline,
-            held: RefCell::new(Some(held)),
+            held: RefCell::new(vec![Box::new(held)]),
             children: RefCell::default(),
         }))
     }
@@ -55,7 +62,11 @@ impl Nursery {
     pub fn agent(self: &Rc<Self>) -> LocalAgent {
         let mut children = self.children.borrow_mut();
         children.push(None);
-        LocalAgent { nursery: self.clone(), index: children.len() - 1 }
+        LocalAgent { nursery: self.clone(), index: children.len() - 1, emulated: None }
+    }
+
+    pub fn emulated(self: &Rc<Self>, id: ComponentId, emulator: &Emulator) -> LocalAgent {
+        LocalAgent { emulated: Some((id, emulator.clone())), ..self.agent() }
     }
 
     pub async fn close(&self) {
@@ -98,6 +109,9 @@ impl LocalAgent {
             .arg("--dir")
             .arg(&folder);
         command.stdin(nursery.lifeline.try_clone()?).stdout(Stdio::piped());
+        if let Some((id, emulator)) = &self.emulated {
+            nursery.held.borrow_mut().push(emulator(*id, &folder, &mut command)?);
+        }
         let mut child = downbeat_platform::detach(&mut command).spawn()?;
         drop(command);
         let stdout = tokio::process::ChildStdout::from_std(child.stdout.take().expect("it is piped"))?;

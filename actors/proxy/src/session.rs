@@ -30,7 +30,7 @@ const NO_TEST: TestId = TestId(u32::MAX);
 pub struct Session {
     pub id: ComponentId,
     pub run: Rc<Run>,
-    pub endpoint: Endpoint,
+    pub(crate) endpoint: Endpoint,
     pub claim: Claim,
     pub link: RefCell<Rc<Link<Request>>>,
     pub jobs: RefCell<HashMap<JobId, Slot>>,
@@ -65,7 +65,7 @@ impl From<String> for Refusal {
 }
 
 impl Session {
-    pub fn new(run: &Rc<Run>, id: ComponentId, endpoint: Endpoint) -> Rc<Self> {
+    pub(crate) fn new(run: &Rc<Run>, id: ComponentId, endpoint: Endpoint) -> Rc<Self> {
         let mut claim = Claim {
             holder: run.holder.clone(),
             waits: false,

@@ -19,7 +19,7 @@ use crate::clock::Epoch;
 use crate::deploy::Deployer;
 use crate::endpoint::Endpoint;
 use crate::fleet::{Fleet, Run};
-use crate::local::Nursery;
+use crate::local::{Emulator, Nursery};
 use crate::session::Session;
 use crate::stand_in::StandIn;
 use crate::{Error, keeper, lease, some_of};
@@ -63,6 +63,11 @@ pub struct RealStage {
 impl RealStage {
     /// Reaches and claims the lab. The run's clock starts when this returns.
     pub async fn open(options: Options<'_>) -> Result<Self, Error> {
+        Self::open_with(options, None).await
+    }
+
+    /// As `open`. It takes no command for the components that a mixed run only simulates.
+    pub async fn open_with(options: Options<'_>, emulator: Option<Emulator>) -> Result<Self, Error> {
         downbeat_platform::raise_open_files();
         let Options { lab, score, seed, interval, folder, program, venue } = options;
         let who = format!("{} (process {})", downbeat_platform::machine::user_at_host(), std::process::id());
@@ -72,17 +77,24 @@ impl RealStage {
         let run = Rc::new(Run { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
         let nursery =
             Nursery::new(&program).map_err(|why| Error::Lab(format!("cannot make a temporary folder: {why}")))?;
-        let (endpoints, deployer, wait) = match venue {
+        let (mut endpoints, deployer, wait) = match venue {
             Venue::Local => {
                 let machines = lab.ids().filter(|&id| is_machine(lab, id));
-                (machines.map(|id| (id, Endpoint::Local(nursery.agent()))).collect(), None, None)
+                (machines.map(|id| (id, Endpoint::Local(nursery.agent()))).collect::<Vec<_>>(), None, None)
             }
             Venue::Lab { deployer, wait } => (remote_endpoints(lab, &deployer)?, Some(deployer), wait),
         };
+        for (id, emulator) in lab.ids().filter(|&id| lab[id].machine.is_emulated()).zip(emulator.iter().cycle()) {
+            endpoints.push((id, Endpoint::Local(nursery.emulated(id, emulator))));
+        }
         let sessions = endpoints.into_iter().map(|(id, endpoint)| (id, Session::new(&run, id, endpoint))).collect();
         let absent = if deployer.is_some() { Presence::Unmanaged } else { Presence::Assumed };
         let mut stage = Self {
-            presence: vec![absent; lab.components.len()],
+            presence: lab
+                .components
+                .iter()
+                .map(|it| if it.machine.modelled { Presence::Simulated } else { absent.clone() })
+                .collect(),
             actors: BTreeMap::new(),
             conductor: Session::new(&run, ComponentId::CONDUCTOR, Endpoint::Local(nursery.agent())),
             fleet: Rc::new(Fleet { run, sessions, ledgers: RefCell::default(), deployer }),
@@ -98,11 +110,17 @@ impl RealStage {
         }
     }
 
+    /// The way to a component's own agent, if it has one.
+    pub fn session(&self, id: ComponentId) -> Option<Rc<Session>> {
+        self.fleet.sessions.get(&id).filter(|session| !session.claim.gear).cloned()
+    }
+
     async fn take_lab(&mut self, wait: Option<&dyn Fn(&str)>) -> Result<(), Error> {
         let sessions: Vec<_> = self.fleet.sessions.values().cloned().collect();
         let mut reached = Vec::new();
         for (session, connection) in sessions.iter().zip(lease::take(&sessions, wait).await?) {
             self.presence[session.id.index()] = match &connection {
+                Ok(_) if session.run.lab[session.id].machine.is_emulated() => Presence::Emulated,
                 Ok(_) => Presence::Real,
                 Err(why) => Presence::Unreachable(why.clone()),
             };
@@ -147,7 +165,7 @@ impl RealStage {
 }
 
 fn is_machine(lab: &Lab, id: ComponentId) -> bool {
-    matches!(lab[id].kind, Kind::Laptop | Kind::Server) && lab[id].machine.via.is_none()
+    matches!(lab[id].kind, Kind::Laptop | Kind::Server) && lab[id].machine.via.is_none() && !lab[id].machine.modelled
 }
 
 /// The address of the agent that carries out a component's operations.
@@ -161,9 +179,12 @@ fn remote_endpoints(lab: &Lab, deployer: &Deployer) -> Result<Vec<(ComponentId, 
     if !bare.is_empty() {
         let names = some_of(bare.into_iter());
         return Err(Error::Input(format!(
-            "the lab gives no `agent` for {names}; a real run needs one on every laptop and server, and --local \
-             starts its own"
+            "the lab gives no `agent` for {names}; a real run needs one on every laptop and server, --mixed \
+             simulates those without, and --local starts its own"
         )));
+    }
+    if lab.components.iter().all(|component| component.machine.modelled) {
+        return Ok(Vec::new());
     }
     let connector = Key::read(deployer.keys.join(CONDUCTOR_FILE))?.connector()?;
     let endpoint = |address: &String| Endpoint::Remote { address: address.clone(), connector: connector.clone() };

@@ -7,6 +7,7 @@ use std::future::Future;
 
 use downbeat_core::Nanos;
 use downbeat_core::protocol::{Command, Event, Presence};
+use downbeat_core::record::Record;
 
 pub use component::{Backend, Component};
 pub use outbox::Outbox;
@@ -30,6 +31,11 @@ pub trait Stage {
 
     /// Whether only samples will ever be reported, unless another command comes. A real lab is never idle.
     fn is_idle(&self) -> bool;
+
+    /// What it has to say of the whole run, once the score has ended.
+    fn last_records(&self) -> Vec<Record> {
+        Vec::new()
+    }
 
     /// Lets go of the lab, within a bounded time.
     fn close(self) -> impl Future<Output = ()>;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use downbeat_core::op::TestId;
 use downbeat_core::protocol::Presence;
 use downbeat_core::record::{
-    Action, Call, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
+    Action, Call, End, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
 };
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Kind, Lab};
@@ -62,18 +62,20 @@ impl Converter {
         let (word, unreachable) = match presence {
             Presence::Simulated => ("simulated", None),
             Presence::Real => ("real", None),
+            Presence::Emulated => ("emulated", None),
             Presence::Unreachable(why) => ("unreachable", Some(why.clone())),
             Presence::Unmanaged => ("unmanaged", None),
             Presence::Assumed => ("assumed", None),
         };
         // Of a real radio, only what the lab file states is applied, and it joins whichever access point it likes.
-        let (modelled, starts_on) = (presence.is_modelled(), component.station().map(|station| station.access_point));
+        let modelled = presence.is_modelled() || *presence == Presence::Emulated;
+        let starts_on = component.station().map(|station| station.access_point);
         let standard = component.radio().map(|radio| radio.standard);
         ComponentRow {
             component: self.member(id),
             kind: component.kind,
             groups: component.groups.iter().map(|group| &**group).collect::<serde_json::Value>().to_string(),
-            origin: if modelled { Origin::Simulated } else { Origin::Measured },
+            origin: if presence.is_modelled() { Origin::Simulated } else { Origin::Measured },
             presence: word.into(),
             unreachable,
             access_point: starts_on.filter(|_| modelled || self.access_points == 1).map(|id| self.member(id)),
@@ -150,6 +152,8 @@ impl Converter {
     #[inline]
     pub fn transfer(&self, place: Place, transfer: Transfer) -> TransferRow {
         let (test_id, test, step) = self.place(place);
+        let is_real =
+            |id: ComponentId| transfer.origin == Origin::Simulated && self.presence[id.index()] == Presence::Real;
         TransferRow {
             test_id,
             test,
@@ -169,6 +173,9 @@ impl Converter {
             latency_p99_ns: transfer.latency.map(|latency| latency.p99),
             latency_max_ns: transfer.latency.map(|latency| latency.max),
             outcome: transfer.outcome,
+            measured_end: is_real(transfer.sender)
+                .then_some(End::Sender)
+                .or(is_real(transfer.receiver).then_some(End::Receiver)),
         }
     }
 

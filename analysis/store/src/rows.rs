@@ -1,7 +1,7 @@
 //! The schema of every table. docs/results.md says what each column means. A column added later must be an `Option`.
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{CallClass, Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -156,6 +156,7 @@ table! {
         latency_p99_ns: Option<Nanos>,
         latency_max_ns: Option<Nanos>,
         outcome: Ending,
+        measured_end: Option<End>,
     }
 }
 

@@ -139,13 +139,13 @@ impl Context<'_> {
         let links: BTreeSet<_> = group.members.iter().map(link).collect();
         let samples = merged([&self.test.tally.borrow().utilization, &open.utilization], links.iter().copied());
         let presence = &self.run.config.presence;
-        // Real traffic goes around simulated air.
+        // Real traffic goes around simulated air, and simulated traffic around real air.
+        let is_simulated = |id: ComponentId| matches!(presence[id.index()], Presence::Simulated | Presence::Emulated);
         let bypassed = |id: ComponentId| {
-            presence[id.index()].is_modelled()
-                && lab.ids().any(|other| {
-                    presence[other.index()] == Presence::Real
-                        && lab[other].station().is_some_and(|own| own.access_point == id)
-                })
+            lab.ids().any(|other| {
+                is_simulated(other) != is_simulated(id)
+                    && lab[other].station().is_some_and(|own| own.access_point == id)
+            })
         };
         let doubtful = links.iter().any(|&(id, _)| presence[id.index()] == Presence::Assumed || bypassed(id));
         Series {

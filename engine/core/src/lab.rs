@@ -1,12 +1,16 @@
 //! A lab, with every default filled in and every name resolved.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::radio::{Cell, Radio, Settings};
 use crate::{BitRate, Name, Nanos, words};
+
+/// The simulated network and the length of its prefix: the range that is set aside for benchmarks (RFC 2544, C.2.2).
+pub const SUBNET: (Ipv4Addr, u8) = (Ipv4Addr::new(198, 18, 0, 0), 15);
 
 /// An index into [`Lab::components`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,6 +28,11 @@ impl ComponentId {
 
     pub const fn index(self) -> usize {
         self.0 as usize
+    }
+
+    /// Its address on the simulated network.
+    pub fn address(self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(SUBNET.0.to_bits() + 1 + self.0)
     }
 }
 
@@ -119,6 +128,22 @@ pub struct Machine {
     pub hostapd: Option<String>,
     /// The radio settings that the lab file states, as against defaults.
     pub stated: Settings,
+    /// Whether a mixed run is to run its commands in a network namespace.
+    pub emulated: bool,
+    /// Whether this run is mixed, and leaves its network to the model. See [`Lab::mix`].
+    pub modelled: bool,
+}
+
+impl Machine {
+    /// Whether, in this run, its commands are real and its network is the model's.
+    pub fn is_emulated(&self) -> bool {
+        self.modelled && self.emulated
+    }
+
+    /// Whether, in this mixed run, it is only a model.
+    pub fn is_simulated(&self) -> bool {
+        self.modelled && !self.emulated
+    }
 }
 
 impl Kind {
@@ -144,6 +169,38 @@ impl Lab {
         } else {
             names.join(", ")
         }
+    }
+
+    /// For a mixed run: leaves to the model whatever no agent answers for. Throw-away agents answer for no gear.
+    pub fn mix(&mut self, physical: bool) {
+        for id in self.ids() {
+            let Component { kind, machine, .. } = &self[id];
+            let is_real = match physical {
+                true => self[machine.via.unwrap_or(id)].machine.agent.is_some(),
+                false => machine.agent.is_some() && matches!(kind, Kind::Laptop | Kind::Server),
+            };
+            self.components[id.index()].machine.modelled = !is_real;
+        }
+    }
+
+    /// For throw-away agents, whose programs must not go looking for the lab's own machines.
+    pub fn move_to_loopback(&mut self) {
+        for component in &mut self.components {
+            component.machine.address = Some(Ipv4Addr::LOCALHOST.to_string());
+        }
+    }
+
+    /// Where programs reach a component.
+    pub fn address(&self, id: ComponentId) -> String {
+        let Machine { address, agent, modelled, .. } = &self[id].machine;
+        let host = agent.as_deref().and_then(|agent| Some(agent.rsplit_once(':')?.0.trim_matches(['[', ']'])));
+        address.as_deref().or(host).filter(|_| !modelled).map_or_else(|| id.address().to_string(), str::to_owned)
+    }
+
+    /// The component that has this address on the simulated network.
+    pub fn at_address(&self, address: Ipv4Addr) -> Option<ComponentId> {
+        let index = address.to_bits().checked_sub(ComponentId(0).address().to_bits())?;
+        (index < self.components.len() as u32).then_some(ComponentId(index))
     }
 
     pub fn ids(&self) -> impl Iterator<Item = ComponentId> + use<> {

@@ -103,6 +103,8 @@ pub enum Event {
 pub enum Presence {
     Simulated,
     Real,
+    /// Its commands are real, and its network is the model's.
+    Emulated,
     /// Real, but it did not answer at the start, for this reason. It counts as a loss.
     Unreachable(String),
     /// Real gear without an agent: nothing is measured there, and operations on it are refused.

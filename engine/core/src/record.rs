@@ -145,6 +145,13 @@ words! {
     }
 }
 
+words! {
+    pub enum End {
+        Sender = "sender",
+        Receiver = "receiver",
+    }
+}
+
 /// One sender and one receiver. Bytes are payload. `None` was not measured.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Transfer {
@@ -287,6 +294,8 @@ pub mod kinds {
     pub const STEERED: &str = "steered";
     /// A member skipped a preparation that it had been through.
     pub const PREPARED: &str = "prepared";
+    /// How closely the model of a mixed run kept to the wall clock.
+    pub const LAG: &str = "lag";
     /// A panic in Downbeat. One such row makes the exit code 70.
     pub const BUG: &str = "bug";
 }

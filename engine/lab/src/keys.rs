@@ -97,6 +97,13 @@ keys! {
 }
 
 keys! {
+    pub struct HostKeys {
+        /// Whether `run --mixed` runs its real commands in a network namespace, on the simulated network.
+        emulated: bool,
+    }
+}
+
+keys! {
     pub struct WireKeys {
         /// The rate of its wire.
         link_rate: BitRate = "1Gbps",
@@ -109,8 +116,12 @@ keys! {
 pub fn properties(kind: Kind) -> Vec<(&'static str, Json)> {
     let own = match kind {
         Kind::AccessPoint => [RadioKeys::properties(), CellKeys::properties()].concat(),
-        Kind::Laptop => [RadioKeys::properties(), StationKeys::properties(), LaptopKeys::properties()].concat(),
-        Kind::Server | Kind::Switch => Vec::new(),
+        Kind::Laptop => {
+            [RadioKeys::properties(), StationKeys::properties(), LaptopKeys::properties(), HostKeys::properties()]
+                .concat()
+        }
+        Kind::Server => HostKeys::properties(),
+        Kind::Switch => Vec::new(),
     };
     [Common::properties(), own, WireKeys::properties()].concat()
 }
@@ -126,6 +137,7 @@ pub struct Entry {
     pub station: StationKeys,
     pub wire: WireKeys,
     pub wireless: bool,
+    pub emulated: bool,
 }
 
 impl Entry {
@@ -149,17 +161,24 @@ impl Entry {
         if !table.fields.contains_key("name") {
             errors.push(Diagnostic::error(table.span, format!("this {kind} has no name")).hint("add name = \"...\""));
         }
+        let emulated = HostKeys::read(&table, errors).emulated == Some(true);
+        let is_host = matches!(kind, Kind::Laptop | Kind::Server);
+        if let Some(key) = ["agent", "via"].iter().find(|key| emulated && is_host && table.fields.contains_key(**key)) {
+            let error = Diagnostic::error(table.span_of("emulated"), format!("an emulated {kind} has no `{key}`"));
+            errors.push(error.hint(format!("it runs on the conductor's machine; remove `emulated` or `{key}`")));
+        }
         let name = common.name.clone()?;
-        Some(Self { kind, name, table, common, radio, cell, station, wire, wireless })
+        Some(Self { kind, name, table, common, radio, cell, station, wire, wireless, emulated })
     }
 
     /// The keys that have a meaning for this kind of component.
     pub fn keys(kind: Kind, wireless: bool) -> Vec<&'static str> {
         let own: &[&[&str]] = match kind {
             Kind::AccessPoint => &[RadioKeys::KEYS, CellKeys::KEYS, WireKeys::KEYS],
-            Kind::Laptop if wireless => &[LaptopKeys::KEYS, RadioKeys::KEYS, StationKeys::KEYS],
-            Kind::Laptop => &[LaptopKeys::KEYS, WireKeys::KEYS],
-            Kind::Server | Kind::Switch => &[WireKeys::KEYS],
+            Kind::Laptop if wireless => &[HostKeys::KEYS, LaptopKeys::KEYS, RadioKeys::KEYS, StationKeys::KEYS],
+            Kind::Laptop => &[HostKeys::KEYS, LaptopKeys::KEYS, WireKeys::KEYS],
+            Kind::Server => &[HostKeys::KEYS, WireKeys::KEYS],
+            Kind::Switch => &[WireKeys::KEYS],
         };
         [Common::KEYS, &own.concat()].concat()
     }

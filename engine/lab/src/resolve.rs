@@ -58,6 +58,8 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
             interface: numbered("interface", &common.interface),
             hostapd: numbered("hostapd", &entry.cell.hostapd),
             stated: entry.stated(),
+            emulated: entry.emulated,
+            modelled: false,
         };
         Component {
             name: if common.count.is_some() {

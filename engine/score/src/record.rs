@@ -108,11 +108,15 @@ impl Value {
                 .cloned()
                 .ok_or_else(|| missing().suggest(name, record.fields.iter().map(|(own, _)| &**own))),
             (Self::Group(group), "name") => Ok(group.to_string().into()),
-            (Self::Group(group), "vars") => match *group.members {
-                [only] => Ok(Record::vars(&group.lab[only].vars).into()),
-                _ => Err(Misuse::of_value("only a group of one has `.vars`").hint("visit its members with `for`")),
-            },
-            (Self::Group(_), _) => Err(missing().hint("it has `.name` and `.vars`; count(g) counts it")),
+            (Self::Group(group), "vars" | "address") => {
+                match *group.members {
+                    [only] if name == "vars" => Ok(Record::vars(&group.lab[only].vars).into()),
+                    [only] => Ok(group.lab.address(only).into()),
+                    _ => Err(Misuse::of_value(format!("only a group of one has `.{name}`"))
+                        .hint("visit its members with `for`")),
+                }
+            }
+            (Self::Group(_), _) => Err(missing().hint("it has `.name`, `.address` and `.vars`; count(g) counts it")),
             (Self::List(_) | Self::Text(_), _) => Err(missing().hint("len(x) gives its length")),
             _ => Err(missing().hint("remove it")),
         }

@@ -59,6 +59,15 @@ impl Leg {
         }
     }
 
+    /// What has arrived so far, for its receiver or for each branch of its group.
+    pub fn arrivals(&self, mut visit: impl FnMut(&Transfer)) {
+        let mut visit = |(to, count)| visit(&self.row(to, 0, 0, self.sent, count));
+        match &self.group {
+            Some(group) => group.counts().for_each(visit),
+            None => visit((self.to, self.tally.count)),
+        }
+    }
+
     /// What it has sent, less the datagrams that `packets` on their way belong to.
     pub fn sent_but_for(&self, packets: u32) -> Count {
         let datagrams = u64::from(packets).div_ceil(fragments(self.payload).len() as u64);

@@ -110,6 +110,21 @@ impl Network {
         self.find_job(owner, id).is_some()
     }
 
+    /// Tells how many bytes of an open load have arrived, for each peer. Of a multicast's, it knows the wired ones.
+    pub fn progress(&self, owner: ComponentId, id: OpId, mut visit: impl FnMut(ComponentId, u64)) {
+        let Some(job) = self.find_job(owner, id) else { return };
+        let mut visit = |row: &Transfer| {
+            visit(if row.sender == owner { row.receiver } else { row.sender }, row.bytes_received.unwrap_or(0));
+        };
+        for part in &self.jobs[job as usize].parts {
+            match *part {
+                Part::Done(ref row) => visit(row),
+                Part::Connection(id) => visit(&self.connections[id as usize].row(0, 0, Ending::Ok)),
+                Part::Leg(id) => self.legs[id as usize].arrivals(&mut visit),
+            }
+        }
+    }
+
     fn find_job(&self, owner: ComponentId, id: OpId) -> Option<u32> {
         self.nodes[owner.index()].jobs.iter().copied().find(|&job| self.jobs[job as usize].id == id)
     }

@@ -50,6 +50,10 @@ impl Group {
         self.branches.iter().map(|branch| branch.node)
     }
 
+    pub fn counts(&self) -> impl Iterator<Item = (u32, Count)> {
+        self.branches.iter().map(|branch| (branch.node, branch.tally.count))
+    }
+
     fn find(&self, node: u32) -> Result<usize, usize> {
         self.branches.binary_search_by_key(&node, |branch| branch.node)
     }

@@ -242,7 +242,7 @@ impl Network {
             }
         }
         match packet.kind {
-            Kind::Group | Kind::Handshake => self.receive(packet),
+            Kind::Group | Kind::ForeignGroup | Kind::Handshake => self.receive(packet),
             _ if serves => self.pass_in(packet.to, packet),
             _ => self.pass_out(access_point, packet),
         }

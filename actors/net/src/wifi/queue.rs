@@ -69,7 +69,7 @@ impl Network {
         let node = &self.nodes[packet.to as usize];
         let period = match packet.kind {
             _ if to.exit != access_point => return self.lose(packet),
-            Kind::Group if cell.dozers > 0 => DTIM_PERIOD,
+            Kind::Group | Kind::ForeignGroup if cell.dozers > 0 => DTIM_PERIOD,
             _ if to.dozes && (self.now > node.awake_until || !node.lines[Stretch::Dozing as usize].is_empty()) => {
                 BEACON_PERIOD
             }
@@ -85,8 +85,8 @@ impl Network {
             self.nodes[to as usize].awake_until = self.now + AWAKE;
         }
         match packet.kind {
-            Kind::Group if self.is_serving(to) => self.enqueue(to, own_link(to), packet),
-            kind if kind == Kind::Group || hop.exit == NONE => self.lose(packet),
+            Kind::Group | Kind::ForeignGroup if self.is_serving(to) => self.enqueue(to, own_link(to), packet),
+            _ if packet.is_group() || hop.exit == NONE => self.lose(packet),
             _ => self.enqueue(hop.exit, down_link(to), packet),
         }
     }

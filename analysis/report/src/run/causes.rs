@@ -98,6 +98,7 @@ pub fn caveats(summary: &Summary) -> Markup {
     let rows = listed([
         findings(Verdict::Skipped, "expect not checked", &summary.unchecked_expects).collect(),
         assumed.into_iter().collect(),
+        summary.lag.iter().map(|lag| cause(Verdict::Skipped, "wall clock", None, html! { (lag) })).collect(),
         findings(Verdict::Skipped, "overrun", &summary.overruns).collect(),
         summary.drops.iter().filter(|drops| drops.cause == Cause::Crash).map(dropped).collect(),
     ]);

@@ -28,6 +28,7 @@ impl Summary {
             drops: drops(tally, names),
             failed_expects: findings(&incidents.failed_expects, names),
             unchecked_expects: findings(&incidents.unchecked_expects, names),
+            lag: incidents.lag.clone(),
             overruns: findings(&incidents.overruns, names),
             bugs: findings(&incidents.bugs, names),
             robustness: robustness::summarise(&run, tally, names),

@@ -31,6 +31,7 @@ impl Display for Summary {
         list(f, "Failed expects", self.failed_expects.iter().map(Finding::to_string))?;
         list(f, "Expects not checked", self.unchecked_expects.iter().map(Finding::to_string))?;
         list(f, "Overruns", self.overruns.iter().map(Finding::to_string))?;
+        list(f, "Wall clock", self.lag.iter().cloned())?;
         self.write_robustness(f)?;
         self.write_steps(f)?;
         self.write_links(f)?;

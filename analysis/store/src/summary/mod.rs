@@ -39,6 +39,9 @@ pub struct Summary {
     pub failed_expects: Vec<Finding>,
     pub unchecked_expects: Vec<Finding>,
     pub overruns: Vec<Finding>,
+    /// How closely the model of a mixed run kept to the wall clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lag: Option<String>,
     pub bugs: Vec<Finding>,
     pub robustness: Vec<Robustness>,
     pub slowest_steps: Vec<SlowStep>,

@@ -1,7 +1,7 @@
 //! One column's values on their way to or from a file, and the Rust types that a column can hold.
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{CallClass, Cause, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -193,4 +193,4 @@ macro_rules! word_cells {
     };
 }
 
-word_cells!(CallClass, Cause, Ending, Kind, Level, LinkKind, Mode, Origin, Standard, TransferKind, Verdict);
+word_cells!(CallClass, Cause, End, Ending, Kind, Level, LinkKind, Mode, Origin, Standard, TransferKind, Verdict);

@@ -26,6 +26,8 @@ pub struct Incidents {
     pub unchecked_expects: Repeats,
     pub overruns: Repeats,
     pub bugs: Repeats,
+    /// The last word on how a mixed run kept to the wall clock.
+    pub lag: Option<String>,
     pub total: u64,
     early: Vec<EventRow>,
     late: VecDeque<EventRow>,
@@ -91,6 +93,7 @@ impl Incidents {
             (kinds::EXPECT_FAILED, _) => self.failed_expects.add(row),
             (kinds::NOT_CHECKED, _) => self.unchecked_expects.add(row),
             (kinds::OVERRUN, _) => self.overruns.add(row),
+            (kinds::LAG, _) => self.lag = Some(row.message.clone()),
             (kinds::STATUS, _) => return,
             (kinds::BUG, _) => self.bugs.add(row),
             _ => {}

@@ -137,6 +137,12 @@ impl<'a> Checker<'a> {
         shape
     }
 
+    fn may_be_real(&self, who: &Who) -> bool {
+        let Who::Members(cast, _) = who else { return matches!(who, Who::Conductor) };
+        let mut examples = cast.examples.iter().flat_map(|(examples, _)| examples).peekable();
+        examples.peek().is_none() || examples.any(|&id| !self.abilities.is_simulated(id))
+    }
+
     fn walk(&mut self, id: FunctionId, given: Vec<Option<Shape>>, site: &Site) -> Shape {
         let function = &self.program.functions[id.0];
         let outer_returns = std::mem::take(&mut self.returns);
@@ -147,7 +153,7 @@ impl<'a> Checker<'a> {
         match (&function.body, &function.model) {
             (Some(body), None) if function.is_test() => self.test_body(body, site),
             (Some(body), _) => self.block(body, site),
-            (None, _) if self.physical && !site.in_model && !matches!(site.who, Who::Unknown) => {
+            (None, _) if self.physical && !site.in_model && self.may_be_real(&site.who) => {
                 self.error(function.span, format!("`{}` has only a `model` body", function.name), "add `real { }`");
             }
             (None, _) => {}

@@ -141,7 +141,7 @@ impl<'a> Checker<'a> {
             let error = error.hint(format!("add vars = {{ {name} = ... }} to the lab file"));
             self.errors.push(error.suggest(name, vars.iter().map(String::as_str)));
         }
-        if name == "vars" && !shape.is_exact() {
+        if matches!(name, "vars" | "address") && !shape.is_exact() {
             return Shape::Unknown;
         }
         self.derived(&shape, span, |value| value.field(name)).loosened()

@@ -32,6 +32,8 @@ pub struct Profile {
     driven: bool,
     /// In this run it is gear that nothing drives.
     unmanaged: bool,
+    /// In this mixed run it is only a model.
+    simulated: bool,
 }
 
 /// The settings that only an access point has.
@@ -49,12 +51,14 @@ impl Abilities {
         let profiles = lab.components.iter().map(|component| {
             let (agent, via) = (component.machine.agent.as_deref(), component.machine.via);
             let gear = matches!(component.kind, Kind::AccessPoint | Kind::Switch);
+            let physical = physical && !component.machine.modelled;
             Profile {
                 kind: component.kind,
                 wireless: component.station().is_some(),
                 shares_agent: agent.is_some_and(|agent| sharing[agent] > 1),
                 driven: physical && via.is_some(),
                 unmanaged: physical && gear && agent.is_none() && via.is_none(),
+                simulated: component.machine.is_simulated(),
             }
         });
         Self(profiles.collect())
@@ -62,6 +66,11 @@ impl Abilities {
 
     pub fn profile(&self, id: ComponentId) -> Profile {
         self.0[id.index()]
+    }
+
+    /// Whether a mixed run leaves it to a model.
+    pub fn is_simulated(&self, id: ComponentId) -> bool {
+        self.profile(id).simulated
     }
 
     /// Why this member, or with `None` the conductor, cannot make this call. A `model` body needs no machine.

@@ -1,0 +1,141 @@
+//! The real end of a transfer whose other end is modelled: a job on an agent, and a stand-in socket here.
+
+mod tcp;
+mod udp;
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use downbeat_core::op::{Datagrams, TestId};
+use downbeat_core::record::{Ending, Latency, Transfer};
+use downbeat_core::{Bytes, Nanos};
+use downbeat_proxy::{Job, Session, SharedTally};
+use downbeat_wire::{Piece, Tally, Task};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Copy)]
+pub enum Load {
+    Bytes(Bytes),
+    Datagrams(Datagrams),
+}
+
+pub struct Tie {
+    pub session: Rc<Session>,
+    pub test: TestId,
+    pub load: Load,
+    pub real_sends: bool,
+    pub seed: u64,
+    /// The bytes that have arrived in the model. It closes when no more will.
+    pub progress: watch::Receiver<u64>,
+    pub cancel: CancellationToken,
+}
+
+/// What came of a tie.
+pub struct Tied {
+    load: Load,
+    real_sends: bool,
+    /// The real end's own count.
+    tally: Option<Tally>,
+    stand_in: Count,
+    cancelled: bool,
+    pub failure: Option<String>,
+    end: Nanos,
+}
+
+/// What a stand-in has sent or received.
+#[derive(Clone, Copy, Default)]
+struct Count {
+    bytes: u64,
+    packets: u64,
+}
+
+/// A tie under way.
+struct Work {
+    tie: Tie,
+    token: u64,
+    job: Option<Job>,
+    tally: SharedTally,
+    count: Count,
+}
+
+impl Tie {
+    pub async fn run(self) -> Tied {
+        let Self { load, real_sends, .. } = self;
+        let (session, cancel, tally) = (self.session.clone(), self.cancel.clone(), SharedTally::default());
+        let mut work = Work { tie: self, token: downbeat_wire::random(), job: None, tally, count: Count::default() };
+        let result = match load {
+            Load::Bytes(size) => cancel.run_until_cancelled(work.connect(size)).await,
+            Load::Datagrams(datagrams) if real_sends => cancel.run_until_cancelled(work.take(datagrams)).await,
+            // The model stops these itself, and what it had delivered by then must still arrive.
+            Load::Datagrams(datagrams) => Some(work.give(datagrams).await),
+        };
+        let end = session.run.epoch.now();
+        if let Some(job) = &mut work.job {
+            job.cancel();
+            let _ = timeout(session.claim.grace.to_std(), job.end()).await;
+        }
+        let cancelled = result.is_none();
+        let failure = result.and_then(Result::err).map(|why| format!("{}: {why}", session.name()));
+        Tied { load, real_sends, tally: work.tally.get(), stand_in: work.count, cancelled, failure, end }
+    }
+}
+
+impl Work {
+    fn begin(&mut self, task: Task) {
+        self.job = Some(Job::counted(&self.tie.session, self.tie.test, task, Some(self.tally.clone())));
+    }
+
+    /// Begins a job that opens a port, and gives its address.
+    async fn listening(&mut self, task: Task) -> Result<SocketAddr, String> {
+        self.begin(task);
+        let (session, job) = (&self.tie.session, self.job.as_mut().expect("it has begun"));
+        match timeout(session.claim.grace.to_std(), job.piece()).await.map_err(|_| "it did not answer")?? {
+            Piece::Port(port) => Ok((session.address(), port).into()),
+            _ => Err("it opened no port".into()),
+        }
+    }
+}
+
+/// Waits until the model has delivered more than `done`, and gives how much more. `None` if it never will.
+async fn owed(progress: &mut watch::Receiver<u64>, done: u64) -> Option<u64> {
+    progress.wait_for(|&arrived| arrived > done).await.ok().map(|arrived| *arrived - done)
+}
+
+impl Tied {
+    /// Turns the row of the model's leg into that of the whole transfer.
+    pub fn correct(&self, row: &mut Transfer) {
+        let (bytes, packets) = (self.tally.map(|tally| tally.bytes), self.tally.and_then(|tally| tally.packets));
+        match self.load {
+            _ if !self.real_sends => {
+                (row.bytes_received, row.packets_received) = (bytes, packets);
+                row.latency = row.latency.zip(self.tally.and_then(|tally| tally.latency)).map(|(model, real)| {
+                    let [p50, p95, p99, max] = [model.p50, model.p95, model.p99, model.max].map(|it| it + real.p50);
+                    Latency { p50, p95, p99, max }
+                });
+            }
+            Load::Bytes(_) => {
+                (row.bytes_sent, row.packets_sent, row.bytes_received) = (bytes, packets, Some(self.stand_in.bytes));
+            }
+            Load::Datagrams(datagrams) => {
+                // Of what reached the stand-in, the same share arrives as of what the model sent. A model that set
+                // the pace, or stopped early, had no room for more than it sent.
+                let is_limit = datagrams.rate.is_none() || row.outcome != Ending::Ok;
+                let thinned = |reached: u64, sent: Option<u64>, received: Option<u64>| {
+                    let offered = if is_limit { reached.min(sent?) } else { reached };
+                    Some((u128::from(offered) * u128::from(received?) / u128::from(sent?.max(1))) as u64)
+                };
+                row.bytes_received = thinned(self.stand_in.bytes, row.bytes_sent, row.bytes_received);
+                row.packets_received = thinned(self.stand_in.packets, row.packets_sent, row.packets_received);
+                (row.bytes_sent, row.packets_sent) = (bytes, packets);
+            }
+        }
+        if matches!(self.load, Load::Bytes(_)) {
+            row.end = row.end.max(self.end);
+        }
+        if row.outcome == Ending::Ok && (self.cancelled || self.failure.is_some()) {
+            row.outcome = if self.cancelled { Ending::Cancelled } else { Ending::Error };
+        }
+    }
+}
