@@ -25,7 +25,7 @@ from playwright.sync_api import sync_playwright
 DOWNBEAT = os.environ.get("DOWNBEAT", str(Path(__file__).resolve().parents[1] / "target/release/downbeat"))
 PAIRS = int(os.environ.get("PAIRS", "20"))
 TURN_SECONDS = 1.0
-PAGE_PERIOD = 0.5
+PAGE_PERIOD = 1.0
 
 
 def call(*words: str) -> str:

@@ -107,3 +107,10 @@ fn a_run_that_was_stopped_while_held_replays_to_its_end() {
     assert_eq!(run.exit_code(), Some(130));
     site.run("sim s.score --lab lab.toml --replay out --out again --max-lab-time 10min", 0);
 }
+
+#[test]
+fn a_member_whose_background_block_is_at_work_is_not_blocked() {
+    let site = Site::new("[clients] { if computername == 'pc-001' { start { sleep(1h) } }; status('in'); take('q') }");
+    let _run = site.start("sim s.score --lab lab.toml --watch", "out");
+    site.wait_for("status", "2 idle, 1 running, 1 blocked");
+}

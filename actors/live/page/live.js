@@ -3,7 +3,7 @@
 import { showUsage } from "./chart.js";
 import { $, addLines, buildGrid, showHeader, showLocks, showMembers, showParams, showScore } from "./parts.js";
 
-const PERIOD_MS = 500;
+const PERIOD_MS = 1000;
 const LINES = 300;
 
 // The token comes after the link's `#`. It is kept for this tab alone, and taken out of the address bar.
@@ -28,7 +28,7 @@ async function api(path, body) {
   return answer;
 }
 
-let run, files, cells, chosen;
+let run, files, cells, chosen, refreshNow;
 // Replaced when the filter changes, which makes a late answer to the old one harmless.
 let log = { from: 0 };
 
@@ -69,7 +69,7 @@ async function setParam(input) {
   }
 }
 
-const steer = (verb, body = {}) => api(verb, body).catch((error) => alert(error.message));
+const steer = (verb, body = {}) => api(verb, body).then(() => refreshNow?.(), (error) => alert(error.message));
 $("#hold").onclick = () => steer(run.held ? "release" : "hold");
 $("#stop").onclick = () => confirm(`Stop ${run.score}? Its results so far are kept.`) && steer("stop");
 $("#drop").onclick = () => confirm(`Take ${chosen} out of this test?`) && steer("drop", { member: chosen });
@@ -103,5 +103,5 @@ while (!run?.verdict) {
     }
     if (!run?.verdict) showTrouble("The run does not answer: it has ended, or the connection is down. Trying again.");
   }
-  await new Promise((wake) => setTimeout(wake, PERIOD_MS));
+  await new Promise((wake) => setTimeout((refreshNow = wake), PERIOD_MS));
 }

@@ -30,7 +30,7 @@ pub use view::{About, ScoreFile, Status};
 /// How many questions may wait for the conductor. Any more wait in their connections.
 const QUESTIONS: usize = 64;
 /// How long the server outlasts a run that is being watched, so that its watchers learn how it ended.
-const LINGER: Duration = Duration::from_millis(1500);
+const LINGER: Duration = Duration::from_secs(2);
 
 /// What only the conductor can answer.
 pub enum Question {

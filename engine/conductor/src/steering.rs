@@ -95,10 +95,14 @@ impl<'p> Run<'p> {
             (Context::root(self), self.steps.borrow().iter().map(|step| step.progress()).collect::<Vec<_>>());
         let mut states = vec![MemberState::Idle; self.lab.components.len()];
         steps.iter().flat_map(|step| &step.waiting_for).for_each(|id| states[id.index()] = MemberState::Running);
-        self.blocked_members()
-            .into_iter()
-            .filter_map(ComponentId::in_lab)
-            .for_each(|id| states[id.index()] = MemberState::Blocked);
+        // A member that waits for its own background blocks is still at work.
+        let mut waits = vec![0; states.len()];
+        self.blocked_members().into_iter().filter_map(ComponentId::in_lab).for_each(|id| waits[id.index()] += 1);
+        for id in self.lab.ids().filter(|id| waits[id.index()] > 0) {
+            if waits[id.index()] > self.background.borrow().range((id, 0)..background_key(id, AskId(0))).count() {
+                states[id.index()] = MemberState::Blocked;
+            }
+        }
         let member = |id: ComponentId| MemberView {
             name: self.lab[id].name.to_string(),
             kind: self.lab[id].kind,
