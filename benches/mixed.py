@@ -3,6 +3,7 @@
     cargo build --release && python3 benches/mixed.py [lag] [iperf]
 
 `lag` runs 3 agents among 197 models. `iperf` sets iperf3 and ping on emulated components beside `sim`.
+Together they take about four minutes.
 """
 
 import json
@@ -12,12 +13,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 DOWNBEAT = os.environ.get("DOWNBEAT", str(ROOT / "target/release/downbeat"))
-SEEDS = int(os.environ.get("SEEDS", "3"))
+PATIENCE = "100s"
 
 Rows = list[dict[str, Any]]
 
@@ -26,7 +29,8 @@ def play(command: str, scenario: str, tables: str) -> list[Rows]:
     stem = ROOT / "scenarios/mixed" / scenario
     with tempfile.TemporaryDirectory() as out:
         words = [DOWNBEAT, *command.split(), f"{stem}.score", "--lab", f"{stem}.toml", "--out", out]
-        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        if subprocess.run(words, check=False, stdout=subprocess.DEVNULL).returncode > 1:
+            sys.exit(f"{command} could not run")
         subprocess.run([DOWNBEAT, "export", out, "--format", "jsonl"], check=True, stdout=subprocess.DEVNULL)
         texts = (Path(out, "export", f"{table}.jsonl").read_text() for table in tables.split())
         return [[json.loads(line) for line in text.splitlines()] for text in texts]
@@ -44,23 +48,35 @@ def lag() -> None:
         print(f"  {column}: the server's own count {own:,}, the table's {sum(row[column] for row in once + copies):,}")
 
 
+def modelled(flags: str, seed: int) -> float:
+    """Mbit/s, or 0 if the upload failed."""
+    (transfers,) = play(f"sim {flags} --seed {seed}", "iperf", "transfers")
+    row = next(row for row in transfers if row["sender"] == "mine")
+    return float(row["bytes_received"] * 8e3 / (row["end_ns"] - row["start_ns"]))
+
+
+def emulated(flags: str, seed: int) -> tuple[float, float | None]:
+    """iperf3's Mbit/s, or 0 if it did not end in time, and ping's mean in ms."""
+    (events,) = play(f"run --mixed {flags} --seed {seed} --max-lab-time {PATIENCE}", "iperf", "events")
+    logs = "".join(row["message"] for row in events if row["kind"] == "log")
+    ping, report = re.search(r"= [\d.]+/([\d.]+)/", logs), logs[logs.find("{") :] if "{" in logs else None
+    rate = json.loads(report)["end"]["sum_received"]["bits_per_second"] / 1e6 if report else 0
+    return rate, float(ping[1]) if ping else None
+
+
 def iperf() -> None:
-    for busy, size in (0, 20_000_000), (5, 5_000_000), (20, 3_000_000):
-        flags = f"--set busy={busy} --set size={size}B"
-        modelled, real, pings = [], [], []
-        for seed in range(1, 10 * SEEDS + 1):
-            (transfers,) = play(f"sim {flags} --seed {seed}", "iperf", "transfers")
-            row = next(row for row in transfers if row["sender"] == "mine")
-            modelled.append(size * 8e3 / (row["end_ns"] - row["start_ns"]))
-        for seed in range(1, SEEDS + 1):
-            (events,) = play(f"run --mixed {flags} --seed {seed}", "iperf", "events")
-            ping, report = (row["message"] for row in events if row["kind"] == "log")
-            real.append(json.loads(report)["end"]["sum_received"]["bits_per_second"] / 1e6)
-            pings.append(float(re.findall(r"= [\d.]+/([\d.]+)/", ping)[0]))
-        ours, theirs = statistics.mean(modelled), statistics.mean(real)
+    # Twenty TCP uploads overflow the access point with ACKs, and an unlucky connection starves: so, medians of many.
+    for busy, load, size, runs in (0, "tcp", 20, 1), (5, "tcp", 10, 3), (20, "udp", 4, 7), (20, "tcp", 8, 11):
+        flags = f"--set busy={busy} --set load={load} --set size={size}MB"
+        dry = [modelled(flags, seed) for seed in range(1, 41)]
+        with ThreadPoolExecutor(runs) as pool:
+            real, pings = zip(*pool.map(partial(emulated, flags), range(1, runs + 1)), strict=True)
+        ours, theirs = statistics.median(dry), statistics.median(real)
+        low, _, high = statistics.quantiles(dry)
         print(
-            f"{busy:2} busy: sim {ours:.2f} Mbit/s (sd {statistics.stdev(modelled):.2f}), iperf3 {theirs:.2f}",
-            f"({' '.join(f'{each:.2f}' for each in real)}), {theirs / ours - 1:+.1%}; ping {statistics.mean(pings):.2f} ms",
+            f"{busy:2} busy by {load}: sim {ours:.2f} Mbit/s (quartiles {low:.2f} and {high:.2f}),",
+            f"iperf3 {theirs:.2f} ({' '.join(f'{each:.2f}' for each in sorted(real))}), {theirs / ours - 1:+.1%};",
+            f"ping {statistics.median(filter(None, pings)):.2f} ms",
             flush=True,
         )
 

@@ -213,7 +213,7 @@ impl Network {
             if connection.sender.timeouts == DATA_RETRIES {
                 return self.abort_connection(id, Ending::Error, Some("stopped answering"));
             }
-            connection.sender.time_out();
+            connection.sender.time_out(now);
             self.send_segments(id);
         } else if connection.receiver.deadline <= now {
             self.send_ack(id);

@@ -12,6 +12,7 @@ const HYSTART_LOW_WINDOW: f64 = 16.0;
 const HYSTART_SAMPLES: u32 = 8;
 const HYSTART_ACK_GAP: Ns = 2 * MS;
 
+#[derive(Clone)]
 pub struct Cubic {
     pub window: f64,
     pub threshold: f64,
@@ -22,6 +23,7 @@ pub struct Cubic {
 }
 
 /// A spell of congestion avoidance.
+#[derive(Clone)]
 struct Epoch {
     start: Ns,
     plateau: f64,
@@ -30,7 +32,7 @@ struct Epoch {
 }
 
 /// One round trip of slow start.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Round {
     ends_at_segment: u64,
     start: Ns,

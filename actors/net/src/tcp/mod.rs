@@ -1,6 +1,6 @@
 //! TCP, segment by segment: CUBIC with HyStart, SACK recovery with PRR, delayed ACKs, and timeouts.
 //!
-//! It leaves out RACK, tail loss probes, pacing, and the undoing of a needless timeout.
+//! It leaves out RACK, tail loss probes and pacing.
 
 mod connection;
 mod cubic;

@@ -24,7 +24,7 @@ impl Receiver {
 
     /// Takes the segment `ahead` places past the next one due, and says whether to acknowledge at once.
     pub fn take(&mut self, now: Ns, ahead: i16, stamp: Ns) -> bool {
-        if ahead <= 0 && self.deadline == NEVER {
+        if ahead == 0 && self.deadline == NEVER {
             self.echo = self.echo.max(stamp);
         }
         let can_wait = ahead == 0 && self.early == 0 && self.received > 0 && self.deadline == NEVER;

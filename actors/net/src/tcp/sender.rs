@@ -43,6 +43,8 @@ pub struct Sender {
     /// Timeouts in a row.
     pub timeouts: u32,
     pub deadline: Ns,
+    /// When the first of them was, and the window before it.
+    before_timeout: Option<Box<(Ns, Cubic)>>,
 }
 
 impl Sender {
@@ -61,6 +63,7 @@ impl Sender {
             rtt: None,
             timeouts: 0,
             deadline: NEVER,
+            before_timeout: None,
         }
     }
 
@@ -126,6 +129,10 @@ impl Sender {
         self.lost = self.lost >> advance & !self.sacked;
         self.resent >>= advance;
         if advance > 0 {
+            // An echo from before the timeout shows that only ACKs were late or lost (RFC 3522), so it is undone.
+            if let Some(before) = self.before_timeout.take().filter(|before| echo < before.0) {
+                (self.cubic, self.phase, self.lost, self.resent) = (before.1, Phase::Open, 0, 0);
+            }
             if !self.ambiguous & low_bits(advance) != 0 {
                 self.measured(now - echo);
                 self.cubic.measured(now, now - echo, upto, self.sent);
@@ -175,12 +182,36 @@ impl Sender {
         }
     }
 
-    pub fn time_out(&mut self) {
+    pub fn time_out(&mut self, now: Ns) {
+        if self.phase == Phase::Open {
+            self.before_timeout = Some(Box::new((now, self.cubic.clone())));
+        }
         self.cubic.back_off();
         self.cubic.restart();
         self.ambiguous = low_bits(self.sent - self.acknowledged);
         (self.lost, self.resent) = (self.ambiguous & !self.sacked, 0);
         (self.phase, self.recover, self.deadline) = (Phase::AfterTimeout, self.sent, NEVER);
         self.timeouts += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many segments may go after a timeout, once an ACK for the whole first window echoes this time.
+    fn window_after_timeout(echo: Ns) -> usize {
+        let mut sender = Sender::new(1000);
+        let first = std::iter::from_fn(|| sender.next_segment(0)).count();
+        sender.time_out(SECOND);
+        assert_eq!((sender.next_segment(SECOND), sender.next_segment(SECOND)), (Some(0), None));
+        sender.acknowledge(2 * SECOND, first as u64, 0, echo);
+        std::iter::from_fn(|| sender.next_segment(2 * SECOND)).count()
+    }
+
+    #[test]
+    fn a_timeout_is_undone_only_if_the_first_copy_had_arrived() {
+        assert_eq!(window_after_timeout(0), 20);
+        assert_eq!(window_after_timeout(SECOND), 1);
     }
 }
