@@ -3,7 +3,7 @@
     cargo build --release && python3 benches/mixed.py [lag] [iperf]
 
 `lag` runs 3 agents among 197 models. `iperf` sets iperf3 and ping on emulated components beside `sim`.
-Together they take about four minutes.
+Together they take about five minutes.
 """
 
 import json
@@ -20,7 +20,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 DOWNBEAT = os.environ.get("DOWNBEAT", str(ROOT / "target/release/downbeat"))
-PATIENCE = "100s"
+PATIENCE = "200s"
 
 Rows = list[dict[str, Any]]
 
@@ -66,7 +66,7 @@ def emulated(flags: str, seed: int) -> tuple[float, float | None]:
 
 def iperf() -> None:
     # Twenty TCP uploads overflow the access point with ACKs, and an unlucky connection starves: so, medians of many.
-    for busy, load, size, runs in (0, "tcp", 20, 1), (5, "tcp", 10, 3), (20, "udp", 4, 7), (20, "tcp", 8, 11):
+    for busy, load, size, runs in (0, "tcp", 20, 1), (5, "tcp", 10, 3), (20, "udp", 4, 7), (20, "tcp", 6, 21):
         flags = f"--set busy={busy} --set load={load} --set size={size}MB"
         dry = [modelled(flags, seed) for seed in range(1, 41)]
         with ThreadPoolExecutor(runs) as pool:
