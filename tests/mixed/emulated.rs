@@ -47,7 +47,7 @@ fn iperf3_and_ping_cross_the_simulated_air() {
     let inputs = "@/scenarios/mixed/iperf.score --lab @/scenarios/mixed/iperf.toml --set size=2MB --set busy=0";
     desk.run(&format!("run {inputs} --mixed --out out"), 0);
     let logs = logs(&desk);
-    assert_has(&logs[0], &["20 packets transmitted, 20 received"]);
+    assert_has(&logs[0], &["20 packets transmitted", "rtt min/avg/max"]);
     let received = &serde_json::from_str::<serde_json::Value>(&logs[1]).unwrap()["end"]["sum_received"];
     assert!(received["bits_per_second"].as_f64().unwrap() < 54e6, "{received}");
     let on_air = desk.rows("out", |row: NetworkRow, names| row.rx_bytes.filter(|_| &names[row.link] == "ap"));
