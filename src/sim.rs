@@ -35,7 +35,7 @@ pub fn quietly(
         Some(dir) => Recorder::create(dir, info, lab.clone(), &config.presence)?,
         None => Recorder::in_memory(info, lab.clone(), &config.presence),
     };
-    let run = downbeat_stage::block_on(async {
+    let run = downbeat_stage::block_on_virtual(async {
         let mut stage = Simulation::new(lab.clone(), config.seed, conduct.interval);
         drive(
             &mut conductor,

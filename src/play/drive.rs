@@ -81,14 +81,15 @@ pub async fn drive(
         let has_asked = !commands.is_empty();
         commands.drain(..).for_each(|command| stage.command(command));
         conductor.take_records(&mut records);
+        let wants_report = records.iter().any(|record| matches!(record, Record::ReportWanted));
         for record in records.drain(..) {
             if let Some(live) = &live {
                 live.note(&record);
             }
-            match (record, dir) {
-                (Record::ReportWanted, Some(dir)) => downbeat_report::write_run_report(dir, &recorder.so_far(now))?,
-                (record, _) => recorder.record(record)?,
-            }
+            recorder.record(record)?;
+        }
+        if let Some(dir) = dir.filter(|_| wants_report) {
+            downbeat_report::write_run_report(dir, &recorder.so_far(now))?;
         }
         if advanced.is_err() {
             let (place, message) = (Place::default(), "the conductor panicked".into());

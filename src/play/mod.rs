@@ -165,7 +165,9 @@ pub fn play_once<S: Stage>(
     open: &impl AsyncFn(&Opening) -> Result<S, Failure>,
 ) -> Result<Summary, Failure> {
     let (listener, mut live) = (watch.bind(venue.mode)?, None);
-    let run = downbeat_stage::block_on(async {
+    let is_virtual = venue.mode == Mode::Simulated && listener.is_none();
+    let block_on = if is_virtual { downbeat_stage::block_on_virtual } else { downbeat_stage::block_on };
+    let run = block_on(async {
         let opening =
             Opening { lab: &checked.lab, seed: config.seed, interval: conduct.interval, score: &checked.name, dir };
         let mut stage = open(&opening).await?;

@@ -51,3 +51,14 @@ fn a_damaged_lab_is_accepted_or_explained() {
     let messages: Vec<_> = damaged("toml").filter_map(|text| downbeat_lab::from_text(&text).err()).collect();
     assert!((500..1500).contains(&messages.len()) && messages.iter().all(|message| message.contains("--> lab.toml:")));
 }
+
+#[test]
+fn random_frames_are_decoded_or_refused() {
+    let mut stream = Stream::new(1, "wire", "damage");
+    let decoded = (0..20_000).filter(|_| {
+        let mut frame = vec![0, 0, 0, stream.below(40) as u8];
+        (0..frame[3]).for_each(|_| frame.push(if stream.chance(0.9) { stream.below(4) } else { stream.bits() } as u8));
+        downbeat_wire::try_decoding(&frame) > 0
+    });
+    assert!((1000..20_000).contains(&decoded.count()));
+}

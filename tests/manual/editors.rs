@@ -29,7 +29,8 @@ fn bash_completes_a_command() {
     if !needs_command(&["bash", "--version"]) {
         return;
     }
-    let script = Desk::new().run("completions bash", 0) + "\nCOMP_WORDS=(downbeat reh); COMP_CWORD=1; _downbeat downbeat reh downbeat; echo ${COMPREPLY[@]}";
+    let script = Desk::new().run("completions bash", 0)
+        + "\nCOMP_WORDS=(downbeat reh); COMP_CWORD=1; _downbeat downbeat reh downbeat; echo ${COMPREPLY[@]}";
     let desk = Desk::new().with("try.bash", script);
     assert_eq!(Command::new("bash").arg(desk.path("try.bash")).output().unwrap().stdout, b"rehearse\n");
 }
@@ -44,6 +45,8 @@ fn init_overwrites_nothing() {
 #[test]
 fn colour_is_left_out_on_request() {
     let desk = Desk::new().with("s.score", "slep(1s)");
-    let coloured = |name: &str| desk.command("check s.score").env("CLICOLOR_FORCE", "1").env(name, "1").output().unwrap().stderr.contains(&0x1b);
+    let coloured = |name: &str| {
+        desk.command("check s.score").env("CLICOLOR_FORCE", "1").env(name, "1").output().unwrap().stderr.contains(&0x1b)
+    };
     assert_eq!([coloured("CLICOLOR"), coloured("NO_COLOR")], [true, false]);
 }

@@ -40,7 +40,12 @@ impl Reader {
         let code = line.split_once("# exits ").map_or(0, |(_, code)| code.parse().unwrap());
         let path = format!("{}:{}", Path::new(DOWNBEAT).parent().unwrap().display(), std::env::var("PATH").unwrap());
         let done = Command::new("sh").args(["-c", line]).current_dir(&self.folder).env("PATH", path).output().unwrap();
-        assert_eq!(done.status.code(), Some(code), "{line}\n{}", String::from_utf8_lossy(&[done.stdout, done.stderr].concat()));
+        assert_eq!(
+            done.status.code(),
+            Some(code),
+            "{line}\n{}",
+            String::from_utf8_lossy(&[done.stdout, done.stderr].concat())
+        );
     }
 
     fn save(&self, name: &str, text: &str) {
@@ -52,12 +57,18 @@ impl Reader {
         match language {
             "sh" => lines.filter(|line| !line.starts_with("cargo ")).for_each(|line| self.shell(line)),
             "console" => {
-                for line in lines.filter_map(|line| Some(line.split_once("downbeat ")?.1.split(['#', '>', '|', '&']).next()?.trim())) {
+                for line in lines
+                    .filter_map(|line| Some(line.split_once("downbeat ")?.1.split(['#', '>', '|', '&']).next()?.trim()))
+                {
                     self.desk.run(&format!("{line} --help"), 0);
                 }
             }
             "score" => {
-                let named = text.lines().next().and_then(|line| line.strip_prefix("// ")).filter(|name| name.ends_with(".score"));
+                let named = text
+                    .lines()
+                    .next()
+                    .and_then(|line| line.strip_prefix("// "))
+                    .filter(|name| name.ends_with(".score"));
                 self.save(named.unwrap_or("example.score"), text);
                 self.shell(&format!("downbeat sim {} {}", named.unwrap_or("example.score"), self.lab));
             }
@@ -100,11 +111,24 @@ fn every_example_works() {
 fn every_link_leads_somewhere() {
     for page in pages() {
         let text = std::fs::read_to_string(&page).unwrap();
-        for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://")) {
+        for link in
+            text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://"))
+        {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name("").join(file) };
-            let slug = |heading: &str| heading.trim().to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "");
-            let has_anchor = || std::fs::read_to_string(&target).unwrap().lines().any(|line| line.starts_with('#') && slug(line.trim_start_matches('#')) == anchor);
+            let slug = |heading: &str| {
+                heading
+                    .trim()
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+            };
+            let has_anchor = || {
+                std::fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && slug(line.trim_start_matches('#')) == anchor)
+            };
             assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{link} in {}", page.display());
         }
     }
@@ -117,7 +141,8 @@ fn every_builtin_option_and_lab_key_is_in_the_manual() {
     let options = downbeat_score::options::OptionName::WORDS.iter().map(|option| format!("`{option}`"));
     let schema = downbeat_lab::json_schema();
     let tables = schema["properties"].as_object().unwrap().values();
-    let keys = tables.flat_map(|table| table["items"]["properties"].as_object().unwrap().keys()).map(|key| format!("`{key}`"));
+    let keys =
+        tables.flat_map(|table| table["items"]["properties"].as_object().unwrap().keys()).map(|key| format!("`{key}`"));
     let missing: Vec<_> = builtins.chain(options).chain(keys).filter(|name| !manual.contains(name)).collect();
     assert_eq!(missing, [""; 0]);
 }

@@ -41,6 +41,12 @@ pub trait Stage {
     fn close(self) -> impl Future<Output = ()>;
 }
 
+/// As [`block_on`], for virtual time. With no sockets or timers to look at, handing over between actors is quicker.
+pub fn block_on_virtual<F: Future>(future: F) -> F::Output {
+    let runtime = || tokio::runtime::Builder::new_current_thread().build().expect("it opens nothing");
+    actix::System::with_tokio_rt(runtime).block_on(future)
+}
+
 /// Runs `future` on this thread, where it may start actors.
 pub fn block_on<F: Future>(future: F) -> F::Output {
     actix::System::new().block_on(future)

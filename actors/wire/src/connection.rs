@@ -86,8 +86,7 @@ impl Connection {
     }
 
     fn over(stream: TlsStream<TcpStream>) -> io::Result<Self> {
-        let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec();
-        Ok(Self { local: stream.get_ref().0.local_addr()?, stream, inbox: Inbox { bytes: BytesMut::new(), codec } })
+        Ok(Self { local: stream.get_ref().0.local_addr()?, stream, inbox: Inbox::holding(&[]) })
     }
 
     pub async fn send(&mut self, value: &impl Serialize) -> Result<(), Error> {
@@ -123,6 +122,19 @@ pub(crate) fn frame(value: &impl Serialize) -> Bytes {
     bytes.into()
 }
 
+/// Reads `bytes` as each thing that a peer may send, and says how many of those it could be. This is for fuzzing.
+pub fn try_decoding(bytes: &[u8]) -> usize {
+    fn is<T: DeserializeOwned>(bytes: &[u8]) -> usize {
+        usize::from(matches!(Inbox::holding(bytes).next::<T>(), Ok(Some(_))))
+    }
+    use crate::link::Frame;
+    use crate::{Opened, Opening, Report, Request};
+    [is::<Banner>, is::<Opening>, is::<Opened>, is::<Frame<Request>>, is::<Frame<Report>>]
+        .map(|is| is(bytes))
+        .iter()
+        .sum()
+}
+
 /// What has been read, but not yet decoded.
 pub(crate) struct Inbox {
     bytes: BytesMut,
@@ -130,6 +142,10 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
+    fn holding(bytes: &[u8]) -> Self {
+        Self { bytes: bytes.into(), codec: LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME).new_codec() }
+    }
+
     pub async fn fill(&mut self, from: &mut (impl AsyncRead + Unpin)) -> Result<usize, Error> {
         self.bytes.reserve(4096);
         match from.read_buf(&mut self.bytes).await? {

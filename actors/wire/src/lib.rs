@@ -13,7 +13,7 @@ mod opening;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use connection::{Connection, Error, MAX_FRAME, PROTOCOL};
+pub use connection::{Connection, Error, MAX_FRAME, PROTOCOL, try_decoding};
 use downbeat_core::Nanos;
 pub use link::{Heard, Link};
 pub use message::*;

@@ -24,7 +24,7 @@ use crate::{ClockReading, Connection, Error, MAX_FRAME};
 const BATCH: usize = 128 << 10;
 
 #[derive(Serialize, Deserialize)]
-enum Frame<T> {
+pub(crate) enum Frame<T> {
     Message(T),
     Received(u64),
     AskReceived,
