@@ -104,7 +104,13 @@ impl Inputs {
         };
         let groups: Vec<_> = lab.iter().flat_map(named).collect();
 
-        let target = Target { lab: lab.as_ref(), physical, parameters: &of_lab(false), groups: &groups };
+        let target = Target {
+            lab: lab.as_ref(),
+            real: mode != Mode::Simulated,
+            physical,
+            parameters: &of_lab(false),
+            groups: &groups,
+        };
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
         let mut fit = None;

@@ -173,7 +173,8 @@ impl Netlab {
     pub fn leftovers(&self, name: &str) -> String {
         let processes = "ps -e -o stat=,args= | grep -E '^[^Z]\\S* +(sleep|yes|/bin/sh -c --)' || true";
         let network = "nft list tables; ip -o link show type ifb; tc qdisc show dev eth0 | grep clsact || true";
-        let ports = "ss -Hlntu | grep -v ':7470 ' || true";
+        // The agent keeps its own port, and the loopback one that its processes report to.
+        let ports = "ss -Hlntu | grep -v -e ':7470 ' -e '^tcp .* 127.0.0.1:' || true";
         self.at(name, &format!("{processes}; {network}; {ports}"))
     }
 

@@ -1,7 +1,7 @@
 //! The rows of a real run as they come, since a Parquet file cannot be read until it is finished.
 //!
 //! The file is one line of run.json, then frames. A frame is its length and XXH3 hash, each as eight bytes with the
-//! lowest first, then a [`Frame`] in postcard's encoding. A frame that is cut short or damaged ends the journal.
+//! lowest first, then a [`Frame`] in MessagePack. A frame that is cut short or damaged ends the journal.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
@@ -67,7 +67,8 @@ impl Journal {
 
     pub fn flush(&mut self, names: &Names) -> Result<(), Error> {
         self.frame.names = names.all()[self.names_written..].iter().map(|name| name.to_string()).collect();
-        let mut bytes = postcard::to_extend(&self.frame, vec![0; 16]).map_err(Error::writing(&self.path))?;
+        let mut bytes = vec![0; 16];
+        rmp_serde::encode::write(&mut bytes, &self.frame).map_err(Error::writing(&self.path))?;
         let (head, body) = bytes.split_at_mut(16);
         head[..8].copy_from_slice(&(body.len() as u64).to_le_bytes());
         head[8..].copy_from_slice(&xxh3_64(body).to_le_bytes());
@@ -112,7 +113,7 @@ impl Replay {
     ) -> Result<Nanos, Error> {
         let mut now = Nanos::ZERO;
         while let Some(body) = self.next_body().map_err(Error::reading(&self.path))? {
-            let frame: Frame = postcard::from_bytes(&body).map_err(Error::reading(&self.path))?;
+            let frame: Frame = rmp_serde::from_slice(&body).map_err(Error::reading(&self.path))?;
             for name in &frame.names {
                 names.intern(name);
             }

@@ -1,4 +1,6 @@
-//! The schema of every table. docs/results.md says what each column means. A column added later must be an `Option`.
+//! The schema of every table. docs/results.md says what each column means.
+//!
+//! So that stored tables and journals still open, a new column goes last, as an `Option` with `#[serde(default)]`.
 
 use downbeat_core::radio::Standard;
 use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
@@ -21,7 +23,7 @@ pub const TABLES: &[Schema] = &[
     Schema::of::<CallRow>(),
 ];
 
-/// The journal stores these by position: add new ones at the end.
+/// The journal stores these by name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Row {
     /// A later one replaces an earlier one.
@@ -156,6 +158,7 @@ table! {
         latency_p99_ns: Option<Nanos>,
         latency_max_ns: Option<Nanos>,
         outcome: Ending,
+        #[serde(default)]
         measured_end: Option<End>,
     }
 }

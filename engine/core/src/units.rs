@@ -204,7 +204,9 @@ impl fmt::Display for Quantity {
                 write_scaled(f, value, if value % 3600e9 == 0.0 { &[("h", 3600e9)] } else { &[("min", 60e9)] })
             }
             Dimension::Duration => write_scaled(f, value, &[("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9)]),
-            Dimension::Size => write_scaled(f, value, &[("B", 1.0), ("KB", 1e3), ("MB", 1e6), ("GB", 1e9)]),
+            Dimension::Size => {
+                write_scaled(f, value, &[("B", 1.0), ("KB", 1e3), ("MB", 1e6), ("GB", 1e9), ("TB", 1e12)])
+            }
             Dimension::Rate => write_scaled(f, value, &[("bps", 1.0), ("kbps", 1e3), ("Mbps", 1e6), ("Gbps", 1e9)]),
         }
     }

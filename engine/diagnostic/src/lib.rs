@@ -43,6 +43,11 @@ impl Diagnostic {
     }
 }
 
+/// A name in Unicode's composed form, so that two spellings that look the same are the same.
+pub fn composed(name: &str) -> String {
+    unicode_normalization::UnicodeNormalization::nfc(name).collect()
+}
+
 /// The candidate that `wrong` is most likely a slip for.
 pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();

@@ -39,7 +39,17 @@ pub fn collect(components: &[Component], tables: &[Members], errors: &mut Vec<Di
             named.entry(group).or_insert((entry.span_of("groups"), Vec::new())).1.extend(ids(members.clone()));
         }
     }
+    let mut spellings = BTreeMap::new();
     for (name, (span, mut members)) in named {
+        if let Some(other) = spellings.insert(name.to_lowercase(), name) {
+            let error =
+                Diagnostic::error(span, format!("the groups `{name}` and `{other}` differ only in letter case"));
+            errors.push(error.hint("spell them the same, or choose another name"));
+        }
+        if name.contains(char::is_whitespace) {
+            let error = Diagnostic::error(span, format!("the group {name:?} has a space in its name"));
+            errors.push(error.hint("list several groups as [\"a\", \"b\"]"));
+        }
         members.dedup();
         errors.extend(unusable(name, span).or_else(|| define(&mut groups, name.into(), members.into(), span)));
     }

@@ -4,7 +4,7 @@ use downbeat_core::lab::{Control, Signal};
 use downbeat_core::radio::{Queueing, Settings, Standard};
 use downbeat_core::units::Dimension;
 use downbeat_core::{BitRate, Kind, Nanos};
-use downbeat_diagnostic::{Diagnostic, Span, suggestion};
+use downbeat_diagnostic::{Diagnostic, Span, composed, suggestion};
 
 use crate::keys;
 use crate::table::{FromToml, Json, Share, Table, Value, Whole, json, object_schema, quantity};
@@ -155,10 +155,12 @@ impl Entry {
             known.extend(others);
         }
         table.refuse_others(&format!("[[{kind}]]"), &known, errors);
-        let common = Common::read(&table, errors);
+        let mut common = Common::read(&table, errors);
         let (radio, cell) = (RadioKeys::read(&table, errors), CellKeys::read(&table, errors));
-        let (station, wire) = (StationKeys::read(&table, errors), WireKeys::read(&table, errors));
-        if !table.fields.contains_key("name") {
+        let (mut station, wire) = (StationKeys::read(&table, errors), WireKeys::read(&table, errors));
+        let names = [&mut common.name, &mut common.via, &mut station.access_point].into_iter().flatten();
+        names.chain(common.groups.iter_mut().flatten()).for_each(|name| *name = composed(name));
+        if !table.fields.keys().any(|key| key.eq_ignore_ascii_case("name")) {
             errors.push(Diagnostic::error(table.span, format!("this {kind} has no name")).hint("add name = \"...\""));
         }
         let emulated = HostKeys::read(&table, errors).emulated == Some(true);

@@ -95,6 +95,13 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn an_accent_is_the_same_however_it_is_stored() {
+    let lab = from_text("[[server]]\nname = 's'\ngroups = ['\u{e9}']\n[[server]]\nname = 't'\ngroups = ['e\u{301}']")
+        .unwrap();
+    assert_eq!(lab.groups["é"].len(), 2);
+}
+
+#[test]
 fn every_mistake_is_reported_at_once() {
     refused(
         "[[acces_point]]\nname = 'x'\n[[server]]\nname = 's'\ngrace = 15\ngroup = ['a']\n[[switch]]\nlink_rate = '1GBps'",
@@ -125,5 +132,10 @@ fn impossible_labs_are_refused() {
     refused("[[server]]\nname = 's'\ncount = 100000\n[[server]]\nname = 't'", &["100000 components at most"]);
     refused("[server]\nname = 's'", &["[[server]]"]);
     refused("[[server]]\nname = “s”", &["curly quotes"]);
+    refused(
+        "[[server]]\nname = 's'\ngroups = ['web']\n[[server]]\nname = 't'\ngroups = ['Web']",
+        &["differ only in letter case"],
+    );
+    refused("[[server]]\nname = 's'\ngroups = 'a b'", &["has a space"]);
     refused("", &["no components"]);
 }

@@ -30,6 +30,8 @@ pub use value::{Handle, Items, Value};
 pub struct Target<'a> {
     /// `None` if the lab file could not be read. Only the score's syntax is checked then.
     pub lab: Option<&'a Arc<Lab>>,
+    /// Whether any `real` body is to run.
+    pub real: bool,
     /// Whether it is to run on the machines that the lab file names.
     pub physical: bool,
     /// The text of each `--set NAME=VALUE`.
@@ -59,7 +61,7 @@ pub fn compile(
     replacements::apply(program, sources, target, diagnostics);
     if let Some(lab) = target.lab {
         resolve::resolve(program, sources, lab, diagnostics);
-        check::check(program, sources, lab, target.physical, diagnostics);
+        check::check(program, sources, lab, target, diagnostics);
     }
     compiled
 }

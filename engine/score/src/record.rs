@@ -28,6 +28,7 @@ pub struct Record {
     pub doubt: Doubt,
 }
 
+const LARGEST_EVENT: usize = 64 << 10;
 const INVALID: &str = "an invalid value";
 const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
 
@@ -57,6 +58,9 @@ impl Record {
     }
 
     pub fn event(properties: Vec<(Name, Value)>, doubt: Doubt) -> Result<Self, Misuse> {
+        if properties.iter().map(|(_, value)| value.weight()).sum::<usize>() > LARGEST_EVENT {
+            return Err(Misuse::of_value(format!("an event holds {} KiB at most", LARGEST_EVENT >> 10)));
+        }
         match properties.iter().find(|(_, value)| value.holds_record()) {
             Some((name, _)) => {
                 Err(Misuse::of_type(format!("`{name}` has fields of its own")).hint("publish them one by one"))

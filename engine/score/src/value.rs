@@ -88,6 +88,16 @@ impl Value {
         Ok(Self::List(Arc::new(list)))
     }
 
+    /// Roughly how many bytes it holds beyond its own.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::List(list) => list.total_text + list.total_items * size_of::<Self>(),
+            Self::Record(record) => record.fields.iter().map(|(_, value)| value.weight()).sum(),
+            _ => 0,
+        }
+    }
+
     /// How a message names its type.
     pub fn noun(&self) -> &'static str {
         match self {

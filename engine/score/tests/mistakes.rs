@@ -38,7 +38,7 @@ fn mistakes(score: &str, sets: &[&str], physical: bool) -> Vec<String> {
     let (lab, mut sources) = (Arc::new(downbeat_lab::from_text(LAB).unwrap()), Sources::default());
     let file = sources.add("main.score", score);
     let parameters: Vec<_> = sets.iter().map(|text| sources.add_flag("--set", text)).collect();
-    let target = Target { lab: Some(&lab), physical, parameters: &parameters, groups: &[] };
+    let target = Target { lab: Some(&lab), real: physical, physical, parameters: &parameters, groups: &[] };
     let mut found = compile(&mut sources, Path::new("main.score"), file, &read, &target).diagnostics;
     assert_eq!(sources.render(&found, false).is_empty(), found.is_empty());
     found.sort_by_key(|one| one.span);
@@ -86,6 +86,10 @@ fn unknown_names() {
     check("[students] log(vars.modle)", &["has `vars.modle`; did you mean `model`?"]);
     check("log(exec('x').stdot)", &["has no `.stdot`; did you mean `stdout`?"]);
     check("action Go() { }\nGo\nlog(durations('Goo').max)", &["no action named `Goo`; did you mean `Go`?"]);
+    check(
+        "test 'join' { }\ntest 'b' <needs = ['join', 'jion']> { }",
+        &["'jion': no test named `jion`...did you mean `join`?"],
+    );
     check("log(x)\nx = 1", &["x: `x` has no value yet"]);
     check("[students] x = 1\nlog(x)", &["x: the conductor has no `x`"]);
     check("function f() { }\naction f() { }", &["f: `f` is defined twice; the other is at main.score:1"]);
@@ -175,6 +179,8 @@ fn text_as_people_type_it() {
     check("[students] send(to = server, size = 10 MB)", &["10 MB: a unit must touch its digits; write 10MB"]);
     check("sleep(5sec)\nsleep(1h30min)", &["5sec: `sec` cannot be read as a unit", "1h30min: ...1h + 30min"]);
     check(r#"exec("C:\temp\new.exe")"#, &["looks like a Windows path, but `\\t` would be a tab"]);
+    check(r#"[server] collect("logs\next")"#, &["has a tab or a line break in it"]);
+    check("let \u{e9} = 1\nlog(e\u{301})", &[]);
     check("# note\nlog('x", &["`#` does not start a comment", "this text never ends"]);
     check("test 'a' {\n  sleep(1s\n}", &["expected `,` or `)`, but found the end of the line"]);
     check("test 'a' {\n  sleep(1s)", &["{: this `{` is never closed"]);

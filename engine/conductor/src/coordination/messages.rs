@@ -16,6 +16,7 @@ use crate::runtime::{TaskId, Tasks};
 /// How many events of one name are kept for members that have not waited for them yet.
 const EVENTS_KEPT: usize = 10_000;
 const LONGEST_QUEUE: usize = 100_000;
+const HEAVIEST_QUEUE: usize = 64 << 20;
 
 /// The events of one name. Each member reads them in order, so none is missed by waiting a little late.
 #[derive(Default)]
@@ -40,6 +41,7 @@ impl Topic {
 #[derive(Default)]
 pub struct Queue {
     values: VecDeque<(TestId, Value, Doubt)>,
+    weight: usize,
     line: VecDeque<TaskId>,
 }
 
@@ -59,6 +61,7 @@ impl Queue {
 
     pub fn forget(&mut self, test: TestId) {
         self.values.retain(|(own, ..)| *own != test);
+        self.weight = self.values.iter().map(|(_, value, _)| value.weight()).sum();
     }
 }
 
@@ -98,9 +101,13 @@ impl Context<'_> {
     pub(super) fn put(&self, name: Name, value: Value) -> Result<(), Misuse> {
         let mut shared = self.run.shared.borrow_mut();
         let queue = shared.queues.entry(name.clone()).or_default();
-        if queue.length() >= LONGEST_QUEUE {
-            return Err(Misuse::of_value(format!("the queue `{name}` is full, with {LONGEST_QUEUE} values")));
+        if queue.length() >= LONGEST_QUEUE || queue.weight + value.weight() > HEAVIEST_QUEUE {
+            return Err(Misuse::of_value(format!(
+                "the queue `{name}` is full; it holds {LONGEST_QUEUE} values or {} MiB",
+                HEAVIEST_QUEUE >> 20
+            )));
         }
+        queue.weight += value.weight();
         queue.values.push_back((self.test.head.id, value, self.strand.doubt.get()));
         queue.offer(&self.run.tasks);
         Ok(())
@@ -114,6 +121,7 @@ impl Context<'_> {
                 queue.line.push_back(task);
             }
             let (_, value, doubt) = (queue.line.front() == Some(&task)).then(|| queue.values.pop_front())??;
+            queue.weight -= value.weight();
             queue.line.pop_front();
             queue.offer(&self.run.tasks);
             self.doubt(doubt);

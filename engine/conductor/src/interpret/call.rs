@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use downbeat_core::record::{Action, Ending, Record};
+use downbeat_core::record::{Action, Ending, Origin, Record};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Call, Function, Tier};
@@ -70,7 +70,7 @@ impl Drop for Timed<'_, '_> {
             name: self.name.clone(),
             operation: self.operation,
             depth: context.depth,
-            origin: run.origin(context.member),
+            origin: if assumed && self.operation { Origin::Simulated } else { run.origin(context.member) },
             start: self.start,
             end: run.now(),
             outcome,
@@ -108,7 +108,7 @@ impl<'p> Context<'p> {
             return self.at(span, library::evaluate(&arguments, self));
         }
         self.needs_run(span)?;
-        self.exert(4, span).await?;
+        self.exert(4 + arguments.weight() as u64 / 64, span).await?;
         if builtin.class() == Class::Summary {
             return Ok(Box::pin(self.summary(&arguments)).await);
         }

@@ -21,6 +21,9 @@ use crate::run::Run;
 use crate::runtime::{Boxed, Urgency};
 pub use state::{Stop, TestState};
 
+/// The summary, the report and junit.xml each hold them all.
+const MOST_TESTS: u32 = 100_000;
+
 /// When a block must end, and what to say if it does not.
 pub struct Limit {
     time: Nanos,
@@ -143,6 +146,9 @@ impl<'p> Context<'p> {
     pub async fn test(&self, name: Name, options: &Options, body: &'p Block, span: Span) -> Flow {
         self.admit(Tier::Test, span)?;
         let (run, rules) = (&self.run, &self.rules);
+        if run.tests_begun.get() == MOST_TESTS {
+            return self.stop_test(&format!("a run has {MOST_TESTS} tests at most"), span).await;
+        }
         run.tests_begun.update(|count| count + 1);
         let (suite, usecase, requirement) = (rules.suite.clone(), rules.usecase.clone(), rules.requirement.clone());
         let head = TestHead { id: TestId(run.tests_begun.get()), suite, usecase, requirement, name, start: run.now() };

@@ -8,7 +8,7 @@ fn is(expression: &str, expected: &str) {
 #[test]
 fn operators_have_the_precedence_of_c() {
     is("1 + 2 * 3 - 4 / 8", "6.5");
-    is("7 % 4 + -2", "1");
+    is("7%4 + -2", "1");
     is("1 < 2 == true && !(2 > 3) || 1 / len('') > 0", "true");
     is("1 << 2 + 1 | 6 & 3 ^ 1", "11");
     is("false ? 1 : true ? 2 : 3", "2");

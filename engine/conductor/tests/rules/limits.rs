@@ -29,6 +29,8 @@ fn recursion_and_growth_have_limits() {
     fails(&format!("function f() {{ {}f(){} }}\nf()", "try { ".repeat(90), " }".repeat(90)), "calls nest too deep");
     fails("function f() { par { f() f() } }\nf()", "branches and background blocks");
     fails("x = 'a'\nwhile true { x = x + x }", "limit of 16 MiB");
+    fails("while true { test 'a' { } }", "100000 tests at most");
+    fails("x = 'a'\nfor n in 1..20 { x = x + x }\nwhile true { put('q', x) }", "the queue `q` is full");
     fails("x = [1]\nwhile true { x = [x, x] }", "this list would pass the limit");
 }
 

@@ -109,6 +109,11 @@ impl<'a> Checker<'a> {
         let mut site = Site { can_break: false, ..site.clone() };
         if function.is_test() && !site.in_step() && site.tier != Some(Tier::Test) {
             self.place_section(Tier::Test, span, &site);
+            self.feeds.note_test(&if given.is_empty() {
+                Shape::Exactly(function.name.clone().into())
+            } else {
+                Shape::Unknown
+            });
             (site.tier, site.in_parallel) = (Some(Tier::Test), false);
         }
         if function.is_action {
@@ -153,7 +158,7 @@ impl<'a> Checker<'a> {
         match (&function.body, &function.model) {
             (Some(body), None) if function.is_test() => self.test_body(body, site),
             (Some(body), _) => self.block(body, site),
-            (None, _) if self.physical && !site.in_model && self.may_be_real(&site.who) => {
+            (None, _) if self.real && !site.in_model && self.may_be_real(&site.who) => {
                 self.error(function.span, format!("`{}` has only a `model` body", function.name), "add `real { }`");
             }
             (None, _) => {}

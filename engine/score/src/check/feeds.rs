@@ -1,8 +1,8 @@
-//! Names in quotes that nothing feeds: summaries that a run would leave without samples, and undeclared pools.
+//! Names in quotes that nothing feeds: summaries without samples, undeclared pools, and needed tests.
 
 use std::collections::BTreeMap;
 
-use downbeat_diagnostic::{Diagnostic, Span};
+use downbeat_diagnostic::{Diagnostic, Span, nearest};
 
 use super::Site;
 use super::shape::Shape;
@@ -17,12 +17,28 @@ const ANY: &str = "";
 pub struct Feeds {
     /// By summary and name: whether something outside a `model` body feeds it.
     fed: BTreeMap<(&'static str, String), bool>,
+    tests: Vec<String>,
     read: Vec<(Builtin, String, Span, bool)>,
 }
 
 impl Feeds {
     pub fn feed(&mut self, summary: Builtin, name: &str, site: &Site) {
         *self.fed.entry((summary.name(), name.to_owned())).or_default() |= !site.in_model;
+    }
+
+    /// A test, whose name is known unless it is worked out in the run.
+    pub fn note_test(&mut self, name: &Shape) {
+        self.tests.push(if let Shape::Exactly(Value::Text(name)) = name { name.to_string() } else { ANY.into() });
+    }
+
+    /// Why a test cannot need this one, given the tests so far.
+    pub fn unmet_need(&self, needed: &str, span: Span) -> Option<Diagnostic> {
+        let error = || {
+            Diagnostic::error(span, format!("no test named `{needed}` comes before this one"))
+                .hint("move that test above it")
+        };
+        (!self.tests.iter().any(|test| [needed, ANY].contains(&test.as_str())))
+            .then(|| error().suggest(needed, self.tests.iter().map(String::as_str)))
     }
 
     pub fn note(&mut self, call: &Arguments, first: &Shape, span: Span, site: &Site) {
@@ -48,6 +64,8 @@ impl Feeds {
             let fed =
                 [name, ANY].iter().filter_map(|&name| self.fed.get(&(summary.name(), name.to_owned())).copied()).max();
             let known = self.fed.keys().filter(|(own, _)| *own == summary.name()).map(|(_, name)| name.as_str());
+            let known = known
+                .filter(|own| !own.is_empty() && (Builtin::named(own).is_none() || nearest(name, [*own]).is_some()));
             match fed {
                 None if *summary == Builtin::Durations && Builtin::named(name).is_none() && !program.incomplete => {
                     errors.push(Diagnostic::error(*span, format!("no action named `{name}`")).suggest(name, known));

@@ -16,19 +16,20 @@ use std::sync::Arc;
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, Sources, Span};
 
+use crate::Target;
 use crate::ast::{Define, Definition, FunctionId, Program, Tier};
 use crate::library::Abilities;
 use crate::misuse::Misuse;
 use shape::Shape;
 
-pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, physical: bool, errors: &mut Vec<Diagnostic>) {
+pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, target: &Target, errors: &mut Vec<Diagnostic>) {
     let hoisted = program.definitions().filter(|define| matches!(define.kind, Definition::Param | Definition::Group));
     let mut checker = Checker {
         program,
         sources,
         lab,
-        physical,
-        abilities: Abilities::new(lab, physical),
+        real: target.real,
+        abilities: Abilities::new(lab, target.physical),
         hoisted: hoisted.filter_map(|define| Some((define.name.variable()?.id, define))).collect(),
         variables: HashMap::new(),
         set_by_conductor: HashSet::new(),
@@ -54,7 +55,7 @@ struct Checker<'a> {
     program: &'a Program,
     sources: &'a Sources,
     lab: &'a Arc<Lab>,
-    physical: bool,
+    real: bool,
     abilities: Abilities,
     /// The params and groups that have not been walked yet, by variable.
     hoisted: HashMap<u32, &'a Define>,

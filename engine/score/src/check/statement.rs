@@ -223,8 +223,24 @@ impl<'a> Checker<'a> {
 
     fn section(&mut self, section: &'a Section, site: &Site) {
         let tier = section.tier;
-        self.wanted(&section.name, Want::Shown, "a name", site);
+        let name = self.wanted(&section.name, Want::Shown, "a name", site);
         self.options(&section.options, site);
+        for needs in section
+            .options
+            .iter()
+            .filter(|option| option.name == OptionName::Needs && site.in_order && !self.lost_track)
+        {
+            let listed =
+                if let ExprKind::List(items) = &needs.value.kind { items } else { std::slice::from_ref(&needs.value) };
+            for item in listed {
+                if let ExprKind::Literal(Value::Text(needed)) = &item.kind {
+                    self.errors.extend(self.feeds.unmet_need(needed, item.span));
+                }
+            }
+        }
+        if tier == Tier::Test {
+            self.feeds.note_test(&name);
+        }
         self.place_section(tier, section.name.span, site);
         let inside = Site { tier: Some(tier), can_break: false, ..site.clone() };
         if tier == Tier::Test { self.test_body(&section.body, &inside) } else { self.block(&section.body, &inside) }

@@ -97,6 +97,16 @@ impl Arguments {
         Ok(())
     }
 
+    /// Roughly how many bytes they hold.
+    pub fn weight(&self) -> usize {
+        self.given
+            .iter()
+            .map(|(_, value)| value)
+            .chain(self.fields.iter().map(|(_, value)| value))
+            .map(Value::weight)
+            .sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.given.is_empty()
     }

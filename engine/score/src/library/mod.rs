@@ -121,16 +121,16 @@ builtins! {
     Crash "crash" Performed(Member), ();
 
     Ping "ping" Performed(Answering), ();
-    Exec "exec" Performed(Processes), (Required program: Text, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+    Exec "exec" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
+        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
     Shell "shell" Performed(Processes), (Required script: Text, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
-    Start "start" Performed(Processes), (Required program: Text, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Text, Optional stdin: Shown, Optional user: Text, Optional assume: Shown);
+        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+    Start "start" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
+        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional assume: Shown);
     Stop "stop" Conducted, (Required handle: Handle);
     Running "running" Conducted, (Required handle: Handle);
-    Copy "copy" Performed(Answering), (Required from: Text, Required to: Text, Optional size: Size);
-    Collect "collect" Performed(Answering), (Required path: Text, Optional size: Size);
+    Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);
+    Collect "collect" Performed(Answering), (Required path: Path, Optional size: Size);
     Reboot "reboot" Performed(Machine), (Optional wait: Duration, Optional redeploy: Bool);
     Send "send" Performed(Traffic), (Required to: Group, Required size: Size);
     Fetch "fetch" Performed(Traffic), (Required from: Group, Required size: Size);

@@ -12,8 +12,8 @@ use crate::value::{Handle, MAX_LIST_ITEMS, Value};
 
 /// The most that one UDP datagram holds: IP's 65,535 bytes, less its header of 20 and UDP's of 8.
 const MAX_PAYLOAD: f64 = 65507.0;
-/// About three years, and far from overflowing.
-const MAX_DURATION: f64 = 1e17;
+/// 25,000 hours, which is far from overflowing.
+const MAX_DURATION: f64 = 9e16;
 const MAX_SIZE: f64 = 1e15;
 const MAX_RATE: f64 = 1e12;
 
@@ -22,6 +22,8 @@ pub enum Want {
     Any,
     Bool,
     Text,
+    /// Text without control characters, which in a path come from a backslash.
+    Path,
     /// Anything, as text.
     Shown,
     /// A value or a list of them, as a list of texts.
@@ -92,6 +94,11 @@ impl Want {
             }
             (Self::Shown, _) => Value::text(value.to_string()),
             (Self::Texts | Self::Environment, _) => self.texts(&value, what),
+            (Self::Path, Value::Text(path)) if path.contains(char::is_control) => {
+                Err(Misuse::of_value(format!("the path {path:?} has a tab or a line break in it"))
+                    .hint("put it in single quotes, or trim() it"))
+            }
+            (Self::Path, Value::Text(_)) => Ok(value),
             (Self::Pattern, Value::Text(pattern)) => super::pure::regex(pattern).map(|_| value),
             (Self::Word(words), Value::Text(text)) => {
                 let text = if text.eq_ignore_ascii_case("warn") { "warning" } else { text };
@@ -170,7 +177,7 @@ impl Want {
         Some(match self {
             Self::Any | Self::Quantity | Self::Function | Self::List => return None,
             Self::Bool => true.into(),
-            Self::Text | Self::Shown | Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
+            Self::Text | Self::Path | Self::Shown | Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
             Self::Word(words) => words[0].into(),
             Self::Rate | Self::RateOrMax => Quantity::new(1e6, Dimension::Rate).into(),
             Self::Group => Group::new(lab, Vec::new()).into(),

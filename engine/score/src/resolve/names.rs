@@ -91,6 +91,7 @@ impl Resolver<'_> {
             Role::Callee => nearest(name, variables.chain(callable).chain(KEYWORDS.iter().copied())),
         };
         match (near, role) {
+            _ if ["var", "const"].contains(&name) => "declare a variable with `let`".into(),
             (Some(near), _) if near == name => format!("`{name}` starts a statement, which is incomplete here"),
             (Some(near), _) => format!("did you mean `{near}`?"),
             (None, Role::Value) if ["error", "dropped"].contains(&name) => "it is known only inside `catch`".into(),

@@ -149,12 +149,13 @@ impl<'a> Lexer<'a, '_> {
             }
         }
         let number: f64 = self.text[start..self.at].replace('_', "").parse().unwrap_or(f64::NAN);
-        let unit = self.take_while(|c| c.is_alphabetic() || c == '%');
+        // In `7%3` it is the remainder.
+        let is_remainder =
+            self.rest().strip_prefix('%').is_some_and(|after| after.starts_with(|c| is_xid_continue(c) || c == '('));
+        let unit = self.take_while(|c| c.is_alphabetic() || (c == '%' && !is_remainder));
         if !self.take_while(is_xid_continue).is_empty() || self.take_before(".", digit) {
             self.take_while(|c| c == '.' || is_xid_continue(c));
-            let hint =
-                if unit == "%" { "put spaces around % for a remainder" } else { "add the parts, as in 1h + 30min" };
-            return self.bad(start, "a quantity is one number and one unit", hint);
+            return self.bad(start, "a quantity is one decimal number and one unit", "add the parts, as in 1h + 30min");
         }
         match Quantity::with_unit(number, unit) {
             Ok(quantity) if quantity.value.is_finite() => TokenKind::Number(quantity),
@@ -186,7 +187,11 @@ impl<'a> Lexer<'a, '_> {
         self.at += 1;
         match if raw { Ok(vec![inside.to_owned()]) } else { strings::unescape(inside) } {
             Ok(parts) => TokenKind::Text(parts),
-            Err(why) => self.bad(start, why, "put a path or a pattern in single quotes, or double each backslash"),
+            Err(why) => self.bad(
+                start,
+                why,
+                "put a path or a pattern in single quotes; if the escape is meant, join the parts with +",
+            ),
         }
     }
 }

@@ -124,7 +124,7 @@ impl<'a> Parser<'a> {
 
     fn ident(&mut self) -> Parsed<Ident> {
         let TokenKind::Word(text) = self.peek().kind else { return self.expected("a name") };
-        Ok(Ident { text: text.into(), span: self.bump(), meaning: Meaning::Unknown })
+        Ok(Ident { text: downbeat_diagnostic::composed(text).into(), span: self.bump(), meaning: Meaning::Unknown })
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>, hint: impl Into<String>) -> Reported {

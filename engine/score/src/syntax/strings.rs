@@ -1,8 +1,7 @@
 //! Escapes in double-quoted text, and the Windows paths that only look like them.
 
-/// Folder names that would be read as `\n` or `\t` and some letters.
-const FOLDERS: &[&str] =
-    &["temp", "templates", "test", "testdata", "testing", "tests", "tmp", "tools", "traces", "new", "nightly", "notes"];
+/// Folder names that would be read as `\n` and some letters.
+const FOLDERS: &[&str] = &["net", "network", "new", "nightly", "node_modules", "nodejs", "notes"];
 
 /// The text's parts, split at each `\1`.
 pub fn unescape(written: &str) -> Result<Vec<String>, String> {
@@ -44,14 +43,14 @@ fn is_path(before: &str, after: &str) -> bool {
     let variable = word.len() > 2 && word.starts_with('%') && word.ends_with('%');
     let after_folder = word.ends_with(char::is_alphanumeric);
     let file = name.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(char::is_alphabetic));
-    let numbered = name.strip_prefix('1').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-    drive
-        || share
-        || variable
-        || numbered
-        || [".", ".."].contains(&word)
-        || FOLDERS.contains(&name)
-        || (after_folder && file)
+    let lower_letters = name.chars().take_while(char::is_ascii_lowercase).count();
+    let reads_as_a_name = match name.chars().next() {
+        Some('1') => after_folder || name[1..].starts_with(char::is_alphanumeric),
+        Some('r') => lower_letters > 1,
+        Some('t') => after_folder && lower_letters > 2,
+        _ => FOLDERS.contains(&name),
+    };
+    drive || share || variable || reads_as_a_name || [".", ".."].contains(&word) || (after_folder && file)
 }
 
 #[cfg(test)]
@@ -60,8 +59,20 @@ mod tests {
 
     #[test]
     fn a_windows_path_is_refused_rather_than_changed() {
-        let paths =
-            [r"C:\temp", r"run D:\1", r"C:\Users", r"\\host\new", r"..\run", r"%HOME%\tax", r"a\10", r"logs\today.txt"];
+        let paths = [
+            r"C:\temp",
+            r"run D:\1",
+            r"C:\Users",
+            r"\\host\new",
+            r"..\run",
+            r"%HOME%\tax",
+            r"a\10",
+            r"logs\new.txt",
+            r"logs\1",
+            r"Users\tom",
+            r"out\results",
+            r"app\node_modules",
+        ];
         for path in paths {
             assert!(unescape(path).is_err(), "{path}");
         }
@@ -69,7 +80,7 @@ mod tests {
 
     #[test]
     fn escapes_that_are_meant_work() {
-        assert_eq!(unescape(r"one\ntwo\tthree.").unwrap(), ["one\ntwo\tthree."]);
+        assert_eq!(unescape(r"one\ntwo\t3\r\n").unwrap(), ["one\ntwo\t3\r\n"]);
         assert_eq!(unescape(r"C:\\logs\\\1.txt").unwrap(), [r"C:\logs\", ".txt"]);
         assert_eq!(unescape(r#"image-\1.img \"x\""#).unwrap(), ["image-", ".img \"x\""]);
     }
