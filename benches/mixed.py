@@ -1,9 +1,9 @@
 """Measures mixed runs on the wall clock, so the machine must be quiet. Needs Linux, iperf3, ping and ss.
 
-    cargo build --release && python3 benches/mixed.py [lag] [iperf]
+    cargo build --release && python3 benches/mixed.py [lag] [iperf] [overflow] [newcomer]
 
-`lag` runs 3 agents among 197 models. `iperf` sets iperf3 and ping on emulated components beside `sim`.
-Together they take about five minutes.
+`lag` runs 3 agents among 197 models. The others set iperf3 and ping on emulated components beside `sim`.
+By default it runs the first three, in three to five minutes.
 """
 
 import json
@@ -58,29 +58,43 @@ def modelled(flags: str, seed: int) -> float:
 def emulated(flags: str, seed: int) -> tuple[float, float | None]:
     """iperf3's Mbit/s, or 0 if it did not end in time, and ping's mean in ms."""
     (events,) = play(f"run --mixed {flags} --seed {seed} --max-lab-time {PATIENCE}", "iperf", "events")
-    logs = "".join(row["message"] for row in events if row["kind"] == "log")
-    ping, report = re.search(r"= [\d.]+/([\d.]+)/", logs), logs[logs.find("{") :] if "{" in logs else None
-    rate = json.loads(report)["end"]["sum_received"]["bits_per_second"] / 1e6 if report else 0
+    logs = [row["message"] for row in events if row["kind"] == "log"]
+    ping = re.search(r"= [\d.]+/([\d.]+)/", "".join(logs[1:]))
+    rate = json.loads(logs[0])["end"]["sum_received"]["bits_per_second"] / 1e6 if logs else 0
     return rate, float(ping[1]) if ping else None
 
 
+def compare(busy: int, load: str, megabytes: int, runs: int, timing: str = "") -> None:
+    flags = f"--set busy={busy} --set load={load} --set size={megabytes}MB {timing}"
+    dry = [modelled(flags, seed) for seed in range(1, 41)]
+    with ThreadPoolExecutor(runs) as pool:
+        real, pings = zip(*pool.map(partial(emulated, flags), range(1, runs + 1)), strict=True)
+    ours, theirs = statistics.median(dry), statistics.median(real)
+    low, _, high = statistics.quantiles(dry)
+    print(
+        f"{busy:2} busy by {load}: sim {ours:.2f} Mbit/s (quartiles {low:.2f} and {high:.2f}),",
+        f"iperf3 {theirs:.2f} ({' '.join(f'{each:.2f}' for each in sorted(real))}), {theirs / ours - 1:+.1%};",
+        f"ping {statistics.median(filter(None, pings)):.2f} ms",
+        flush=True,
+    )
+
+
 def iperf() -> None:
-    # Twenty TCP uploads overflow the access point with ACKs, and an unlucky connection starves: so, medians of many.
-    for busy, load, size, runs in (0, "tcp", 20, 1), (5, "tcp", 10, 3), (20, "udp", 4, 7), (20, "tcp", 6, 21):
-        flags = f"--set busy={busy} --set load={load} --set size={size}MB"
-        dry = [modelled(flags, seed) for seed in range(1, 41)]
-        with ThreadPoolExecutor(runs) as pool:
-            real, pings = zip(*pool.map(partial(emulated, flags), range(1, runs + 1)), strict=True)
-        ours, theirs = statistics.median(dry), statistics.median(real)
-        low, _, high = statistics.quantiles(dry)
-        print(
-            f"{busy:2} busy by {load}: sim {ours:.2f} Mbit/s (quartiles {low:.2f} and {high:.2f}),",
-            f"iperf3 {theirs:.2f} ({' '.join(f'{each:.2f}' for each in sorted(real))}), {theirs / ours - 1:+.1%};",
-            f"ping {statistics.median(filter(None, pings)):.2f} ms",
-            flush=True,
-        )
+    compare(0, "tcp", 20, 1)
+    compare(5, "tcp", 10, 3)
+    compare(20, "udp", 4, 7)
+
+
+def overflow() -> None:
+    """Twenty TCP uploads overflow the access point with ACKs. They begin just after iperf3 has connected."""
+    compare(20, "tcp", 8, 11, "--set upload_from=0s --set busy_from=100ms")
+
+
+def newcomer() -> None:
+    """The same, but they begin first. A new connection may then starve, and iperf3 needs two."""
+    compare(20, "tcp", 6, 21)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["lag", "iperf"]:
-        {"lag": lag, "iperf": iperf}[part]()
+    for part in sys.argv[1:] or ["lag", "iperf", "overflow"]:
+        {"lag": lag, "iperf": iperf, "overflow": overflow, "newcomer": newcomer}[part]()

@@ -44,11 +44,11 @@ fn output(command: &mut Command) -> (Option<i32>, String) {
 #[test]
 fn iperf3_and_ping_cross_the_simulated_air() {
     let Some(desk) = desk("").filter(|_| needs_command(&["iperf3", "--version"])) else { return };
-    let inputs = "@/scenarios/mixed/iperf.score --lab @/scenarios/mixed/iperf.toml --set size=2MB --set busy=0";
+    let inputs = "@/scenarios/mixed/iperf.score --lab @/scenarios/mixed/iperf.toml --set upload_from=0s --set size=2MB --set busy=0";
     desk.run(&format!("run {inputs} --mixed --out out"), 0);
     let logs = logs(&desk);
-    assert_has(&logs[0], &["20 packets transmitted", "rtt min/avg/max"]);
-    let received = &serde_json::from_str::<serde_json::Value>(&logs[1]).unwrap()["end"]["sum_received"];
+    assert_has(&logs[1], &["20 packets transmitted", "rtt min/avg/max"]);
+    let received = &serde_json::from_str::<serde_json::Value>(&logs[0]).unwrap()["end"]["sum_received"];
     assert!(received["bits_per_second"].as_f64().unwrap() < 54e6, "{received}");
     let on_air = desk.rows("out", |row: NetworkRow, names| row.rx_bytes.filter(|_| &names[row.link] == "ap"));
     assert!(on_air.iter().sum::<u64>() > received["bytes"].as_u64().unwrap().max(1_000_000));
