@@ -34,23 +34,22 @@ pub struct Prologue<'p> {
 impl Prologue<'_> {
     /// Whether this statement's work has been done before the run.
     pub fn has_done(&self, define: &Define, assignments: &[u32]) -> bool {
-        let first = |id| matches!(define.kind, Definition::Param | Definition::Group) || assignments[id as usize] == 1;
+        let first = |id| define.is_hoisted() || assignments[id as usize] == 1;
         define.name.variable().is_some_and(|variable| first(variable.id) && self.begun.contains(&variable.id))
     }
 }
 
 pub fn settle(context: &Context) -> Result<Settled, Diagnostic> {
     let (run, outcome) = (&context.run, Rc::new(RefCell::new(None)));
-    let is_hoisted = |define: &Define| matches!(define.kind, Definition::Param | Definition::Group);
     let early = run.program.definitions().filter_map(|define| {
         let id = define.name.variable()?.id;
-        (is_hoisted(define) || run.program.assignments[id as usize] == 1).then_some((id, define))
+        (define.is_hoisted() || run.program.assignments[id as usize] == 1).then_some((id, define))
     });
     run.prologue.borrow_mut().waiting = early.collect();
     let (context, result) = (context.clone(), outcome.clone());
     run.tasks.spawn(async move {
         let mut settled = Settled::default();
-        for define in context.run.program.definitions().filter(|define| is_hoisted(define)) {
+        for define in context.run.program.definitions().filter(|define| define.is_hoisted()) {
             let name = define.name.text.clone();
             match (context.for_definition(&name).name(&define.name).await, define.kind) {
                 (Ok(Value::Group(group)), Definition::Group) => {

@@ -273,6 +273,13 @@ pub struct Variable {
     pub slot: u32,
 }
 
+impl Define {
+    /// Whether, outside any block, it is worked out before the run and so may be used above its definition.
+    pub fn is_hoisted(&self) -> bool {
+        matches!(self.kind, Definition::Param | Definition::Group)
+    }
+}
+
 impl Ident {
     pub fn variable(&self) -> Option<Variable> {
         if let Meaning::Variable(variable) = self.meaning { Some(variable) } else { None }

@@ -17,13 +17,13 @@ use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, Sources, Span};
 
 use crate::Target;
-use crate::ast::{Define, Definition, FunctionId, Program, Tier};
+use crate::ast::{Define, FunctionId, Program, Tier};
 use crate::library::Abilities;
 use crate::misuse::Misuse;
 use shape::Shape;
 
 pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, target: &Target, errors: &mut Vec<Diagnostic>) {
-    let hoisted = program.definitions().filter(|define| matches!(define.kind, Definition::Param | Definition::Group));
+    let hoisted = program.definitions().filter(|define| define.is_hoisted());
     let mut checker = Checker {
         program,
         sources,

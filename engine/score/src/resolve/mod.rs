@@ -20,7 +20,7 @@ use names::Role;
 pub fn resolve(program: &mut Program, sources: &Sources, lab: &Arc<Lab>, errors: &mut Vec<Diagnostic>) {
     let mut defined: HashMap<Name, Span> = HashMap::new();
     let hoisted =
-        program.definitions().filter(|define| is_hoisted(define)).map(|define| (&define.name.text, define.name.span));
+        program.definitions().filter(|define| define.is_hoisted()).map(|define| (&define.name.text, define.name.span));
     let mut names: Vec<_> =
         program.functions.iter().map(|function| (&function.name, function.span)).chain(hoisted).collect();
     names.sort_by_key(|&(_, span)| span);
@@ -39,10 +39,6 @@ pub fn resolve(program: &mut Program, sources: &Sources, lab: &Arc<Lab>, errors:
     if !program.incomplete {
         errors.append(&mut pass.errors);
     }
-}
-
-fn is_hoisted(define: &Define) -> bool {
-    matches!(define.kind, Definition::Param | Definition::Group)
 }
 
 #[derive(Default)]
@@ -84,7 +80,7 @@ impl<'a> Resolver<'a> {
             uses: Vec::new(),
             errors: Vec::new(),
         };
-        let hoisted = program.definitions().filter(|define| is_hoisted(define)).map(|define| &define.name.text);
+        let hoisted = program.definitions().filter(|define| define.is_hoisted()).map(|define| &define.name.text);
         for name in hoisted.chain(&shared) {
             resolver.declare(0, name);
         }
