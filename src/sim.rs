@@ -51,8 +51,9 @@ pub fn quietly(
 #[cfg(test)]
 mod tests {
     use clap::Parser;
-    use downbeat_core::op::{Op, OpId, TestId};
+    use downbeat_core::{OpId, TestId};
     use downbeat_model::{Input, Model};
+    use downbeat_operations::Op;
     use downbeat_stage::Backend;
 
     use super::*;

@@ -3,6 +3,6 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    downbeat_wire::try_decoding(bytes);
-    downbeat_wire::try_decoding(&[&(bytes.len() as u32).to_be_bytes(), bytes].concat());
+    downbeat_protocol::try_decoding(bytes);
+    downbeat_protocol::try_decoding(&[&(bytes.len() as u32).to_be_bytes(), bytes].concat());
 });

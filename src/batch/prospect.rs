@@ -7,13 +7,12 @@ use downbeat_batch::digest;
 use downbeat_batch::nightly::{self, Job, Lab, LabMode, Plan, Prospect, Setback, Survey};
 use downbeat_conductor::{Config, Selection};
 use downbeat_core::Nanos;
-use downbeat_core::op::Op;
-use downbeat_core::protocol::{Command, Event, Presence};
 use downbeat_core::record::{Mode, Verdict};
 use downbeat_model::Simulation;
+use downbeat_operations::{Command, Event, Op, Presence};
+use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
 use downbeat_stage::{Stage, block_on};
 use downbeat_store::Summary;
-use downbeat_wire::keys::{CONDUCTOR_FILE, Key};
 
 use super::sweep::score_texts;
 use crate::Failure;

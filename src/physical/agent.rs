@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use downbeat_agent::{Config, Error, Exit, REBOOT, Reach};
-use downbeat_wire::keys::{AGENT_FILE, Key};
+use downbeat_protocol::keys::{AGENT_FILE, Key};
 
 use crate::{Failure, output};
 

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use downbeat_core::{ComponentId, Lab, Nanos};
 use downbeat_diagnostic::Sources;
+use downbeat_protocol::keys::{AGENT_FILE, CONDUCTOR_FILE, Keys};
 use downbeat_proxy::status::{self, Status};
 use downbeat_stage::block_on;
-use downbeat_wire::keys::{AGENT_FILE, CONDUCTOR_FILE, Keys};
 use serde_json::json;
 
 use super::Access;

@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use downbeat_conductor::Conductor;
 use downbeat_core::Nanos;
-use downbeat_core::protocol::Event;
 use downbeat_core::record::{Incident, Level, Place, Record, kinds};
 use downbeat_live::Live;
+use downbeat_operations::Event;
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Run};
 use signal_hook::consts::{SIGINT, SIGTERM};

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use downbeat_core::op::TestId;
-use downbeat_core::protocol::Presence;
 use downbeat_core::radio::Standard;
 use downbeat_core::random::Stream;
 use downbeat_core::record::*;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_core::{ComponentId, Nanos};
+use downbeat_core::{ComponentId, Nanos, TestId};
+use downbeat_operations::Presence;
 use downbeat_store::{Recorder, RunInfo};
 
 pub const SCRIPT: &str = "</text></svg><script>document.title='taken'</script><img src=x onerror=alert(1)>";

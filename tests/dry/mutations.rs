@@ -58,7 +58,7 @@ fn random_frames_are_decoded_or_refused() {
     let decoded = (0..20_000).filter(|_| {
         let mut frame = vec![0, 0, 0, stream.below(40) as u8];
         (0..frame[3]).for_each(|_| frame.push(if stream.chance(0.9) { stream.below(4) } else { stream.bits() } as u8));
-        downbeat_wire::try_decoding(&frame) > 0
+        downbeat_protocol::try_decoding(&frame) > 0
     });
     assert!((1000..20_000).contains(&decoded.count()));
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use downbeat_core::op::{Answer, Op, OpId, Outcome, Peers, TestId};
-use downbeat_core::protocol::Event;
 use downbeat_core::record::{Ending, Transfer};
-use downbeat_core::{ComponentId, Lab};
+use downbeat_core::{ComponentId, Lab, OpId, TestId};
 use downbeat_model::Simulation;
+use downbeat_operations::{Answer, Event, Op, Outcome, Peers};
 use downbeat_proxy::RealStage;
 use futures_util::FutureExt;
 use tokio::sync::watch;

@@ -1,8 +1,8 @@
 //! How far the model falls behind the wall clock.
 
 use downbeat_core::Nanos;
-use downbeat_core::protocol::Event;
 use downbeat_core::record::{Incident, Level, Metric, Place, Record, kinds};
+use downbeat_operations::Event;
 use hdrhistogram::Histogram;
 
 /// A model that is within this for 99% of the time has kept up.

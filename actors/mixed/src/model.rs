@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use downbeat_core::lab::{Attachment, Control, Wire};
-use downbeat_core::protocol::{Command, Event};
 use downbeat_core::{BitRate, Lab, Nanos};
 use downbeat_model::Simulation;
+use downbeat_operations::{Command, Event};
 use downbeat_stage::Stage;
 
 use crate::lag::Lag;

@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use downbeat_core::op::{Op, OpId, TestId};
-use downbeat_core::protocol::{Command, Event, Presence, Query};
 use downbeat_core::record::{LinkKind, Origin, Record, Sample};
-use downbeat_core::{ComponentId, Kind, Lab, Nanos};
+use downbeat_core::{ComponentId, Kind, Lab, Nanos, OpId, TestId};
+use downbeat_operations::{Command, Event, Op, Presence, Query};
 use downbeat_proxy::{Error, Options, RealStage};
 use downbeat_stage::Stage;
 

@@ -3,9 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use actix::{Actor, ActorContext, Addr, Context, Handler, Message, Supervised, Supervisor};
-use downbeat_core::ComponentId;
-use downbeat_core::op::{Op, OpId, TestId};
-use downbeat_core::protocol::Event;
+use downbeat_core::{ComponentId, OpId, TestId};
+use downbeat_operations::{Event, Op};
 
 use crate::Outbox;
 

@@ -6,8 +6,8 @@ mod outbox;
 use std::future::Future;
 
 use downbeat_core::Nanos;
-use downbeat_core::protocol::{Command, Event, Presence};
 use downbeat_core::record::Record;
+use downbeat_operations::{Command, Event, Presence};
 
 pub use component::{Backend, Component};
 pub use outbox::Outbox;

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
 
-use downbeat_core::protocol::Event;
+use downbeat_operations::Event;
 
 #[derive(Clone, Default)]
 pub struct Outbox(Rc<Inner>);

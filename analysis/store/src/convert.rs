@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use downbeat_core::op::TestId;
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::{
     Action, Call, End, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
 };
 use downbeat_core::units::Dimension;
-use downbeat_core::{ComponentId, Kind, Lab};
+use downbeat_core::{ComponentId, Kind, Lab, TestId};
+use downbeat_operations::Presence;
 
 use crate::rows::{ActionRow, CallRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
 use crate::{Names, Sym};

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Host, Mode, Record};
 use downbeat_core::{Lab, Nanos};
+use downbeat_operations::Presence;
 
 use crate::convert::Converter;
 use crate::folder::Claim;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Mode, StepId, TestHead};
 use downbeat_core::steer::Steer;
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
 use downbeat_fit::Fit;
+use downbeat_operations::Presence;
 use downbeat_score::ast::Program;
 
 /// A checked score and its lab.

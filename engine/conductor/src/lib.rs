@@ -23,11 +23,11 @@ mod variables;
 
 use std::rc::Rc;
 
-use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::Record;
 use downbeat_core::steer::{Reply, Snapshot, Steer};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Diagnostic;
+use downbeat_operations::{Command, Event};
 
 pub use config::{Candidate, Config, Fault, FaultKind, Production, Selection};
 pub use prologue::Settled;

@@ -4,13 +4,12 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use downbeat_core::lab::Control;
-use downbeat_core::op::{Op, TestId};
-use downbeat_core::protocol::{Command, Presence};
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Cause, Ending, Incident, Level, Place, Record, StepId, kinds};
 use downbeat_core::steer::MemberState;
-use downbeat_core::{ComponentId, Kind, Name, Nanos};
+use downbeat_core::{ComponentId, Kind, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Command, Op, Presence};
 use downbeat_score::Value;
 
 use crate::run::Run;

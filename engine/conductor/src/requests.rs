@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use downbeat_core::op::{Op, OpId, Outcome, TestId};
-use downbeat_core::protocol::{Command, Query};
 use downbeat_core::record::{Place, Record, Sample, Step, StepId, Transfer};
-use downbeat_core::{ComponentId, Kind, Nanos};
+use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
+use downbeat_operations::{Command, Op, Outcome, Query};
 use rustc_hash::FxHashMap;
 
 use crate::run::Run;

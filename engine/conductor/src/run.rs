@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downbeat_core::op::TestId;
-use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, TestHead, Verdict, kinds};
-use downbeat_core::{ComponentId, Lab, Name, Nanos};
+use downbeat_core::{ComponentId, Lab, Name, Nanos, TestId};
 use downbeat_diagnostic::{Sources, Span};
+use downbeat_operations::{Command, Event};
 use downbeat_score::ast::Program;
 use downbeat_score::library::{Abilities, Builtin};
 

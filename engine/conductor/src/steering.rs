@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use downbeat_core::protocol::Command;
 use downbeat_core::record::{Cause, Level, kinds};
 use downbeat_core::steer::{AskId, MemberState, MemberView, Reply, Snapshot, Steer, StepView};
 use downbeat_core::units::Quantity;
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::Command;
 use downbeat_score::ast::{Definition, Variable};
 use downbeat_score::{Doubt, Misuse, Record, Value, parse_value};
 

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use downbeat_core::op::TestId;
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Ending, LinkKind, Record, Sample, Transfer};
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_core::{ComponentId, Kind, Name};
+use downbeat_core::{ComponentId, Kind, Name, TestId};
+use downbeat_operations::Presence;
 use downbeat_score::library::{Arguments, Builtin};
 use downbeat_score::{Doubt, Group, Misuse, Value};
 use rustc_hash::FxHashMap;

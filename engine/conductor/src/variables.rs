@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use downbeat_core::ComponentId;
-use downbeat_core::op::TestId;
+use downbeat_core::{ComponentId, TestId};
 use downbeat_score::ast::{Frame, Variable};
 use downbeat_score::{Doubt, Value};
 use rustc_hash::FxHashMap;

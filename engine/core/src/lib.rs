@@ -1,8 +1,7 @@
 //! The vocabulary that every part of Downbeat shares: plain data, with no clock, socket or runtime.
 
+mod ids;
 pub mod lab;
-pub mod op;
-pub mod protocol;
 pub mod radio;
 pub mod random;
 pub mod record;
@@ -10,6 +9,7 @@ pub mod steer;
 pub mod units;
 mod words;
 
+pub use ids::{OpId, TestId};
 pub use lab::{ComponentId, Kind, Lab};
 pub use units::{BitRate, Bytes, Nanos};
 

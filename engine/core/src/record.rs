@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::op::TestId;
 use crate::radio::Standard;
 use crate::units::Quantity;
-use crate::{ComponentId, Name, Nanos, words};
+use crate::{ComponentId, Name, Nanos, TestId, words};
 
 /// Unique in a run, counted from 1 in the order that steps start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use downbeat_core::Name;
-use downbeat_core::op::Output;
 use downbeat_core::units::{Dimension, Quantity};
+use downbeat_operations::Output;
 use serde_json::Value as Json;
 
 use crate::misuse::Misuse;

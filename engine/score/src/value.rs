@@ -3,9 +3,8 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-use downbeat_core::op::OpId;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_core::{ComponentId, Name, Nanos};
+use downbeat_core::{ComponentId, Name, Nanos, OpId};
 
 use crate::ast::FunctionId;
 use crate::group::Group;

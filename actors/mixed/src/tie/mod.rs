@@ -6,11 +6,11 @@ mod udp;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use downbeat_core::op::{Datagrams, TestId};
 use downbeat_core::record::{Ending, Latency, Transfer};
-use downbeat_core::{Bytes, Nanos};
+use downbeat_core::{Bytes, Nanos, TestId};
+use downbeat_operations::Datagrams;
+use downbeat_protocol::{Piece, Tally, Task};
 use downbeat_proxy::{Job, Session, SharedTally};
-use downbeat_wire::{Piece, Tally, Task};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -64,7 +64,8 @@ impl Tie {
     pub async fn run(self) -> Tied {
         let Self { load, real_sends, .. } = self;
         let (session, cancel, tally) = (self.session.clone(), self.cancel.clone(), SharedTally::default());
-        let mut work = Work { tie: self, token: downbeat_wire::random(), job: None, tally, count: Count::default() };
+        let mut work =
+            Work { tie: self, token: downbeat_protocol::random(), job: None, tally, count: Count::default() };
         let result = match load {
             Load::Bytes(size) => cancel.run_until_cancelled(work.connect(size)).await,
             Load::Datagrams(datagrams) if real_sends => cancel.run_until_cancelled(work.take(datagrams)).await,

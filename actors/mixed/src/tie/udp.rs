@@ -5,8 +5,8 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use downbeat_core::op::Datagrams;
-use downbeat_wire::{Piece, Task};
+use downbeat_operations::Datagrams;
+use downbeat_protocol::{Piece, Task};
 use socket2::SockRef;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};

@@ -4,10 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downbeat_core::lab::{Attachment, Component, Control, Wire};
-use downbeat_core::op::TestId;
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::*;
-use downbeat_core::{BitRate, ComponentId, Kind, Lab, Nanos};
+use downbeat_core::{BitRate, ComponentId, Kind, Lab, Nanos, TestId};
+use downbeat_operations::Presence;
 use downbeat_store::{Error, Recorder, RunInfo};
 
 pub const PLACE: Place = Place { test: TestId(1), step: Some(StepId(1)) };

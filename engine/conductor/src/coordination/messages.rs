@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use downbeat_core::op::TestId;
 use downbeat_core::record::{Level, kinds};
-use downbeat_core::{ComponentId, Name, Nanos};
+use downbeat_core::{ComponentId, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::{Doubt, Misuse, Record, Value};
 use rustc_hash::FxHashMap;

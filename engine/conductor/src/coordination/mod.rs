@@ -7,8 +7,7 @@ mod resources;
 
 use std::collections::BTreeMap;
 
-use downbeat_core::op::TestId;
-use downbeat_core::{ComponentId, Name, Nanos};
+use downbeat_core::{ComponentId, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::library::{Arguments, Builtin};
 use downbeat_score::{Record, Value};

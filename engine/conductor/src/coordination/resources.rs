@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use downbeat_core::op::TestId;
 use downbeat_core::steer::{Holder, ResourceView};
-use downbeat_core::{ComponentId, Name, Nanos};
+use downbeat_core::{ComponentId, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::{Misuse, Value};
 

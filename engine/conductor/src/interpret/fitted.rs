@@ -1,12 +1,11 @@
 //! Times and failures that a simulated member draws from a fit, in place of nominal ones and of a model's sleeps.
 
-use downbeat_core::op::{Answer, Op, Outcome, Output};
-use downbeat_core::protocol::Presence;
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Mode, StepId};
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_fit::Fit;
+use downbeat_operations::{Answer, Op, Outcome, Output, Presence};
 use downbeat_score::library::{Arguments, Builtin};
 use rustc_hash::FxHashMap;
 

@@ -1,11 +1,10 @@
 //! The operations that the conductor carries out itself.
 
 use downbeat_core::Name;
-use downbeat_core::op::Op;
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::{Cause, Level, Metric, Record, kinds};
 use downbeat_core::units::Quantity;
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Op, Presence};
 use downbeat_score::ast::Call;
 use downbeat_score::library::{Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Handle, Misuse, Value};

@@ -4,9 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::ops::RangeBounds;
 use std::rc::Rc;
 
-use downbeat_core::ComponentId;
-use downbeat_core::op::TestId;
 use downbeat_core::record::Ending;
+use downbeat_core::{ComponentId, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Stmt};
 use downbeat_score::{Handle, Value};

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use downbeat_core::op::{Answer, Datagrams, Extent, Op, Output, Peers};
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Answer, Datagrams, Extent, Op, Output, Peers};
 use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 

@@ -5,10 +5,10 @@ mod state;
 
 use std::sync::Arc;
 
-use downbeat_core::op::Op;
 use downbeat_core::record::{Cause, StepId};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::Op;
 use downbeat_score::ast::Step;
 use downbeat_score::library::Want;
 use downbeat_score::{Group, Value};

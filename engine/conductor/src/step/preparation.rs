@@ -1,8 +1,8 @@
 //! Steps with a `key`, which a machine skips if it has been through them already.
 
-use downbeat_core::op::{Answer, Op};
 use downbeat_core::record::{Level, kinds};
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Answer, Op};
 use downbeat_score::ast::Block;
 
 use crate::context::{Context, FailureKind, Flow, Unwind};

@@ -6,11 +6,10 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
-use downbeat_core::op::{Op, TestId};
-use downbeat_core::protocol::Command;
 use downbeat_core::record::{self, Ending, Record, TestHead, Verdict};
-use downbeat_core::{Name, Nanos};
+use downbeat_core::{Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Command, Op};
 use downbeat_score::ast::{Block, Section, Tier};
 use downbeat_score::library::Want;
 

@@ -1,6 +1,5 @@
-use downbeat_core::op::Op;
-use downbeat_core::protocol::{Event, Presence};
 use downbeat_core::{ComponentId, Nanos};
+use downbeat_operations::{Event, Op, Presence};
 
 use crate::harness::{check, play, story};
 

@@ -5,11 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downbeat_conductor::{Conductor, Config, Production};
-use downbeat_core::op::{Answer, Op, Outcome, Output};
-use downbeat_core::protocol::{Command, Event};
 use downbeat_core::record::{Record, kinds};
 use downbeat_core::{Lab, Nanos};
 use downbeat_diagnostic::Sources;
+use downbeat_operations::{Answer, Command, Event, Op, Outcome, Output};
 use downbeat_score::Target;
 
 const LAB: &str = r#"

@@ -1,7 +1,6 @@
-use downbeat_core::op::Op;
-use downbeat_core::protocol::Presence;
 use downbeat_core::record::Record;
 use downbeat_core::{ComponentId, Nanos};
+use downbeat_operations::{Op, Presence};
 
 use crate::harness::{check, play, story};
 

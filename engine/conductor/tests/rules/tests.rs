@@ -2,9 +2,8 @@ use std::sync::Arc;
 
 use downbeat_conductor::Candidate;
 use downbeat_core::Nanos;
-use downbeat_core::op::Op;
-use downbeat_core::protocol::Event;
 use downbeat_core::record::Record;
+use downbeat_operations::{Event, Op};
 
 use crate::harness::{check, play, story};
 

@@ -1,10 +1,10 @@
 //! Checks of calls: their arguments, and whether the members can do what is asked.
 
-use downbeat_core::op::Output;
 use downbeat_core::random::Stream;
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::Output;
 
 use super::shape::Shape;
 use super::{Checker, Site, Who};

@@ -12,9 +12,9 @@ pub use operations::operation;
 pub use pure::{Surroundings, evaluate};
 pub use want::Want;
 
-use downbeat_core::op::Gaps;
 use downbeat_core::radio::{Queueing, Standard};
 use downbeat_core::record::Level;
+use downbeat_operations::Gaps;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {

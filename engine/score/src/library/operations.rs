@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use downbeat_core::op::{Datagrams, Extent, Gaps, Impairment, Op, Peers, Process};
 use downbeat_core::radio::{Band, Queueing, Settings, Standard};
 use downbeat_core::{Bytes, Kind, Nanos};
+use downbeat_operations::{Datagrams, Extent, Gaps, Impairment, Op, Peers, Process};
 
 use super::{Arguments, Builtin};
 use crate::misuse::Misuse;

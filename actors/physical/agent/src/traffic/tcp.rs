@@ -1,0 +1,88 @@
+//! One TCP connection of a `send` or `fetch`.
+//!
+//! The side that dials starts with the transfer's token. Then the payload flows, and the sink confirms its last
+//! byte with one of its own.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use downbeat_core::Bytes;
+use downbeat_operations::Answer;
+use downbeat_protocol::{Piece, Role};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::{BUFFER, SCRATCH};
+use crate::job::Work;
+
+/// How many callers may be waited for at once to give the token, and for how long.
+const CALLERS: usize = 16;
+const TOKEN_TIME: Duration = Duration::from_secs(120);
+
+pub async fn listen(work: &mut Work, token: u64, role: Role, size: Bytes) -> Result<Answer, String> {
+    let listener = TcpListener::bind((work.job.member.address, 0)).await.map_err(|why| work.cannot_listen(why))?;
+    work.start_count(false);
+    work.job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
+    let mut callers = JoinSet::new();
+    let stream = loop {
+        tokio::select! {
+            accepted = listener.accept(), if callers.len() < CALLERS => {
+                let (mut stream, _) = accepted.map_err(|why| work.cannot_listen(why))?;
+                callers.spawn_local(async move {
+                    (timeout(TOKEN_TIME, stream.read_u64()).await.ok()?.ok()? == token).then_some(stream)
+                });
+            }
+            Some(Ok(caller)) = callers.join_next() => if let Some(stream) = caller {
+                break stream;
+            },
+        }
+    };
+    drop((listener, callers));
+    carry(work, stream, role, size).await.map_err(|why| format!("the connection broke: {why}"))
+}
+
+pub async fn dial(work: &mut Work, token: u64, role: Role, size: Bytes, to: SocketAddr) -> Result<Answer, String> {
+    work.start_count(false);
+    let mut stream = TcpStream::connect(to).await.map_err(|why| format!("cannot connect to {to}: {why}"))?;
+    let carried = async {
+        stream.write_u64(token).await?;
+        carry(work, stream, role, size).await
+    };
+    carried.await.map_err(|why| format!("the connection to {to} broke: {why}"))
+}
+
+async fn carry(work: &Work, mut stream: TcpStream, role: Role, size: Bytes) -> io::Result<Answer> {
+    stream.set_nodelay(true)?;
+    // A transfer that is stopped must not go on draining the kernel's buffer onto the air.
+    socket2::SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
+    let mut left = size.0;
+    while left > 0 {
+        let most = left.min(BUFFER as u64) as usize;
+        tokio::task::coop::consume_budget().await;
+        let moved = if role == Role::Source {
+            stream.writable().await?;
+            SCRATCH.with_borrow(|buffer| stream.try_write(&buffer[..most]))
+        } else {
+            stream.readable().await?;
+            SCRATCH.with_borrow_mut(|buffer| stream.try_read(&mut buffer[..most]))
+        };
+        match moved {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok(bytes) => {
+                left -= bytes as u64;
+                work.count(role, bytes, None);
+            }
+            Err(why) if why.kind() == ErrorKind::WouldBlock => {}
+            Err(why) => return Err(why),
+        }
+    }
+    match role {
+        Role::Source => drop(stream.read_u8().await?),
+        Role::Sink => stream.write_u8(0).await?,
+    }
+    socket2::SockRef::from(&stream).set_linger(None)?;
+    Ok(Answer::Nothing)
+}

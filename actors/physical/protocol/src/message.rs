@@ -1,0 +1,202 @@
+//! What passes over a link. Every time is on the run's clock.
+
+use std::net::{SocketAddr, SocketAddrV4};
+
+use downbeat_core::radio::{Settings, Standard};
+use downbeat_core::record::Latency;
+use downbeat_core::steer::{AskId, Reply, Steer};
+use downbeat_core::{Bytes, Nanos, OpId, TestId};
+use downbeat_operations::{Answer, Datagrams, Impairment, Output, Process};
+use serde::{Deserialize, Serialize};
+
+use crate::ClockMap;
+
+/// Unique among one component's jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct JobId(pub u64);
+
+/// From the proxy.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Begin {
+        job: JobId,
+        test: TestId,
+        task: Task,
+    },
+    Piece(JobId, Piece),
+    /// The job still ends with a report.
+    Cancel(JobId),
+    Clock(ClockMap),
+    /// Ends the sampling interval, as of `at`, and starts one that belongs to `test`.
+    Cut {
+        test: TestId,
+        at: Nanos,
+    },
+    /// The conductor may not be heard until then.
+    ExpectSilence(Nanos),
+    Reply(AskId, Reply),
+}
+
+/// From the agent.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    Piece(JobId, Piece),
+    Ended {
+        job: JobId,
+        began: Nanos,
+        result: Result<Answer, String>,
+    },
+    Sampled(Usage),
+    /// Something that it had already answered for went wrong, so its network is not as the score thinks.
+    Fault(String),
+    /// From one of its processes. Answered by one [`Request::Reply`].
+    Asked(AskId, Steer),
+    /// Gives up the lock that was asked for.
+    Withdrawn(AskId),
+}
+
+/// The work of one job. Those that are named after an `Op` mean the same.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Task {
+    Ping,
+    /// Gives [`Piece::Exited`].
+    Exec(Box<Process>),
+    Start(OpId, Box<Process>),
+    Stop(OpId),
+    Running(OpId),
+    /// Takes the files that the proxy offers: those of one folder, or else a single one.
+    Store {
+        to: String,
+        folder: bool,
+    },
+    /// Offers the files that match.
+    Gather {
+        pattern: String,
+    },
+    /// Ends once the machine has been told to.
+    Reboot,
+    /// Gives [`Piece::Port`], and serves the one TCP connection that starts with `token`.
+    Listen {
+        token: u64,
+        role: Role,
+        size: Bytes,
+    },
+    Dial {
+        token: u64,
+        role: Role,
+        size: Bytes,
+        to: SocketAddr,
+    },
+    /// Gives [`Piece::Port`], and counts the datagrams that start with `token` until [`Piece::Sent`].
+    Receive {
+        token: u64,
+        group: Option<SocketAddrV4>,
+    },
+    /// Sends each datagram to all of `to`.
+    Emit {
+        token: u64,
+        to: Vec<SocketAddr>,
+        datagrams: Datagrams,
+        seed: u64,
+    },
+    Change {
+        change: Change,
+        duration: Option<Nanos>,
+    },
+    /// Gives [`Piece::Bssid`].
+    Identify,
+    /// Gives [`Piece::Busy`], if it is known.
+    Airtime,
+    /// Gives [`Piece::Open`], after a [`Piece::Tally`] for every job that has one.
+    Peek,
+    Memo(Option<String>),
+    Silence,
+    Undo,
+    EndTest,
+    /// Ends the session and everything in it.
+    Release,
+}
+
+/// Which way the bytes of a TCP connection go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Source,
+    Sink,
+}
+
+/// A change to a component's network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// To the access point with this BSSID, or else to any.
+    Join(Option<String>),
+    Leave,
+    Radio(bool),
+    Configure(Box<Settings>),
+    /// `None` restores the link.
+    Degrade(Option<Impairment>),
+}
+
+/// Part of a job's conversation, in either direction.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Piece {
+    /// A process's output, which comes even after its job has ended or been cancelled.
+    Exited {
+        command: String,
+        output: Box<Output>,
+    },
+    Port(u16),
+    /// How many datagrams were sent, if that is known.
+    Sent(Option<u64>),
+    Tally(Tally),
+    Bssid(String),
+    Busy(Nanos),
+    Open(Vec<Usage>),
+    File(FilePiece),
+}
+
+/// See [`files`](crate::files).
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FilePiece {
+    Offer {
+        name: String,
+        size: u64,
+        mode: Option<u32>,
+    },
+    /// The checksum of the receiver's own file, if it has one of that size.
+    Have(Option<u128>),
+    Same,
+    Chunk(bytes::Bytes),
+    /// One chunk has been written.
+    Took,
+    End(u128),
+    NoMore,
+}
+
+/// What one end of a transfer has sent or received.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub start: Nanos,
+    /// When the last byte passed.
+    pub end: Nanos,
+    pub bytes: u64,
+    pub packets: Option<u64>,
+    pub latency: Option<Latency>,
+}
+
+/// One interface or radio over one interval: the measured part of a `Sample`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub test: TestId,
+    pub wifi: bool,
+    pub standard: Option<Standard>,
+    pub channel: Option<u16>,
+    pub start: Nanos,
+    pub interval: Nanos,
+    pub utilization: Option<f64>,
+    pub tx_bytes: Option<u64>,
+    pub rx_bytes: Option<u64>,
+    pub frames: Option<u64>,
+    pub retries: Option<u64>,
+    pub drops: Option<u64>,
+    pub stations: Option<u32>,
+}

@@ -1,0 +1,120 @@
+//! The proxy behind a component's actor. It runs each op as a task, and decides what the conductor hears of it.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::rc::Rc;
+
+use downbeat_core::{OpId, TestId};
+use downbeat_operations::{Event, Op, Outcome};
+use downbeat_stage::Backend;
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use crate::fleet::Fleet;
+use crate::session::Session;
+use crate::stand_in::Pretence;
+use crate::{ops, traffic};
+
+pub enum Input {
+    Finished(OpId, Outcome),
+    Event(Event),
+    Lost(String),
+    /// One of its tasks panicked.
+    Panicked(Box<dyn Any + Send>),
+}
+
+pub struct Proxy {
+    fleet: Rc<Fleet>,
+    session: Rc<Session>,
+    pending: HashMap<OpId, Pending>,
+    pretence: Pretence,
+}
+
+struct Pending {
+    cancel: CancellationToken,
+    outlives_loss: bool,
+}
+
+/// One op, as its task sees it.
+pub struct Call {
+    pub fleet: Rc<Fleet>,
+    pub session: Rc<Session>,
+    pub id: OpId,
+    pub test: TestId,
+    pub cancel: CancellationToken,
+}
+
+impl Call {
+    pub fn finish(&self, outcome: Outcome) {
+        self.session.tell(Input::Finished(self.id, outcome));
+    }
+}
+
+impl Proxy {
+    pub fn new(fleet: &Rc<Fleet>, session: &Rc<Session>) -> Self {
+        Self { fleet: fleet.clone(), session: session.clone(), pending: HashMap::new(), pretence: Pretence::default() }
+    }
+}
+
+/// Runs `task` for a session, and hands a panic in it to that session's actor.
+pub fn spawn(session: &Rc<Session>, task: impl Future + 'static) {
+    let session = session.clone();
+    tokio::task::spawn_local(AssertUnwindSafe(task).catch_unwind().map(move |ended| {
+        if let Err(panic) = ended {
+            session.tell(Input::Panicked(panic));
+        }
+    }));
+}
+
+impl Backend for Proxy {
+    type Input = Input;
+
+    fn perform(&mut self, id: OpId, test: TestId, op: Op) {
+        let Self { fleet, session, .. } = self;
+        let component = fleet.run.lab.components.get(session.id.index()).filter(|_| fleet.is_local());
+        if let Some(outcome) = component.and_then(|component| self.pretence.network(component, test, &op)) {
+            return fleet.run.outbox.push(Event::Finished { id, outcome });
+        }
+        let cancel = CancellationToken::new();
+        let outlives_loss = matches!(op, Op::Revive | Op::Silence);
+        self.pending.insert(id, Pending { cancel: cancel.clone(), outlives_loss });
+        let call = Call { fleet: fleet.clone(), session: session.clone(), id, test, cancel };
+        if op.is_traffic() {
+            spawn(session, traffic::perform(call, op));
+        } else {
+            spawn(session, async move {
+                if let Some(outcome) = call.cancel.run_until_cancelled(ops::perform(&call, op)).await {
+                    call.finish(outcome);
+                }
+            });
+        }
+    }
+
+    fn cancel(&mut self, id: OpId) {
+        if let Some(pending) = self.pending.remove(&id) {
+            pending.cancel.cancel();
+        }
+    }
+
+    fn receive(&mut self, input: Input) {
+        let outbox = &self.fleet.run.outbox;
+        match input {
+            Input::Finished(id, outcome) => {
+                if self.pending.remove(&id).is_some() {
+                    outbox.push(Event::Finished { id, outcome });
+                }
+            }
+            Input::Event(event) => outbox.push(event),
+            Input::Lost(why) => {
+                self.pending.extract_if(|_, pending| !pending.outlives_loss).for_each(|(_, p)| p.cancel.cancel());
+                outbox.push(Event::Lost { component: self.session.id, why });
+            }
+            Input::Panicked(panic) => resume_unwind(panic),
+        }
+    }
+
+    fn recover(&mut self) {
+        self.pending.drain().for_each(|(_, pending)| pending.cancel.cancel());
+    }
+}

@@ -1,0 +1,132 @@
+//! Takes all of a run's machines, or none.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use downbeat_core::{Nanos, TestId};
+use downbeat_protocol::{Connection, Holder, Task};
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use crate::job::Job;
+use crate::session::{Refusal, Session};
+use crate::{Error, some_of};
+
+const RETRY: Duration = Duration::from_secs(1);
+const RELEASE: Duration = Duration::from_secs(10);
+/// Clocks are read only a few at a time, since a crowd would lengthen each round trip.
+const CLOCKS_AT_ONCE: usize = 4;
+
+/// For each session, the connection on which it was claimed or why it is unreachable. With `wait`, which hears
+/// each new reason for waiting, it queues for a busy lab.
+pub async fn take(
+    sessions: &[Rc<Session>],
+    wait: Option<&dyn Fn(&str)>,
+) -> Result<Vec<Result<Connection, String>>, Error> {
+    let mut last_holders = Vec::new();
+    loop {
+        let (connections, busy) = attempt(sessions, wait.is_some()).await;
+        if busy.is_empty() {
+            return check_reached(sessions, connections);
+        }
+        let granted = sessions.iter().zip(connections).filter_map(|(session, c)| Some((session, c.ok()?)));
+        join_all(granted.map(|(session, connection)| hand_back(session, connection))).await;
+        let Some(wait) = wait else { return Err(Error::Lab(describe(&busy) + "; --wait queues for it")) };
+        let holders: Vec<_> = busy.keys().copied().collect();
+        if std::mem::replace(&mut last_holders, holders) != last_holders {
+            wait(&describe(&busy));
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+/// The runs that stand in the way, each with the components that it keeps from this one.
+type Busy<'a> = BTreeMap<u64, (Holder, Vec<&'a str>)>;
+
+async fn attempt(sessions: &[Rc<Session>], waits: bool) -> (Vec<Result<Connection, String>>, Busy<'_>) {
+    let dialled = join_all(sessions.iter().map(|session| session.endpoint.dial())).await;
+    let timed = futures_util::stream::iter(sessions.iter().zip(dialled)).map(async |(session, connection)| {
+        let mut connection = connection?;
+        session.read_clock(&mut connection).await.map(|()| connection)
+    });
+    let mut connections: Vec<Result<Connection, String>> = timed.buffered(CLOCKS_AT_ONCE).collect().await;
+    // Two runs that start together both try the same machine first, so that one of them gets the lab.
+    let mut order: Vec<_> = sessions.iter().zip(&mut connections).filter(|(_, reached)| reached.is_ok()).collect();
+    order.sort_by_key(|(session, _)| session.endpoint.address());
+    let (mut order, mut busy) = (order.into_iter(), Busy::new());
+    for batch in [order.next().into_iter().collect::<Vec<_>>(), order.collect()] {
+        let stopped = !busy.is_empty();
+        let claims = batch.into_iter().map(async |(session, slot)| {
+            let connection = slot.as_mut().ok()?;
+            let refusal = if stopped && !waits {
+                look(connection).await
+            } else {
+                session.claim(connection, waits).await.err()?
+            };
+            let (why, holder) = match refusal {
+                Refusal::Busy(holder) => (String::new(), Some((holder, session.name()))),
+                Refusal::Failed(why) => (why, None),
+            };
+            *slot = Err(why);
+            holder
+        });
+        for (holder, name) in join_all(claims).await.into_iter().flatten() {
+            busy.entry(holder.run).or_insert((holder, Vec::new())).1.push(name);
+        }
+    }
+    (connections, busy)
+}
+
+/// Asks who holds a machine, without taking it.
+async fn look(connection: &mut Connection) -> Refusal {
+    match crate::status::ask(connection).await {
+        Ok((_, Some(holder))) => Refusal::Busy(holder),
+        _ => Refusal::Failed(String::new()),
+    }
+}
+
+fn check_reached(
+    sessions: &[Rc<Session>],
+    connections: Vec<Result<Connection, String>>,
+) -> Result<Vec<Result<Connection, String>>, Error> {
+    if connections.is_empty() || connections.iter().any(Result::is_ok) {
+        return Ok(connections);
+    }
+    let reasons = sessions.iter().zip(&connections).filter_map(|(s, c)| Some((s.name(), c.as_ref().err()?)));
+    let reasons: String = reasons.take(5).map(|(name, why)| format!("\n  {name}: {why}")).collect();
+    Err(Error::Lab(format!("none of the lab's {} agents can be reached:{reasons}", sessions.len())))
+}
+
+fn describe(busy: &Busy) -> String {
+    let each =
+        busy.values().map(|(holder, names)| format!("{} held by {}", some_of(names.iter().copied()), who(holder)));
+    format!("the lab is busy: {}", each.collect::<Vec<_>>().join("; "))
+}
+
+pub fn who(holder: &Holder) -> String {
+    let seconds = (downbeat_protocol::wall_clock() - holder.since).0.max(0) / 1_000_000_000;
+    let age = Nanos::secs(if seconds < 120 { seconds } else { seconds / 60 * 60 });
+    let printable = |text: &str| text.replace(char::is_control, " ");
+    format!("{}, which started `{}` {age} ago", printable(&holder.who), printable(&holder.score))
+}
+
+async fn hand_back(session: &Rc<Session>, connection: Connection) {
+    let link = session.link.borrow().clone();
+    let hear = |heard| {
+        if let downbeat_protocol::Heard::Message(report) = heard {
+            session.receive(report);
+        }
+    };
+    tokio::select! {
+        _ = link.serve(connection, 0, hear) => {}
+        () = release(session) => {}
+    }
+    session.forget();
+}
+
+/// An agent that does not answer frees itself.
+pub async fn release(session: &Rc<Session>) {
+    let _ = timeout(RELEASE, Job::begin(session, TestId::default(), Task::Release).end()).await;
+}

@@ -1,0 +1,50 @@
+//! The conductor's side of a real lab: a proxy behind each component's actor, and the wall clock.
+//!
+//! A [`session::Session`] is one component's standing with its agent, and its `keeper` holds it up across
+//! outages. Each op is a task that begins jobs on one session, or for traffic on several.
+
+mod backend;
+mod clock;
+pub mod deploy;
+mod endpoint;
+mod fleet;
+mod job;
+mod keeper;
+mod lease;
+pub mod local;
+mod ops;
+mod output;
+mod reboot;
+mod session;
+mod stage;
+mod stand_in;
+pub mod status;
+mod traffic;
+
+pub use job::{Job, SharedTally};
+pub use session::Session;
+pub use stage::{Options, RealStage, Venue};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The lab file or the keys are wrong.
+    #[error("{0}")]
+    Input(String),
+    /// The lab is busy or unreachable.
+    #[error("{0}")]
+    Lab(String),
+}
+
+impl From<downbeat_protocol::keys::Error> for Error {
+    fn from(error: downbeat_protocol::keys::Error) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+/// The first few of `names`, for a message.
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 5;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}

@@ -1,0 +1,131 @@
+//! Turns each op that concerns one machine into jobs for its agent.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use downbeat_core::ComponentId;
+use downbeat_operations::{Answer, Op, Outcome, Process};
+use downbeat_protocol::files::{self, Clash};
+use downbeat_protocol::{Change, Piece, Task};
+use tokio::time::timeout;
+
+use crate::backend::{self, Call};
+use crate::endpoint::unexpected;
+use crate::job::Job;
+use crate::{keeper, reboot};
+
+const IDENTIFY: Duration = Duration::from_secs(10);
+
+pub async fn perform(call: &Call, op: Op) -> Outcome {
+    attempt(call, op).await.unwrap_or_else(Outcome::failed)
+}
+
+async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, String> {
+    let Call { session, fleet, .. } = call;
+    if session.id == ComponentId::CONDUCTOR {
+        match &mut op {
+            Op::Exec(process) | Op::Start(process) => wake_conductors_agent(call, process).await?,
+            _ if session.grant.borrow().is_none() => return Ok(Outcome::DONE),
+            _ => {}
+        }
+    }
+    let begin = |task| Job::begin(session, call.test, task);
+    let change = |change, duration| Task::Change { change, duration };
+    let task = match op {
+        Op::Ping => Task::Ping,
+        Op::Exec(process) => return exec(begin(Task::Exec(process))).await,
+        Op::Start(process) => Task::Start(call.id, process),
+        Op::Stop(handle) => Task::Stop(handle),
+        Op::Running(handle) => Task::Running(handle),
+        Op::Copy { from, to, .. } => return Box::pin(copy(call, from, to)).await,
+        Op::Collect { pattern, into, .. } => {
+            return Box::pin(collect(begin(Task::Gather { pattern }), &fleet.run.folder.join(into))).await;
+        }
+        Op::Reboot { wait, redeploy } => return Box::pin(reboot::reboot(call, wait, redeploy)).await,
+        Op::Join(access_point) => change(Change::Join(bssid(call, access_point).await?), None),
+        Op::Leave { duration } => change(Change::Leave, duration),
+        Op::Radio { on, duration } => {
+            fleet.warn_the_air().await;
+            change(Change::Radio(on), duration)
+        }
+        Op::Configure(settings) => change(Change::Configure(settings), None),
+        Op::Degrade { impairment, duration } => change(Change::Degrade(Some(impairment)), duration),
+        Op::Restore => change(Change::Degrade(None), None),
+        Op::Memo(text) => Task::Memo(text),
+        Op::Undo => Task::Undo,
+        Op::EndTest => Task::EndTest,
+        Op::Silence => {
+            tokio::select! {
+                biased;
+                // Its agent silences itself, and what was queued for it must never run.
+                () = session.until_answering(false) => session.give_up.notify_waiters(),
+                _ = async { begin(Task::Silence).end().await } => {}
+            }
+            return Ok(Outcome::DONE);
+        }
+        Op::Revive => loop {
+            session.until_answering(true).await;
+            if begin(Task::Ping).end().await.is_ok() {
+                return Ok(Outcome::DONE);
+            }
+        },
+        Op::Work(_) | Op::Unplug => unreachable!("only models get {op:?}"),
+        Op::Send { .. } | Op::Fetch { .. } | Op::Stream { .. } | Op::Multicast { .. } => unreachable!("it is traffic"),
+    };
+    Ok(begin(task).outcome().await)
+}
+
+/// The conductor's own processes run under a throw-away agent, which starts when it is first needed.
+async fn wake_conductors_agent(call: &Call, process: &mut Process) -> Result<(), String> {
+    let here = std::env::current_dir().map_err(|why| format!("the working directory is gone: {why}"))?;
+    let folder = process.cwd.as_ref().map_or(here.clone(), |cwd| here.join(cwd));
+    process.cwd = Some(folder.to_string_lossy().into_owned());
+    let wake = async || {
+        let connection = Box::pin(keeper::claim_once(&call.session)).await?;
+        backend::spawn(&call.session, keeper::keep(call.session.clone(), connection));
+        Ok::<_, String>(())
+    };
+    call.session.woken.get_or_try_init(wake).await.copied()
+}
+
+async fn exec(mut job: Job) -> Result<Outcome, String> {
+    let Piece::Exited { output, .. } = job.piece().await? else { return unexpected() };
+    let outcome = job.outcome().await;
+    Ok(Outcome { result: outcome.result.map(|_| Answer::Output(output)), ..outcome })
+}
+
+async fn copy(call: &Call, from: PathBuf, to: String) -> Result<Outcome, String> {
+    let folder = from.is_dir();
+    let found = files::list(&from, if folder { &from } else { from.parent().unwrap_or(&from) })?;
+    if found.is_empty() && !folder {
+        return Err(format!("{} is not a regular file", from.display()));
+    }
+    let mut job = Job::begin(&call.session, call.test, Task::Store { to, folder });
+    files::send(&mut job, found).await?;
+    Ok(job.outcome().await)
+}
+
+/// What comes from an agent is never executable here, and is no more widely readable than it was there.
+async fn collect(mut job: Job, into: &Path) -> Result<Outcome, String> {
+    files::receive(&mut job, |name| files::within(into, name), |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await?;
+    Ok(job.outcome().await)
+}
+
+/// Which radio a laptop should join: the one in the access point's `vars.bssid`, or the one that its agent names.
+async fn bssid(call: &Call, access_point: Option<ComponentId>) -> Result<Option<String>, String> {
+    let Some(id) = access_point else { return Ok(None) };
+    let lab = &call.fleet.run.lab;
+    if let Some(bssid) = lab[id].vars.get("bssid").and_then(|value| value.as_str()) {
+        return Ok(Some(bssid.to_owned()));
+    }
+    let identified = async {
+        let mut job = Job::begin(call.fleet.sessions.get(&id)?, call.test, Task::Identify);
+        let Ok(Ok(Piece::Bssid(bssid))) = timeout(IDENTIFY, job.piece()).await else { return None };
+        Some(bssid).filter(|bssid| bssid.chars().all(|c| c.is_ascii_hexdigit() || c == ':'))
+    };
+    let only_one = lab.components.iter().filter(|component| component.kind == lab[id].kind).count() == 1;
+    match identified.await {
+        None if !only_one => Err(format!("no agent knows the BSSID of {}; give it `vars.bssid`", lab[id].name)),
+        bssid => Ok(bssid),
+    }
+}

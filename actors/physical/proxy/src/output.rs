@@ -1,0 +1,73 @@
+//! Keeps what a member's processes wrote, in `output/<member>.log` in the run's folder.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use downbeat_core::Nanos;
+use downbeat_operations::Output;
+
+/// For each member.
+const CAP: usize = 16 << 20;
+
+pub struct OutputLog {
+    path: Result<PathBuf, String>,
+    /// `None` once nothing more is kept.
+    room: Cell<Option<usize>>,
+}
+
+impl OutputLog {
+    pub fn new(run_folder: &Path, member: &str) -> Self {
+        let path = downbeat_protocol::files::within(&run_folder.join("output"), &format!("{member}.log"));
+        Self { path, room: Cell::new(Some(CAP)) }
+    }
+
+    /// Fails once, when the log is full or cannot be written, and keeps nothing after that.
+    pub fn append(&self, now: Nanos, command: &str, output: &Output) -> Result<(), String> {
+        let Output { code, signal, stdout, stderr } = output;
+        let Some(room) = self.room.get().filter(|_| !stdout.is_empty() || !stderr.is_empty()) else { return Ok(()) };
+        let ending = match (code, signal) {
+            (Some(code), _) => format!("exit code {code}"),
+            (_, Some(signal)) => format!("signal {signal}"),
+            _ => "later".into(),
+        };
+        let mut text = format!("==== {now}: {command} ({ending})\n");
+        for (heading, stream) in [("", stdout), ("---- standard error\n", stderr)] {
+            if !stream.is_empty() {
+                text.extend([heading, stream, if stream.ends_with('\n') { "" } else { "\n" }]);
+            }
+        }
+        let left = room.checked_sub(text.len());
+        let full = format!("its output passed {} MiB, and the rest is cut", CAP >> 20);
+        if left.is_none() {
+            text.truncate(text.floor_char_boundary(room));
+            text += &format!("\n[downbeat: {full}]\n");
+        }
+        self.room.set(None);
+        let path = self.path.as_ref()?;
+        let opened = fs::create_dir_all(path.parent().unwrap_or(path));
+        let file = opened.and_then(|()| File::options().create(true).append(true).open(path));
+        file.and_then(|mut file| file.write_all(text.as_bytes()))
+            .map_err(|why| format!("cannot keep its output: {why}"))?;
+        self.room.set(left);
+        left.map(drop).ok_or(full)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_log_is_marked_and_says_so_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = OutputLog::new(folder.path(), "a");
+        let output = Output { code: Some(0), stdout: "é".repeat(CAP / 5), ..Output::default() };
+        let kept = [(); 4].map(|()| log.append(Nanos::ZERO, "talk", &output).is_ok());
+        assert_eq!(kept, [true, true, false, true]);
+        let text = fs::read_to_string(folder.path().join("output/a.log")).unwrap();
+        assert!(text.starts_with("==== 0s: talk (exit code 0)\né") && text.ends_with("the rest is cut]\n"));
+        assert!((CAP..CAP + 100).contains(&text.len()));
+    }
+}

@@ -1,0 +1,74 @@
+//! `reboot()`: the one time that a machine's silence, and the loss of its session, are as planned.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use downbeat_core::Nanos;
+use downbeat_operations::Outcome;
+use downbeat_protocol::Task;
+use tokio::time::{sleep, timeout};
+
+use crate::backend::Call;
+use crate::deploy::Target;
+use crate::job::Job;
+use crate::session::Session;
+
+const DEPLOY_PAUSE: Duration = Duration::from_secs(2);
+
+/// The sessions that go down with the machine: its own, and those of the gear that it drives.
+struct Excused(Vec<Rc<Session>>);
+
+impl Drop for Excused {
+    fn drop(&mut self) {
+        for session in &self.0 {
+            session.redeploying.set(false);
+            if session.rebooting.send_replace(None).is_some() && !session.is_answering() {
+                session.fell_silent(session.run.epoch.now());
+            }
+        }
+    }
+}
+
+pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome, String> {
+    let Call { session, fleet, .. } = call;
+    if session.claim.gear {
+        return Err("it has no agent of its own to reboot it; write an action that does".into());
+    }
+    session.until_answering(true).await;
+    let boot = session.grant.borrow().as_ref().map(|grant| grant.boot.clone()).unwrap_or_default();
+    let deployer = fleet.deployer.as_ref().filter(|_| redeploy);
+    let address = session.endpoint.address();
+    let together =
+        |other: &&Rc<Session>| other.id == session.id || address.is_some() && other.endpoint.address() == address;
+    let excused = Excused(fleet.sessions.values().filter(together).cloned().collect());
+    for session in &excused.0 {
+        session.rebooting.send_replace(Some(boot.clone()));
+        session.redeploying.set(deployer.is_some());
+    }
+    let mut obstacle = None;
+    let back = async {
+        let mut job = Job::begin(session, call.test, Task::Reboot);
+        tokio::select! {
+            // An agent that goes down before it can answer has done as it was asked.
+            ended = job.end() => drop(ended.or_else(|why| job.began.map_or(Ok(downbeat_operations::Answer::Nothing), |_| Err(why)))?),
+            () = session.until_answering(false) => {}
+        }
+        if let Some((deployer, target)) = deployer.zip(Target::of(&fleet.run.lab, session.id)) {
+            session.until_answering(false).await;
+            while let Err(why) = deployer.install(&target, &boot).await {
+                obstacle = Some(why);
+                sleep(DEPLOY_PAUSE).await;
+            }
+            excused.0.iter().for_each(|session| session.redeploying.set(false));
+        }
+        for session in &excused.0 {
+            let _ = session.rebooting.subscribe().wait_for(Option::is_none).await;
+        }
+        Ok(Outcome { began: job.began, ..Outcome::DONE })
+    };
+    timeout(wait.to_std(), back).await.unwrap_or_else(|_| match obstacle {
+        Some(why) => Err(format!("its agent could not be installed again within {wait}: {why}")),
+        None if session.is_answering() => Err(format!("it had not rebooted after {wait}")),
+        None => Err(format!("it was not back after {wait}")),
+    })
+}

@@ -1,0 +1,284 @@
+//! One component's standing with its agent: the claim, the link, and the jobs under way.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::rc::Rc;
+
+use downbeat_core::lab::{Attachment, Component, Control};
+use downbeat_core::radio::Settings;
+use downbeat_core::record::{LinkKind, Origin, Sample};
+use downbeat_core::{ComponentId, Kind, Nanos, TestId};
+use downbeat_operations::Event;
+use downbeat_protocol::{
+    Change, Claim, ClockMap, Connection, Grant, Holder, JobId, Link, Opened, Opening, Piece, Report, Request, Task,
+    Usage,
+};
+use tokio::sync::{Notify, OnceCell, watch};
+
+use crate::backend::{Input, Proxy};
+use crate::clock::Clock;
+use crate::endpoint::{self, Endpoint};
+use crate::fleet::Run;
+use crate::job::{Delivery, Job, Slot};
+use crate::output::OutputLog;
+
+/// The lab file's own settings belong to no test, so only the session's end undoes them.
+const NO_TEST: TestId = TestId(u32::MAX);
+
+pub struct Session {
+    pub id: ComponentId,
+    pub run: Rc<Run>,
+    pub(crate) endpoint: Endpoint,
+    pub claim: Claim,
+    pub link: RefCell<Rc<Link<Request>>>,
+    pub jobs: RefCell<HashMap<JobId, Slot>>,
+    pub clock: RefCell<Clock>,
+    /// Present while the agent is thought to have this session.
+    pub grant: RefCell<Option<Grant>>,
+    pub answering: watch::Sender<bool>,
+    /// Tells the keeper to stop waiting for this session, and to claim a new one.
+    pub give_up: Notify,
+    /// The boot that a `reboot()` is ending. Until there is another, silence and loss are as planned.
+    pub rebooting: watch::Sender<Option<String>>,
+    /// While set, the agent is about to be replaced and is not to be claimed.
+    pub redeploying: Cell<bool>,
+    /// Set once the conductor's own agent has been started.
+    pub woken: OnceCell<()>,
+    pub actor: RefCell<Option<downbeat_stage::Component<Proxy>>>,
+    last_job: Cell<u64>,
+    said_silent: Cell<bool>,
+    described: Cell<Nanos>,
+    output: OutputLog,
+}
+
+pub enum Refusal {
+    Busy(Holder),
+    Failed(String),
+}
+
+impl From<String> for Refusal {
+    fn from(why: String) -> Self {
+        Self::Failed(why)
+    }
+}
+
+impl Session {
+    pub(crate) fn new(run: &Rc<Run>, id: ComponentId, endpoint: Endpoint) -> Rc<Self> {
+        let mut claim = Claim {
+            holder: run.holder.clone(),
+            waits: false,
+            component: "conductor".into(),
+            kind: Kind::Server,
+            gear: false,
+            // The conductor's own agent ends with this process, so it need never give up.
+            grace: Nanos::NEVER,
+            in_band: false,
+            address: None,
+            interface: None,
+            hostapd: None,
+            link_rate: None,
+            interval: run.interval,
+            clock: ClockMap::default(),
+        };
+        if let Some(component) = run.lab.components.get(id.index()) {
+            (claim.component, claim.kind, claim.grace) = (component.name.to_string(), component.kind, component.grace);
+        }
+        if let Some(Component { machine, control, attachment, .. }) = Self::real(run, id, &endpoint) {
+            (claim.gear, claim.in_band) = (machine.via.is_some(), *control == Control::InBand);
+            (claim.interface, claim.hostapd) = (machine.interface.clone(), machine.hostapd.clone());
+            claim.link_rate = if let Attachment::Wired(wire) = attachment { Some(wire.rate) } else { None };
+        }
+        Rc::new(Self {
+            link: RefCell::new(Rc::new(Link::new(claim.beat()))),
+            output: OutputLog::new(&run.folder, &claim.component),
+            run: run.clone(),
+            jobs: RefCell::default(),
+            clock: RefCell::default(),
+            grant: RefCell::default(),
+            answering: watch::Sender::new(false),
+            give_up: Notify::new(),
+            rebooting: watch::Sender::new(None),
+            redeploying: Cell::new(false),
+            woken: OnceCell::new(),
+            actor: RefCell::default(),
+            last_job: Cell::new(0),
+            said_silent: Cell::new(false),
+            described: Cell::new(Nanos::ZERO),
+            id,
+            endpoint,
+            claim,
+        })
+    }
+
+    /// What the lab file says of the machine, which does not hold for a throw-away agent.
+    fn real<'a>(run: &'a Run, id: ComponentId, endpoint: &Endpoint) -> Option<&'a Component> {
+        endpoint.address().map(|_| &run.lab[id])
+    }
+
+    pub fn name(&self) -> &str {
+        &self.claim.component
+    }
+
+    /// Where test traffic reaches it.
+    pub fn address(&self) -> IpAddr {
+        self.grant.borrow().as_ref().map_or(Ipv4Addr::LOCALHOST.into(), |grant| grant.address)
+    }
+
+    pub fn is_answering(&self) -> bool {
+        *self.answering.borrow()
+    }
+
+    pub async fn until_answering(&self, answering: bool) {
+        let _ = self.answering.subscribe().wait_for(|&is| is == answering).await;
+    }
+
+    pub fn next_job(&self) -> JobId {
+        self.last_job.update(|last| last + 1);
+        JobId(self.last_job.get())
+    }
+
+    pub fn send(&self, request: &Request) -> bool {
+        self.link.borrow().send(request)
+    }
+
+    pub async fn read_clock(&self, connection: &mut Connection) -> Result<(), String> {
+        self.clock.replace(endpoint::read_clock(connection, &self.run.epoch).await?);
+        Ok(())
+    }
+
+    pub async fn claim(&self, connection: &mut Connection, waits: bool) -> Result<(), Refusal> {
+        let clock = self.clock.borrow().map(&self.run.epoch);
+        let mut claim = Claim { waits, clock, ..self.claim.clone() };
+        let component = Self::real(&self.run, self.id, &self.endpoint);
+        if let Some(name) = component.and_then(|component| component.machine.address.as_deref()) {
+            let found = endpoint::resolve((name, 0)).await.map_err(|why| format!("its address `{name}`: {why}"))?;
+            claim.address = found.iter().map(|address| address.ip()).min();
+        }
+        match endpoint::ask(connection, &Opening::Claim(Box::new(claim))).await? {
+            Opened::Granted(grant) => drop(self.grant.replace(Some(*grant))),
+            Opened::Busy(holder) => return Err(Refusal::Busy(holder)),
+            Opened::Refused(why) => return Err(why.into()),
+            _ => endpoint::unexpected()?,
+        }
+        Ok(())
+    }
+
+    /// Makes the radio what the lab file says that it is. `background` describes the room, not the radio.
+    pub async fn apply_stated(self: &Rc<Self>) -> Result<(), String> {
+        let Some(component) = Self::real(&self.run, self.id, &self.endpoint) else { return Ok(()) };
+        let stated = Settings { background: None, ..component.machine.stated };
+        if stated == Settings::default() || self.claim.gear && self.claim.hostapd.is_none() {
+            return Ok(());
+        }
+        let task = Task::Change { change: Change::Configure(Box::new(stated)), duration: None };
+        let applied = Job::begin(self, NO_TEST, task).end().await;
+        applied.map(drop).map_err(|why| format!("its radio cannot be set as the lab file states: {why}"))
+    }
+
+    /// Fails every job, and starts an empty link for the next claim.
+    pub fn forget(&self) {
+        self.answering.send_replace(false);
+        self.grant.take();
+        self.jobs.take();
+        self.link.replace(Rc::new(Link::new(self.claim.beat())));
+    }
+
+    pub fn tell(&self, input: Input) {
+        if let Some(actor) = &*self.actor.borrow() {
+            actor.tell(input);
+        }
+    }
+
+    /// Whether the conductor should hear how the link is doing.
+    fn is_watched(&self) -> bool {
+        self.id != ComponentId::CONDUCTOR && self.rebooting.borrow().is_none()
+    }
+
+    pub fn fell_silent(&self, since: Nanos) {
+        self.answering.send_replace(false);
+        if self.is_watched() && !self.said_silent.replace(true) {
+            self.tell(Input::Event(Event::Silent { component: self.id, since }));
+        }
+    }
+
+    pub fn answered(&self) {
+        self.answering.send_replace(true);
+        if self.said_silent.replace(false) {
+            self.tell(Input::Event(Event::Answering { component: self.id }));
+        }
+    }
+
+    pub fn lost(&self, why: String) {
+        if self.is_watched() {
+            self.tell(Input::Lost(why));
+        }
+    }
+
+    /// Describes the machine again, if the last time was more than `age` ago.
+    pub fn describe_after(&self, age: Nanos) {
+        if self.run.epoch.now() - self.described.get() > age {
+            self.describe();
+        }
+    }
+
+    pub fn describe(&self) {
+        self.described.set(self.run.epoch.now());
+        if let Some(grant) = self.grant.borrow().as_ref().filter(|_| self.id != ComponentId::CONDUCTOR) {
+            let host = Box::new(self.clock.borrow().describe(grant.host.clone()));
+            self.run.outbox.push(Event::Described { component: self.id, host });
+        }
+    }
+
+    pub fn receive(&self, report: Report) {
+        let mut jobs = self.jobs.borrow_mut();
+        match report {
+            Report::Piece(job, Piece::Tally(tally)) => {
+                jobs.get(&job).and_then(|slot| slot.tally.as_ref()).inspect(|shared| shared.set(Some(tally)));
+            }
+            Report::Piece(job, piece) => {
+                if let Piece::Exited { command, output } = &piece
+                    && let Err(why) = self.output.append(self.run.epoch.now(), command, output)
+                {
+                    self.run.warn(self.id, "output", why);
+                }
+                if jobs.get(&job).is_some_and(|slot| slot.deliveries.try_send(Delivery::Piece(piece)).is_err()) {
+                    jobs.remove(&job);
+                }
+            }
+            Report::Ended { job, began, result } => {
+                drop(jobs.remove(&job).map(|slot| slot.deliveries.try_send(Delivery::Ended(began, result))));
+            }
+            Report::Sampled(usage) => {
+                self.sample(usage).into_iter().for_each(|s| self.run.outbox.push(Event::Sampled(s)))
+            }
+            Report::Asked(id, steer) => {
+                self.tell(Input::Event(Event::Asked { component: self.id, id, steer: Box::new(steer) }));
+            }
+            Report::Withdrawn(id) => self.tell(Input::Event(Event::Withdrawn { component: self.id, id })),
+            Report::Fault(why) => self.lost(why),
+        }
+    }
+
+    pub fn sample(&self, usage: Usage) -> Option<Sample> {
+        (usage.interval > Nanos::ZERO && self.id != ComponentId::CONDUCTOR).then(|| Sample {
+            test: usage.test,
+            link: self.id,
+            kind: if usage.wifi { LinkKind::Wifi } else { LinkKind::Interface },
+            origin: Origin::Measured,
+            standard: usage.standard,
+            channel: usage.channel,
+            start: usage.start,
+            interval: usage.interval,
+            utilization: usage.utilization.filter(|share| (0.0..=1.0).contains(share)),
+            tx_bytes: usage.tx_bytes,
+            rx_bytes: usage.rx_bytes,
+            frames: usage.frames,
+            retries: usage.retries,
+            collisions: None,
+            drops: usage.drops,
+            stations: usage.stations,
+            airtime: None,
+        })
+    }
+}

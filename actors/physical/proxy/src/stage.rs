@@ -1,0 +1,254 @@
+//! The stage of a real run: the physical lab, or throw-away agents on this machine.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use downbeat_core::{ComponentId, Kind, Lab, Nanos};
+use downbeat_operations::{Command, Event, Presence};
+use downbeat_platform::StopSignals;
+use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
+use downbeat_protocol::{Holder, Request};
+use downbeat_stage::{Component, Outbox, Stage};
+use futures_util::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::{self, Proxy};
+use crate::clock::Epoch;
+use crate::deploy::Deployer;
+use crate::endpoint::Endpoint;
+use crate::fleet::{Fleet, Run};
+use crate::local::{Emulator, Nursery};
+use crate::session::Session;
+use crate::stand_in::StandIn;
+use crate::{Error, keeper, lease, some_of};
+
+pub struct Options<'a> {
+    pub lab: &'a Lab,
+    /// The score's name, which other runs are told.
+    pub score: &'a str,
+    pub seed: u64,
+    pub interval: Nanos,
+    /// The run's folder, which need not exist before the first command.
+    pub folder: PathBuf,
+    /// This program, which throw-away agents run.
+    pub program: PathBuf,
+    pub venue: Venue<'a>,
+}
+
+pub enum Venue<'a> {
+    Local,
+    Lab {
+        deployer: Deployer,
+        /// Queues for a busy lab, and hears why it waits.
+        wait: Option<&'a dyn Fn(&str)>,
+    },
+}
+
+enum Actor {
+    Proxy(Component<Proxy>),
+    StandIn(Component<StandIn>),
+}
+
+pub struct RealStage {
+    fleet: Rc<Fleet>,
+    presence: Vec<Presence>,
+    actors: BTreeMap<ComponentId, Actor>,
+    conductor: Rc<Session>,
+    nursery: Rc<Nursery>,
+    closed: CancellationToken,
+}
+
+impl RealStage {
+    /// Reaches and claims the lab. The run's clock starts when this returns.
+    pub async fn open(options: Options<'_>) -> Result<Self, Error> {
+        Self::open_with(options, None).await
+    }
+
+    /// As `open`. It takes no command for the components that a mixed run only simulates.
+    pub async fn open_with(options: Options<'_>, emulator: Option<Emulator>) -> Result<Self, Error> {
+        downbeat_platform::raise_open_files();
+        let Options { lab, score, seed, interval, folder, program, venue } = options;
+        let who = format!("{} (process {})", downbeat_platform::machine::user_at_host(), std::process::id());
+        let holder = Holder {
+            run: downbeat_protocol::random(),
+            who,
+            score: score.into(),
+            since: downbeat_protocol::wall_clock(),
+        };
+        let (epoch, outbox, test) = (Epoch::new(), Outbox::default(), Cell::new(None));
+        let run = Rc::new(Run { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
+        let nursery =
+            Nursery::new(&program).map_err(|why| Error::Lab(format!("cannot make a temporary folder: {why}")))?;
+        let (mut endpoints, deployer, wait) = match venue {
+            Venue::Local => {
+                let machines = lab.ids().filter(|&id| is_machine(lab, id));
+                (machines.map(|id| (id, Endpoint::Local(nursery.agent()))).collect::<Vec<_>>(), None, None)
+            }
+            Venue::Lab { deployer, wait } => (remote_endpoints(lab, &deployer)?, Some(deployer), wait),
+        };
+        for (id, emulator) in lab.ids().filter(|&id| lab[id].machine.is_emulated()).zip(emulator.iter().cycle()) {
+            endpoints.push((id, Endpoint::Local(nursery.emulated(id, emulator))));
+        }
+        let sessions = endpoints.into_iter().map(|(id, endpoint)| (id, Session::new(&run, id, endpoint))).collect();
+        let absent = if deployer.is_some() { Presence::Unmanaged } else { Presence::Assumed };
+        let mut stage = Self {
+            presence: lab
+                .components
+                .iter()
+                .map(|it| if it.machine.modelled { Presence::Simulated } else { absent.clone() })
+                .collect(),
+            actors: BTreeMap::new(),
+            conductor: Session::new(&run, ComponentId::CONDUCTOR, Endpoint::Local(nursery.agent())),
+            fleet: Rc::new(Fleet { run, sessions, ledgers: RefCell::default(), deployer }),
+            closed: CancellationToken::new(),
+            nursery,
+        };
+        match stage.take_lab(wait).await.and_then(|()| stage.start()) {
+            Ok(()) => Ok(stage),
+            Err(error) => {
+                stage.close().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// The way to a component's own agent, if it has one.
+    pub fn session(&self, id: ComponentId) -> Option<Rc<Session>> {
+        self.fleet.sessions.get(&id).filter(|session| !session.claim.gear).cloned()
+    }
+
+    async fn take_lab(&mut self, wait: Option<&dyn Fn(&str)>) -> Result<(), Error> {
+        let sessions: Vec<_> = self.fleet.sessions.values().cloned().collect();
+        let mut reached = Vec::new();
+        for (session, connection) in sessions.iter().zip(lease::take(&sessions, wait).await?) {
+            self.presence[session.id.index()] = match &connection {
+                Ok(_) if session.run.lab[session.id].machine.is_emulated() => Presence::Emulated,
+                Ok(_) => Presence::Real,
+                Err(why) => Presence::Unreachable(why.clone()),
+            };
+            if let Ok(connection) = connection {
+                session.answered();
+                reached.push(session);
+                let keeper = keeper::keep(session.clone(), connection);
+                backend::spawn(session, self.closed.clone().run_until_cancelled_owned(keeper));
+            }
+        }
+        for session in sessions.iter().chain([&self.conductor]) {
+            let actor = Component::start(session.id, Proxy::new(&self.fleet, session), &self.fleet.run.outbox);
+            session.actor.replace(Some(actor.clone()));
+            self.actors.insert(session.id, Actor::Proxy(actor));
+        }
+        let refusals = join_all(reached.iter().map(async |session| {
+            session.apply_stated().await.map_err(|why| Error::Lab(format!("{}: {why}", session.name())))
+        }));
+        refusals.await.into_iter().collect()
+    }
+
+    fn start(&mut self) -> Result<(), Error> {
+        let run = &self.fleet.run;
+        for id in run.lab.ids().filter(|id| self.presence[id.index()] == Presence::Assumed) {
+            self.actors.insert(id, Actor::StandIn(Component::start(id, StandIn::new(run, id), &run.outbox)));
+        }
+        let mut signals = StopSignals::catch().map_err(|why| Error::Lab(format!("cannot catch Ctrl-C: {why}")))?;
+        let outbox = run.outbox.clone();
+        tokio::task::spawn_local(self.closed.clone().run_until_cancelled_owned(async move {
+            loop {
+                signals.next().await;
+                outbox.push(Event::Interrupted);
+            }
+        }));
+        run.epoch.start_run();
+        for session in self.fleet.sessions.values().filter(|session| session.grant.borrow().is_some()) {
+            session.send(&Request::Clock(session.clock.borrow().map(&run.epoch)));
+            session.describe();
+        }
+        Ok(())
+    }
+}
+
+fn is_machine(lab: &Lab, id: ComponentId) -> bool {
+    matches!(lab[id].kind, Kind::Laptop | Kind::Server) && lab[id].machine.via.is_none() && !lab[id].machine.modelled
+}
+
+/// The address of the agent that carries out a component's operations.
+pub(crate) fn agent_of(lab: &Lab, id: ComponentId) -> Option<&String> {
+    lab[lab[id].machine.via.unwrap_or(id)].machine.agent.as_ref()
+}
+
+fn remote_endpoints(lab: &Lab, deployer: &Deployer) -> Result<Vec<(ComponentId, Endpoint)>, Error> {
+    let bare = lab.ids().filter(|&id| is_machine(lab, id) && agent_of(lab, id).is_none());
+    let bare: Vec<_> = bare.map(|id| &*lab[id].name).collect();
+    if !bare.is_empty() {
+        let names = some_of(bare.into_iter());
+        return Err(Error::Input(format!(
+            "the lab gives no `agent` for {names}; a real run needs one on every laptop and server, --mixed \
+             simulates those without, and --local starts its own"
+        )));
+    }
+    if lab.components.iter().all(|component| component.machine.modelled) {
+        return Ok(Vec::new());
+    }
+    let connector = Key::read(deployer.keys.join(CONDUCTOR_FILE))?.connector()?;
+    let endpoint = |address: &String| Endpoint::Remote { address: address.clone(), connector: connector.clone() };
+    Ok(lab.ids().filter_map(|id| Some((id, endpoint(agent_of(lab, id)?)))).collect())
+}
+
+impl Stage for RealStage {
+    fn presence(&self) -> Vec<Presence> {
+        self.presence.clone()
+    }
+
+    fn now(&self) -> Nanos {
+        self.fleet.run.epoch.now()
+    }
+
+    fn command(&mut self, command: Command) {
+        match command {
+            Command::Perform { component, id, test, op } => match &self.actors[&component] {
+                Actor::Proxy(actor) => actor.perform(id, test, op),
+                Actor::StandIn(actor) => actor.perform(id, test, op),
+            },
+            Command::Cancel { component, id } => match &self.actors[&component] {
+                Actor::Proxy(actor) => actor.cancel(id),
+                Actor::StandIn(actor) => actor.cancel(id),
+            },
+            Command::ExpectSilence { component, until } => {
+                self.fleet.sessions.get(&component).map(|session| session.send(&Request::ExpectSilence(until)));
+            }
+            Command::Reply { component, id, reply } => {
+                let session = self.fleet.sessions.get(&component).unwrap_or(&self.conductor);
+                if !session.send(&Request::Reply(id, reply)) {
+                    session.send(&Request::Reply(id, Err("its value is too large to send".into())));
+                }
+            }
+            Command::Cut { test } => self.fleet.cut(test),
+            Command::ReadAirtime(query) => self.fleet.read_airtime(query),
+            Command::Peek(query) => drop(tokio::task::spawn_local(self.fleet.clone().peek(query))),
+        }
+    }
+
+    async fn wait(&mut self, until: Nanos, events: &mut Vec<Event>) {
+        let (outbox, left) = (&self.fleet.run.outbox, until - self.now());
+        if left <= Nanos::ZERO || !outbox.is_empty() {
+            // A score that never waits must not keep the links from being served.
+            tokio::task::yield_now().await;
+        } else {
+            let _ = tokio::time::timeout(left.to_std(), outbox.filled()).await;
+        }
+        outbox.drain_into(events);
+    }
+
+    fn is_idle(&self) -> bool {
+        false
+    }
+
+    async fn close(self) {
+        let sessions = self.fleet.sessions.values().chain([&self.conductor]);
+        join_all(sessions.clone().filter(|session| session.is_answering()).map(lease::release)).await;
+        self.closed.cancel();
+        sessions.for_each(|session| drop(session.actor.take()));
+        self.nursery.close().await;
+    }
+}

@@ -1,0 +1,66 @@
+//! Traffic ops. Each peer opens a port for this one transfer, the member then sends to it, and both report counts.
+
+mod flow;
+mod ledger;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use downbeat_core::record::TransferKind;
+use downbeat_operations::{Answer, Event, Op, Outcome};
+use futures_util::future::join_all;
+
+use self::flow::{Flow, Load};
+use self::ledger::Entry;
+pub use self::ledger::Ledger;
+use crate::backend::Call;
+use crate::job::SharedTally;
+
+/// Reports the op's counts exactly once, however its task ends.
+struct Open<'a>(&'a Call, Rc<Ledger>);
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        let Self(Call { fleet, id, .. }, ledger) = self;
+        fleet.ledgers.borrow_mut().remove(id);
+        fleet.run.outbox.push(Event::Transferred { id: *id, transfers: ledger.rows(fleet.run.epoch.now()) });
+    }
+}
+
+pub async fn perform(call: Call, op: Op) {
+    let (kind, outward, peers, load) = match op {
+        Op::Send { to, size } => (TransferKind::Tcp, true, to, Load::Bytes(size)),
+        Op::Fetch { from, size } => (TransferKind::Tcp, false, from, Load::Bytes(size)),
+        Op::Stream { to, datagrams } => (TransferKind::Udp, true, to, Load::Datagrams(datagrams)),
+        Op::Multicast { to, datagrams } => (TransferKind::Multicast, true, to, Load::Datagrams(datagrams)),
+        _ => unreachable!("{op:?} is not traffic"),
+    };
+    let (fleet, sent) = (&call.fleet, SharedTally::default());
+    let entry = |&peer| Entry {
+        peer,
+        near: if kind == TransferKind::Multicast { sent.clone() } else { SharedTally::default() },
+        far: SharedTally::default(),
+        ended: Cell::new(None),
+    };
+    // Traffic with a stand-in is assumed, and so has no row.
+    let real = peers.iter().filter(|peer| !fleet.is_local() || fleet.sessions.contains_key(peer));
+    let (member, start, entries) = (call.session.id, fleet.run.epoch.now(), real.map(entry).collect());
+    let open = Open(&call, Rc::new(Ledger { kind, member, outward, start, entries }));
+    let ledger = &*open.1;
+    fleet.ledgers.borrow_mut().insert(call.id, open.1.clone());
+    let together = if kind == TransferKind::Multicast { peers.len() } else { 1 };
+    let mut flows: Vec<_> = ledger.entries.chunks(together).map(|entries| Flow::new(&call, ledger, entries)).collect();
+    let results = join_all(flows.iter_mut().map(|flow| flow.run(load))).await;
+    if flows.is_empty() {
+        call.cancel.run_until_cancelled(tokio::time::sleep(load.duration())).await;
+    }
+    let result = match results.iter().all(Result::is_err).then(|| results.first()).flatten() {
+        Some(Err(why)) if results.len() > 1 => Err(format!("all {} transfers failed; {why}", results.len())),
+        Some(Err(why)) => Err(why.clone()),
+        _ => Ok(Answer::Nothing),
+    };
+    let began = flows.iter().filter_map(Flow::began).min();
+    call.finish(Outcome { result, assumed: ledger.entries.len() < peers.len(), began });
+
+    join_all(flows.iter_mut().map(Flow::settle)).await;
+}

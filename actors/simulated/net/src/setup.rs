@@ -1,0 +1,84 @@
+//! What a score can change about a component's link, and making it so.
+
+use downbeat_core::ComponentId;
+use downbeat_core::lab::Attachment;
+use downbeat_core::radio::{Cell, Radio};
+use downbeat_operations::Impairment;
+
+use crate::node::Role;
+use crate::wire::Port;
+use crate::{NONE, Network};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Setup {
+    pub radio: Option<Radio>,
+    pub radio_on: bool,
+    /// An access point's.
+    pub cell: Option<Cell>,
+    /// The access point that a laptop prefers.
+    pub home: Option<ComponentId>,
+    /// Whether a laptop has chosen to leave.
+    pub left: bool,
+    /// Whether a laptop takes the standard of whichever access point it is on.
+    pub follows_standard: bool,
+    pub impairment: Option<Impairment>,
+}
+
+/// How laptops come to be where a new [`Setup`] puts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    /// They notice, scan and associate, which takes time and air.
+    Natural,
+    /// They are there at once, as at the start of a run.
+    Reset,
+}
+
+impl Setup {
+    pub(crate) fn of(attachment: &Attachment) -> Self {
+        let (radio, cell, home, follows_standard) = match *attachment {
+            Attachment::Wired(_) => (None, None, None, false),
+            Attachment::AccessPoint { radio, cell, .. } => (Some(radio), Some(cell), None, false),
+            Attachment::Wireless(s) => (Some(s.radio), None, Some(s.access_point), s.follows_standard),
+        };
+        Self { radio, radio_on: true, cell, home, left: false, follows_standard, impairment: None }
+    }
+}
+
+impl Network {
+    pub fn setup(&self, component: ComponentId) -> Setup {
+        self.nodes[component.index()].setup
+    }
+
+    pub fn set_up(&mut self, component: ComponentId, setup: Setup, transition: Transition) {
+        let node = &mut self.nodes[component.index()];
+        let before = std::mem::replace(&mut node.setup, setup);
+        if before.impairment != setup.impairment {
+            node.shapers = [setup.impairment.map_or_else(Port::default, |it| Port::new(it.rate, it.delay.0)); 2];
+            self.hops[component.index()].degraded = setup.impairment.is_some();
+            self.relisten(component.0);
+        }
+        self.apply(component.0, &before, transition);
+    }
+
+    /// Takes a whole machine off the network, or brings it back. Its peers are not told.
+    pub fn set_powered(&mut self, component: ComponentId, powered: bool, transition: Transition) {
+        self.nodes[component.index()].powered = powered;
+        let hop = &mut self.hops[component.index()];
+        if hop.role != Role::Station {
+            hop.exit = if powered { component.0 } else { NONE };
+        }
+        self.apply(component.0, &self.setup(component), transition);
+    }
+
+    fn apply(&mut self, node: u32, before: &Setup, transition: Transition) {
+        match self.hops[node as usize].role {
+            Role::Station => self.apply_to_laptop(node, before, transition),
+            Role::AccessPoint => self.apply_to_cell(node, before, transition),
+            Role::Wired => {
+                let is_faulty = |hop: crate::node::Hop| hop.degraded || hop.exit == NONE;
+                self.faulty_switch = self.switches.iter().copied().find(|&id| is_faulty(self.hops[id as usize]));
+            }
+        }
+        self.feeders_changed = true;
+    }
+}
