@@ -1,7 +1,7 @@
 //! `downbeat sweep --find-max`.
 
 use downbeat_batch::sweep::{Axis, Estimates, Largest, Outcome, Point, Scale, Shard, largest, points};
-use downbeat_lab::table::Value;
+use downbeat_config::Value;
 use downbeat_store::text::counted;
 use serde_json::json;
 

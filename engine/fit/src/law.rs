@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use downbeat_config::{FromToml, Json, Share, Value, json};
 use downbeat_core::Nanos;
 use downbeat_core::random::Stream;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_lab::table::{FromToml, Json, Share, Value, json};
 
 const FORMS: &str = "write \"250ms\", \"lognormal(80ms, 0.4)\", \"normal(2s, 100ms)\", \"uniform(1s, 3s)\", \
                      \"weibull(2s, 1.5)\", \"20ms + exponential(1s)\", or a list of [percentile, duration] pairs";

@@ -1,10 +1,8 @@
 //! Reads a fit's file, and reports every mistake in its place.
 
+use downbeat_config::{Document, FromToml, Json, Share, Speed, Table, Value, Whole, json, keys};
 use downbeat_core::{BitRate, Lab, Name, Nanos};
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, nearest, suggestion};
-use downbeat_lab::Speed;
-use downbeat_lab::keys;
-use downbeat_lab::table::{Document, FromToml, Json, Share, Table, Value, Whole, json};
 
 use crate::{Fit, LAST_NTH, Law, Machine, OPERATIONS, Part, Timing, table_of};
 

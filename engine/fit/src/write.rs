@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display};
 
+use downbeat_config::Value;
 use downbeat_core::BitRate;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_lab::table::Value;
 
 use crate::law::{rounded, rounded_time};
 use crate::{Fit, Law, Machine, Timing};

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
+use downbeat_config::{Document, Json, Table, json, object_schema};
 use downbeat_core::Kind;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources};
 
 use crate::keys::{Entry, properties};
-use crate::table::{Document, Json, Table, json, object_schema};
 
 pub fn parse(sources: &Sources, file: SourceId, errors: &mut Vec<Diagnostic>) -> Option<Vec<(Kind, Table)>> {
     let Document { root, tables } = Document::parse(sources, file, errors)?;

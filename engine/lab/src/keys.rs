@@ -1,13 +1,11 @@
 //! The keys of a lab file's tables.
 
+use downbeat_config::{FromToml, Json, Share, Speed, Table, Value, Whole, json, keys, object_schema, quantity};
 use downbeat_core::lab::{Control, Signal};
 use downbeat_core::radio::{Queueing, Settings, Standard};
 use downbeat_core::units::Dimension;
 use downbeat_core::{BitRate, Kind, Nanos};
 use downbeat_diagnostic::{Diagnostic, Span, composed, suggestion};
-
-use crate::keys;
-use crate::table::{FromToml, Json, Share, Table, Value, Whole, json, object_schema, quantity};
 
 keys! {
     pub struct Common {
@@ -28,7 +26,7 @@ keys! {
         /// The network interface under test.
         interface: String,
         /// Whether commands have a wire of their own or share the Wi-Fi under test.
-        control: Control = "wired",
+        control: Word<Control> = "wired",
         /// How long it may be silent before it is dropped.
         grace: Nanos = "15s",
         /// Values that a score reads on it, as vars.NAME.
@@ -43,7 +41,7 @@ keys! {
 keys! {
     pub struct RadioKeys {
         /// "ac" on an access point. A laptop takes its access point's.
-        standard: Standard,
+        standard: Word<Standard>,
         /// The fixed rate at which a b, g or a radio sends, in Mbit/s.
         rate: Mbps,
         /// The fixed MCS at which an n, ac or ax radio sends.
@@ -68,7 +66,7 @@ keys! {
         /// In Mbit/s. The lowest basic rate unless given.
         multicast_rate: Mbps,
         /// "airtime" gives each laptop the same share of the air.
-        queue: Queueing,
+        queue: Word<Queueing>,
         /// The most laptops that may join.
         max_clients: Whole<1, 2007>,
         /// The share of the airtime that neighbours take.
@@ -83,7 +81,7 @@ keys! {
         /// The access point that it starts on. Laptops are spread evenly unless this is given.
         access_point: String,
         /// dBm at the access point, or { mean, sd }.
-        signal: Signal = -55,
+        signal: Dbm = -55,
         /// Whether it dozes between beacons.
         power_save: bool = false,
     }
@@ -196,7 +194,7 @@ impl Entry {
     pub fn stated(&self) -> Settings {
         let (radio, cell) = (&self.radio, &self.cell);
         Settings {
-            standard: radio.standard,
+            standard: radio.standard.map(|word| word.0),
             channel: cell.channel.map(|n| n.0 as u16),
             width: cell.width.map(|n| n.0 as u16),
             rate: radio.rate.map(|rate| rate.0),
@@ -204,24 +202,28 @@ impl Entry {
             spatial_streams: radio.spatial_streams.map(|n| n.0 as u8),
             rts: radio.rts,
             multicast_rate: cell.multicast_rate.map(|rate| rate.0),
-            queue: cell.queue,
+            queue: cell.queue.map(|word| word.0),
             max_clients: cell.max_clients.map(|n| n.0),
             background: cell.background.map(|share| share.0),
         }
     }
 }
 
+/// One of an enum's words.
+#[derive(Clone, Copy)]
+pub struct Word<T>(pub T);
+
 macro_rules! from_word {
     ($($type:ty),*) => {$(
-        impl FromToml for $type {
+        impl FromToml for Word<$type> {
             fn from_toml(value: &Value) -> Result<Self, String> {
                 let word = String::from_toml(value)?;
                 let word = word.trim_start_matches("802.11");
-                Self::parse(word).ok_or_else(|| suggestion(word, Self::WORDS.iter().copied()).unwrap_or_default())
+                <$type>::parse(word).map(Self).ok_or_else(|| suggestion(word, <$type>::WORDS.iter().copied()).unwrap_or_default())
             }
 
             fn schema() -> Json {
-                json!({ "enum": Self::WORDS })
+                json!({ "enum": <$type>::WORDS })
             }
         }
     )*};
@@ -243,20 +245,10 @@ impl FromToml for Mbps {
     }
 }
 
-pub struct Speed(pub f64);
+#[derive(Clone, Copy)]
+pub struct Dbm(pub Signal);
 
-impl FromToml for Speed {
-    fn from_toml(value: &Value) -> Result<Self, String> {
-        let speed = quantity(value)?.as_dimension(Dimension::Number).filter(|speed| (0.001..=1000.0).contains(speed));
-        speed.map(Self).ok_or_else(|| "write a factor from 0.001 to 1000; 0.5 is half as fast".into())
-    }
-
-    fn schema() -> Json {
-        json!({ "type": "number", "minimum": 0.001, "maximum": 1000 })
-    }
-}
-
-impl FromToml for Signal {
+impl FromToml for Dbm {
     fn from_toml(value: &Value) -> Result<Self, String> {
         let number = |value| quantity(value).ok()?.as_dimension(Dimension::Number);
         let (mean, sd) = match value.as_table() {
@@ -265,7 +257,7 @@ impl FromToml for Signal {
             None => (number(value), Some(0.0)),
         };
         match (mean, sd) {
-            (Some(mean @ -120.0..=0.0), Some(sd @ 0.0..=50.0)) => Ok(Self { mean, sd }),
+            (Some(mean @ -120.0..=0.0), Some(sd @ 0.0..=50.0)) => Ok(Self(Signal { mean, sd })),
             _ => Err("write dBm from -120 to 0, such as -55 or { mean = -58, sd = 6 }".into()),
         }
     }

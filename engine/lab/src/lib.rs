@@ -6,13 +6,11 @@ mod keys;
 mod overrides;
 mod radios;
 mod resolve;
-pub mod table;
 
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 
 pub use document::json_schema;
-pub use keys::Speed;
 
 /// The most components that a lab may have.
 pub const MAX_COMPONENTS: usize = 100_000;

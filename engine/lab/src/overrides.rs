@@ -1,9 +1,8 @@
 //! `--set lab.TABLE.KEY=VALUE`.
 
+use downbeat_config::{Field, Table, Value};
 use downbeat_core::Kind;
 use downbeat_diagnostic::{Diagnostic, Span};
-
-use crate::table::{Field, Table, Value};
 
 pub fn apply(tables: &mut [(Kind, Table)], text: &str, span: Span) -> Result<(), Diagnostic> {
     let malformed = || Diagnostic::error(span, "this does not set a key").hint("write lab.TABLE.KEY=VALUE");

@@ -17,7 +17,7 @@ const FIVE_GHZ: &[u16] = &[
 ];
 
 pub fn attach(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>) {
-    let old_laptop = |(entry, _): &Members| entry.wireless && entry.radio.standard.is_some_and(|s| s <= Standard::G);
+    let old_laptop = |(entry, _): &Members| entry.wireless && entry.stated().standard.is_some_and(|s| s <= Standard::G);
     let band = if tables.iter().any(old_laptop) { Band::TwoGhz } else { Band::FiveGhz };
     // What the file pins down goes first, so that the rest spreads around it.
     let mut access_points: Vec<_> = tables.iter().filter(|(entry, _)| entry.kind == Kind::AccessPoint).collect();
@@ -32,7 +32,7 @@ pub fn attach(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>) {
         return;
     }
     let mut laptops: Vec<_> = tables.iter().filter(|(entry, members)| entry.wireless && !members.is_empty()).collect();
-    laptops.sort_by_key(|(entry, _)| (entry.station.access_point.is_none(), entry.radio.standard.is_none()));
+    laptops.sort_by_key(|(entry, _)| (entry.station.access_point.is_none(), entry.stated().standard.is_none()));
     let mut clients = vec![0; lab.components.len()];
     for table in laptops {
         errors.extend(attach_laptops(lab, table, &mut clients).err());
@@ -96,7 +96,7 @@ fn attach_laptops(lab: &mut Lab, (entry, members): &Members, clients: &mut [u32]
                 .hint("add an [[access_point]], or `wired = true` here"),
         });
     }
-    let stated = entry.radio.standard;
+    let stated = entry.stated().standard;
     let (mut choices, mut mistake) = (Vec::new(), None);
     for &(id, standard, cell) in &offered {
         if stated.is_none_or(|own| own.with(standard, cell.band()).is_some()) {
@@ -123,7 +123,7 @@ fn attach_laptops(lab: &mut Lab, (entry, members): &Members, clients: &mut [u32]
         let (access_point, radio, _) = choices[at];
         clients[access_point.index()] += 1;
         emptiest.push(rank(at, clients));
-        let (signal, power_save) = (entry.station.signal, entry.station.power_save);
+        let (signal, power_save) = (entry.station.signal.0, entry.station.power_save);
         let follows_standard = stated.is_none();
         component.attachment =
             Attachment::Wireless(Station { radio, follows_standard, access_point, signal, power_save });

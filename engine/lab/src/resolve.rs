@@ -70,7 +70,7 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
             kind: entry.kind,
             groups: groups.clone(),
             attachment: Attachment::Wired(wire(entry)),
-            control: common.control,
+            control: common.control.0,
             grace: common.grace,
             vars: vars.clone(),
             speed: common.speed.0,

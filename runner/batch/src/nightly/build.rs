@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use downbeat_config::Table;
 use downbeat_diagnostic::{Diagnostic, Span};
-use downbeat_lab::table::Table;
 
 use super::keys::PartKeys;
 use super::plan::required;

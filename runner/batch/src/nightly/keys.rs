@@ -1,8 +1,8 @@
 //! The keys of a plan file.
 
+use downbeat_config::keys;
+use downbeat_config::{FromToml, Json, Value, json, object_schema};
 use downbeat_core::{Nanos, words};
-use downbeat_lab::keys;
-use downbeat_lab::table::{FromToml, Json, Value, json, object_schema};
 
 keys! {
     pub struct PlanKeys {

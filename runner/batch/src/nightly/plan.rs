@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use downbeat_config::{Document, Table, Value};
 use downbeat_core::Nanos;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, read_text};
-use downbeat_lab::table::{Document, Table, Value};
 
 use super::build::Build;
 use super::coverage::Coverage;
