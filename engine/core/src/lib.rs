@@ -1,5 +1,6 @@
 //! The vocabulary that every part of Downbeat shares: plain data, with no clock, socket or runtime.
 
+mod coverage;
 mod ids;
 pub mod lab;
 pub mod radio;
@@ -9,6 +10,7 @@ pub mod steer;
 pub mod units;
 mod words;
 
+pub use coverage::Coverage;
 pub use ids::{OpId, TestId};
 pub use lab::{ComponentId, Kind, Lab};
 pub use units::{BitRate, Bytes, Nanos};
