@@ -7,8 +7,9 @@ use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_http::Token;
 use downbeat_protocol::{JobId, Report};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-use crate::member::Member;
+use crate::reporter::Reporter;
 
 /// For each member. The conductor keeps each name for the rest of the run.
 const NAMES: usize = 1000;
@@ -17,6 +18,11 @@ const LOCKS: usize = 1000;
 
 pub struct Callers {
     token: Token,
+    reporter: Reporter,
+    /// The member's end, after which no reply comes.
+    pub ending: CancellationToken,
+    /// The jobs of whose trees anything is left.
+    trees: RefCell<HashSet<JobId>>,
     /// It starts anywhere, so that a late reply meant for an earlier session matches nothing.
     last_ask: Cell<u64>,
     waiting: RefCell<HashMap<AskId, oneshot::Sender<Reply>>>,
@@ -27,9 +33,12 @@ pub struct Callers {
 }
 
 impl Callers {
-    pub fn new() -> Self {
+    pub fn new(reporter: Reporter, ending: CancellationToken) -> Self {
         Self {
             token: Token::generate(),
+            reporter,
+            ending,
+            trees: RefCell::default(),
             last_ask: Cell::new(downbeat_protocol::random()),
             waiting: RefCell::default(),
             locks: RefCell::default(),
@@ -69,48 +78,58 @@ impl Callers {
 }
 
 /// Ends a request however it ends, and with it a lock that its caller never learnt it had.
-struct Asking<'m> {
-    member: &'m Member,
+struct Asking<'a> {
+    callers: &'a Callers,
     id: AskId,
     granted: bool,
 }
 
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
-        self.member.callers.waiting.borrow_mut().remove(&self.id);
+        self.callers.waiting.borrow_mut().remove(&self.id);
         if !self.granted {
-            self.member.withdraw(|_, id| id == self.id);
+            self.callers.withdraw(|_, id| id == self.id);
         }
     }
 }
 
-impl Member {
+impl Callers {
+    /// Lets a tree's processes hold locks.
+    pub fn admit(&self, tree: JobId) {
+        self.trees.borrow_mut().insert(tree);
+    }
+
+    /// Nothing is left of the tree.
+    pub fn forget(&self, tree: JobId) {
+        self.trees.borrow_mut().remove(&tree);
+        self.free_locks(tree);
+    }
+
     pub async fn ask(&self, job: JobId, steer: Steer) -> Reply {
-        let callers = &self.callers;
-        callers.last_ask.update(|last| last.wrapping_add(1));
-        let id = AskId(callers.last_ask.get());
+        self.last_ask.update(|last| last.wrapping_add(1));
+        let id = AskId(self.last_ask.get());
         match &steer {
             Steer::Unlock { name } => return self.unlock(job, name),
-            Steer::Lock { .. } if !self.processes.is_watching(job) => {
+            Steer::Lock { .. } if !self.trees.borrow().contains(&job) => {
                 return Err("this process has left the tree that the score started, so it can hold no lock".into());
             }
-            Steer::Lock { .. } if callers.locks.borrow().len() == LOCKS => {
+            Steer::Lock { .. } if self.locks.borrow().len() == LOCKS => {
                 return Err(format!("a member's processes may hold {LOCKS} locks, and no more"));
             }
-            Steer::Lock { name, .. } => callers.locks.borrow_mut().push((job, name.clone(), id)),
-            Steer::Record { name, .. } | Steer::Publish { name, .. } => callers.admit_name(name)?,
+            Steer::Lock { name, .. } => self.locks.borrow_mut().push((job, name.clone(), id)),
+            Steer::Record { name, .. } | Steer::Publish { name, .. } => self.admit_name(name)?,
             _ => {}
         }
-        let (mut asking, (sender, replied)) = (Asking { member: self, id, granted: false }, oneshot::channel());
-        callers.waiting.borrow_mut().insert(id, sender);
-        self.link.send(&Report::Asked(id, steer));
+        let (mut asking, (sender, replied)) = (Asking { callers: self, id, granted: false }, oneshot::channel());
+        self.waiting.borrow_mut().insert(id, sender);
+        self.reporter.send(Report::Asked(id, steer));
         let reply = replied.await.map_err(|why| why.to_string())?;
         asking.granted = reply.is_ok();
         reply
     }
 
     fn unlock(&self, job: JobId, name: &str) -> Reply {
-        let Callers { locks, waiting, .. } = &self.callers;
+        let Self { locks, waiting, .. } = self;
         let is_held = |id| !waiting.borrow().contains_key(&id);
         let last = locks.borrow().iter().rfind(|lock| lock.0 == job && lock.1 == name && is_held(lock.2)).map(|l| l.2);
         let last = last.ok_or_else(|| format!("this process does not hold `{name}`"))?;
@@ -123,8 +142,8 @@ impl Member {
     }
 
     fn withdraw(&self, chosen: impl Fn(JobId, AskId) -> bool) {
-        for (.., id) in self.callers.locks.borrow_mut().extract_if(.., |(job, _, id)| chosen(*job, *id)) {
-            self.link.send(&Report::Withdrawn(id));
+        for (.., id) in self.locks.borrow_mut().extract_if(.., |(job, _, id)| chosen(*job, *id)) {
+            self.reporter.send(Report::Withdrawn(id));
         }
     }
 }

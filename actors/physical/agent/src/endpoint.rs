@@ -1,27 +1,38 @@
 //! Where the processes that a score started reach their run: a loopback port, opened for the first of them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use downbeat_http::{Refusal, Request, Response, TOKEN_VARIABLE, URL_VARIABLE, answer, read_steer};
+use downbeat_protocol::JobId;
 use tokio::net::TcpListener;
 
-use crate::Agent;
-use crate::job::Job;
+use crate::callers::Callers;
 
 const NOT_ALLOWED: &str = "a process may only log, record, set its status, get, lock, unlock and publish";
 
-/// Its URL, or nothing on a machine whose loopback is down, where processes still run.
 #[derive(Default)]
-pub struct Endpoint(OnceCell<String>);
+pub struct Endpoint {
+    /// Empty on a machine whose loopback is down, where processes still run.
+    url: OnceCell<String>,
+    members: RefCell<Vec<Weak<Callers>>>,
+}
 
-/// What tells a job's process where to ask.
-pub fn variables(job: &Job) -> [(&'static str, String); 2] {
-    let agent = &job.member.agent;
-    let url = agent.endpoint.0.get_or_init(|| open(agent.clone()).unwrap_or_default());
-    [(URL_VARIABLE, url.clone()), (TOKEN_VARIABLE, job.member.callers.token_of(job.id))]
+impl Endpoint {
+    /// Answers one member's processes, until its end.
+    pub fn serve(&self, callers: &Rc<Callers>) {
+        let mut members = self.members.borrow_mut();
+        members.retain(|member| member.strong_count() > 0);
+        members.push(Rc::downgrade(callers));
+    }
+
+    /// What tells a job's process where to ask.
+    pub fn variables(self: &Rc<Self>, callers: &Callers, job: JobId) -> [(&'static str, String); 2] {
+        let url = self.url.get_or_init(|| open(self.clone()).unwrap_or_default());
+        [(URL_VARIABLE, url.clone()), (TOKEN_VARIABLE, callers.token_of(job))]
+    }
 }
 
 /// What an agent's own environment needs for its processes to inherit: `program` on the `PATH`, and no web proxy
@@ -54,16 +65,16 @@ fn folder_with_downbeat(program: &Path, folder: &Path) -> Option<PathBuf> {
     Some(bin)
 }
 
-fn open(agent: Rc<Agent>) -> std::io::Result<String> {
+fn open(endpoint: Rc<Endpoint>) -> std::io::Result<String> {
     let listener = TcpListener::from_std(downbeat_http::bind(0)?)?;
     let url = format!("http://{}", listener.local_addr()?);
-    tokio::task::spawn_local(downbeat_http::serve(listener, async move |request| handle(&agent, request).await));
+    tokio::task::spawn_local(downbeat_http::serve(listener, async move |request| handle(&endpoint, request).await));
     Ok(url)
 }
 
-async fn handle(agent: &Agent, request: Request) -> Result<Response, Refusal> {
-    let members = agent.lease.borrow().members().to_vec();
-    let caller = members.into_iter().find_map(|member| Some((member.callers.job_of(request.token())?, member)));
+async fn handle(endpoint: &Endpoint, request: Request) -> Result<Response, Refusal> {
+    let known = |member: Rc<Callers>| Some((member.job_of(request.token())?, member));
+    let caller = endpoint.members.borrow().iter().filter_map(Weak::upgrade).find_map(known);
     let (job, member) = caller.ok_or_else(Refusal::stranger)?;
     if request.method() != downbeat_http::Method::POST {
         return Err(Refusal::forbidden(&format!("{NOT_ALLOWED}, each with a POST")));

@@ -5,23 +5,22 @@ use std::path::{Path, PathBuf};
 use downbeat_operations::Answer;
 use downbeat_protocol::files::{self, Clash};
 
-use crate::job::Work;
+use crate::job::Conversation;
 
 /// A folder's files go under `to`. A single file becomes `to`, or goes into it if that is a folder.
-pub async fn store(work: &mut Work, to: &str, folder: bool) -> Result<Answer, String> {
-    let target = work.job.member.folder.join(to);
+pub async fn store(talk: &mut Conversation, home: &Path, to: &str, folder: bool) -> Result<Answer, String> {
+    let target = home.join(to);
     let into = folder || to.ends_with(std::path::is_separator) || target.is_dir();
     if into {
         std::fs::create_dir_all(&target).map_err(|why| format!("cannot make {}: {why}", target.display()))?;
     }
     let place = |name: &str| if into { files::within(&target, name) } else { Ok(target.clone()) };
-    files::receive(work, place, |mode| mode, Clash::Replace).await.map(|()| Answer::Nothing)
+    files::receive(talk, place, |mode| mode, Clash::Replace).await.map(|()| Answer::Nothing)
 }
 
-pub async fn gather(work: &mut Work, pattern: String) -> Result<Answer, String> {
-    let folder = work.job.member.folder.clone();
-    let found = tokio::task::spawn_blocking(move || matching(&folder, &pattern)).await;
-    files::send(work, found.map_err(|why| why.to_string())??).await.map(|()| Answer::Nothing)
+pub async fn gather(talk: &mut Conversation, home: PathBuf, pattern: String) -> Result<Answer, String> {
+    let found = tokio::task::spawn_blocking(move || matching(&home, &pattern)).await;
+    files::send(talk, found.map_err(|why| why.to_string())??).await.map(|()| Answer::Nothing)
 }
 
 pub fn memo(folder: &Path, replacement: Option<String>) -> Result<Answer, String> {

@@ -16,7 +16,7 @@ use crate::tool::{self, Tool};
 const PREFIX: &str = ".journal-";
 
 pub struct Journal {
-    path: PathBuf,
+    pub path: PathBuf,
     file: File,
     /// What all marks on this agent's processes start with.
     pub mark: String,

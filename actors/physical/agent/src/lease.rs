@@ -1,12 +1,9 @@
 //! Which run holds the machine, and which wait for it.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use downbeat_protocol::Holder;
 use tokio::time::Instant;
-
-use crate::member::Member;
 
 /// A waiting run that has not asked for this long has lost its place.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -15,17 +12,18 @@ const QUEUE: usize = 256;
 /// The machine is held exactly as long as it has a member, so no lock can go stale.
 #[derive(Default)]
 pub struct Lease {
-    members: Vec<Rc<Member>>,
+    /// Each member's session, and the run that claimed it.
+    members: Vec<(u64, Holder)>,
     queue: Vec<(Holder, Instant)>,
 }
 
 impl Lease {
-    pub fn members(&self) -> &[Rc<Member>] {
-        &self.members
+    pub fn sessions(&self) -> usize {
+        self.members.len()
     }
 
     pub fn holder(&self) -> Option<Holder> {
-        self.members.first().map(|member| member.claim.holder.clone())
+        self.members.first().map(|(_, holder)| holder.clone())
     }
 
     /// Whether `asker` may have the machine now, or else who stands in its way. Every machine orders its queue
@@ -42,11 +40,11 @@ impl Lease {
         Err(obstacle)
     }
 
-    pub fn add(&mut self, member: Rc<Member>) {
-        self.members.push(member);
+    pub fn add(&mut self, session: u64, holder: Holder) {
+        self.members.push((session, holder));
     }
 
     pub fn remove(&mut self, session: u64) {
-        self.members.retain(|member| member.session != session);
+        self.members.retain(|(its, _)| *its != session);
     }
 }

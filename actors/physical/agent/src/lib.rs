@@ -2,13 +2,19 @@
 //!
 //! It is one thread. Each component that the run has claimed is a [`member::Member`], whose session outlives
 //! any one connection, and whose end takes away everything that the run did to the machine.
+//!
+//! `server` admits members. A member's `dispatch` hands each job to `processes`, `files`, `traffic`, `network` or
+//! the `meter`. Those know nothing of the member: they get a `clock`, a `reporter` and their `job`.
 
+mod agent;
 mod callers;
 mod capture;
+mod clock;
+mod dispatch;
 mod endpoint;
 mod files;
+mod grace;
 mod host;
-mod iw;
 mod job;
 mod journal;
 mod lease;
@@ -16,6 +22,7 @@ mod member;
 mod meter;
 mod network;
 mod processes;
+mod reporter;
 mod server;
 mod tool;
 mod traffic;
@@ -27,15 +34,14 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use downbeat_core::Nanos;
 use downbeat_platform::StopSignals;
 pub use downbeat_platform::machine::REBOOT;
-use downbeat_protocol::ClockReading;
 use downbeat_protocol::keys::{self, Key};
 use tokio::net::TcpListener;
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::Agent;
+pub use crate::agent::Reach;
 pub use crate::endpoint::inherited_variables;
 pub use crate::host::describe as describe_host;
 
@@ -49,14 +55,6 @@ pub struct Config {
     pub reach: Reach,
     /// A command that calls [`recover`] on `folder`.
     pub recovery: Vec<OsString>,
-}
-
-/// What an agent may do to its machine.
-pub enum Reach {
-    /// It changes the network, and reboots with this shell script.
-    Machine { reboot: String },
-    /// Neither: `reboot()` ends the agent, for its parent to start again. It also ends when its input closes.
-    Throwaway,
 }
 
 /// Why an agent ended.
@@ -79,29 +77,6 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
-struct Agent {
-    reach: Reach,
-    port: u16,
-    folder: PathBuf,
-    /// Differs after each start.
-    instance: u64,
-    started: Instant,
-    lease: RefCell<lease::Lease>,
-    journal: journal::Journal,
-    endpoint: endpoint::Endpoint,
-    rebooting: CancellationToken,
-}
-
-impl Agent {
-    fn steady(&self) -> Nanos {
-        Nanos::from_std(self.started.elapsed())
-    }
-
-    fn clocks(&self) -> ClockReading {
-        ClockReading { steady: self.steady(), wall: downbeat_protocol::wall_clock() }
-    }
-}
-
 /// Serves conductors until it is told to stop, and then cleans up. `ready` learns the address that it listens on.
 pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result<Exit, Error> {
     downbeat_platform::raise_open_files();
@@ -118,29 +93,27 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
         journal::recover(&folder).await;
         let (instance, address) = (downbeat_protocol::random(), listener.local_addr()?);
         let agent = Rc::new(Agent {
-            journal: journal::Journal::create(&folder, instance, recovery).map_err(unusable)?,
+            journal: Rc::new(journal::Journal::create(&folder, instance, recovery).map_err(unusable)?),
             port: address.port(),
-            started: Instant::now(),
+            clock: clock::SteadyClock::start(),
             lease: RefCell::default(),
-            endpoint: endpoint::Endpoint::default(),
+            endpoint: Rc::default(),
             rebooting: CancellationToken::new(),
             reach,
             folder,
             instance,
         });
+        let server = server::Server::new(agent.clone());
         let mut signals = StopSignals::catch()?;
         tokio::task::spawn_local(downbeat_platform::adopt_orphans());
         ready(address);
         let exit = tokio::select! {
-            never = server::accept(&agent, listener, acceptor) => match never {},
+            never = server.accept(listener, acceptor) => match never {},
             () = signals.next() => Exit::Signalled,
             () = agent.rebooting.cancelled() => Exit::Rebooted,
             () = input_closed(), if matches!(agent.reach, Reach::Throwaway) => Exit::InputClosed,
         };
-        let members = agent.lease.borrow().members().to_vec();
-        for member in members {
-            member.dismiss().await;
-        }
+        server.dismiss(|_| true).await;
         agent.journal.close();
         Ok(exit)
     })?

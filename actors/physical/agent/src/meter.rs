@@ -1,28 +1,31 @@
 //! Samples a member's interface, and an access point's radio, by the agent's own clock.
 
 use std::ffi::OsStr;
-use std::net::IpAddr;
 use std::rc::Rc;
 
 use downbeat_core::{Kind, Nanos, TestId};
-use downbeat_protocol::{Piece, Report, Usage};
+use downbeat_protocol::{Claim, Piece, Report, Role, Usage};
 use sysinfo::Networks;
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use crate::iw::{Stations, Survey};
-use crate::job::Job;
-use crate::member::Member;
+use crate::clock::RunClock;
+use crate::job::Responder;
 use crate::network::hostapd::{Hostapd, Status};
+use crate::network::interface_at;
+use crate::network::iw::{Stations, Survey};
+use crate::reporter::Reporter;
 use crate::tool;
+use crate::traffic::Traffic;
 
 /// An interval ends when it was meant to, unless the reading came later than this.
 const PROMPT: Nanos = Nanos::millis(100);
 
 pub enum Question {
     Cut { test: TestId, at: Nanos },
-    Peek(Job),
-    Airtime(Job),
+    Peek(Responder),
+    Airtime(Responder),
 }
 
 /// All counters at one moment.
@@ -52,15 +55,43 @@ struct Interval {
     first: Reading,
 }
 
-pub async fn run(member: Rc<Member>, mut questions: UnboundedReceiver<Question>) {
-    let mut meter = Meter { member: &member, networks: Networks::new().ok() };
+/// It works beside the member's jobs, since a radio is slow to read.
+pub struct Meter(UnboundedSender<Question>);
+
+impl Meter {
+    pub fn start(
+        claim: Claim,
+        traffic: Rc<Traffic>,
+        clock: RunClock,
+        reporter: Reporter,
+        ending: CancellationToken,
+    ) -> Self {
+        let (sender, questions) = unbounded_channel();
+        let sampling = async move {
+            sample(Counters { claim, traffic, networks: Networks::new().ok() }, clock, reporter, questions).await;
+        };
+        tokio::task::spawn_local(ending.run_until_cancelled_owned(sampling));
+        Self(sender)
+    }
+
+    pub fn ask(&self, question: Question) {
+        let _ = self.0.send(question);
+    }
+}
+
+async fn sample(
+    mut counters: Counters,
+    clock: RunClock,
+    reporter: Reporter,
+    mut questions: UnboundedReceiver<Question>,
+) {
     let (mut open, mut airtime) = (None::<Interval>, Airtime::default());
     loop {
         let question = match &open {
             None => questions.recv().await,
             Some(open) => {
-                let at = open.start + member.claim.interval.max(Nanos::millis(1));
-                timeout_at(member.instant(at), questions.recv())
+                let at = open.start + counters.claim.interval.max(Nanos::millis(1));
+                timeout_at(clock.instant(at), questions.recv())
                     .await
                     .unwrap_or(Some(Question::Cut { test: open.test, at }))
             }
@@ -68,21 +99,21 @@ pub async fn run(member: Rc<Member>, mut questions: UnboundedReceiver<Question>)
         match question {
             None => return,
             Some(Question::Cut { test, at }) => {
-                let now = member.now();
+                let now = clock.now();
                 let end = if now - at < PROMPT { at } else { now };
-                let reading = meter.read().await;
+                let reading = counters.read().await;
                 for usage in open.iter().flat_map(|open| open.usage(end, &reading)) {
-                    member.link.send(&Report::Sampled(usage));
+                    reporter.send(Report::Sampled(usage));
                 }
                 open = Some(Interval { test, start: open.map_or(end, |open| open.start.max(end)), first: reading });
             }
             Some(Question::Peek(job)) => {
-                let (now, reading) = (member.now(), meter.read().await);
+                let (now, reading) = (clock.now(), counters.read().await);
                 job.give(Piece::Open(open.iter().flat_map(|open| open.usage(now, &reading)).collect()));
                 job.done(Ok(()));
             }
             Some(Question::Airtime(job)) => {
-                if let Some(busy) = airtime.advance(meter.radio().await.and_then(|radio| radio.survey)) {
+                if let Some(busy) = airtime.advance(counters.radio().await.and_then(|radio| radio.survey)) {
                     job.give(Piece::Busy(busy));
                 }
                 job.done(Ok(()));
@@ -91,33 +122,31 @@ pub async fn run(member: Rc<Member>, mut questions: UnboundedReceiver<Question>)
     }
 }
 
-/// The name of the interface that has `address`.
-pub fn interface_at(networks: &Networks, address: IpAddr) -> Option<&str> {
-    networks.iter().find(|(_, data)| data.ip_networks().iter().any(|net| net.addr == address))?.0.to_str()
-}
-
-struct Meter<'a> {
-    member: &'a Member,
+/// Where readings come from.
+struct Counters {
+    claim: Claim,
+    traffic: Rc<Traffic>,
     networks: Option<Networks>,
 }
 
-impl Meter<'_> {
+impl Counters {
     async fn read(&mut self) -> Reading {
         Reading { at: Instant::now(), interface: self.interface(), radio: self.radio().await }
     }
 
     fn interface(&mut self) -> Option<Interface> {
-        let Member { claim, address, carried: [sent, received], .. } = self.member;
+        let (claim, address) = (&self.claim, self.traffic.address);
         if claim.interface.is_none() && claim.gear {
             return None;
         }
         if claim.interface.is_none() && address.is_loopback() {
             // Loopback's own counters would mix in every other member on this machine.
-            return Some(Interface { sent: sent.get(), received: received.get(), frames: None, capacity: None });
+            let [sent, received] = [Role::Source, Role::Sink].map(|role| self.traffic.carried(role));
+            return Some(Interface { sent, received, frames: None, capacity: None });
         }
         let networks = self.networks.as_mut()?;
         networks.refresh(true);
-        let name = claim.interface.as_deref().or_else(|| interface_at(networks, *address))?;
+        let name = claim.interface.as_deref().or_else(|| interface_at(networks, address))?;
         let data = networks.get(OsStr::new(name))?;
         let negotiated = data.transmit_link_speed().filter(|&speed| speed > 0).unwrap_or(u64::MAX);
         Some(Interface {
@@ -129,7 +158,7 @@ impl Meter<'_> {
     }
 
     async fn radio(&self) -> Option<Radio> {
-        let claim = &self.member.claim;
+        let claim = &self.claim;
         if claim.kind != Kind::AccessPoint {
             return None;
         }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::Stdio;
 use std::rc::Rc;
@@ -17,9 +18,11 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::callers::Callers;
 use crate::capture::Capture;
-use crate::endpoint;
-use crate::job::Job;
+use crate::endpoint::Endpoint;
+use crate::job::Responder;
+use crate::journal::Journal;
 
 /// How long output may still come after a process has exited, since a child of its may hold the pipes open.
 const LINGER: Duration = Duration::from_millis(100);
@@ -29,6 +32,11 @@ const NOTICE: Duration = Duration::from_secs(2);
 pub struct Processes {
     /// What the marks on them start with. The test and the job follow.
     mark: String,
+    component: String,
+    folder: PathBuf,
+    journal: Rc<Journal>,
+    endpoint: Rc<Endpoint>,
+    callers: Rc<Callers>,
     watched: RefCell<HashMap<JobId, Rc<Watch>>>,
     handles: RefCell<HashMap<OpId, Rc<Watch>>>,
     any_started: Cell<bool>,
@@ -46,32 +54,36 @@ struct Watch {
     output: RefCell<Output>,
 }
 
-pub async fn exec(job: &Job, process: Process) -> Result<Answer, String> {
-    let watch = spawn(job, process, false)?;
-    let kill_if_cancelled = watch.kill.clone().drop_guard();
-    watch.exited.cancelled().await;
-    kill_if_cancelled.disarm();
-    Ok(Answer::Nothing)
-}
-
-pub fn start(job: &Job, handle: OpId, process: Process) -> Result<(), String> {
-    let watch = spawn(job, process, true)?;
-    job.member.processes.handles.borrow_mut().insert(handle, watch);
-    Ok(())
-}
-
 impl Processes {
-    pub fn new(mark: String) -> Self {
-        Self { mark, watched: RefCell::default(), handles: RefCell::default(), any_started: Cell::new(false) }
+    pub fn new(
+        mark: String,
+        component: String,
+        folder: PathBuf,
+        journal: Rc<Journal>,
+        endpoint: Rc<Endpoint>,
+        callers: Rc<Callers>,
+    ) -> Self {
+        endpoint.serve(&callers);
+        let (watched, handles, any_started) = Default::default();
+        Self { mark, component, folder, journal, endpoint, callers, watched, handles, any_started }
+    }
+
+    pub async fn exec(self: &Rc<Self>, job: &Responder, process: Process) -> Result<Answer, String> {
+        let watch = spawn(self, job, process, false)?;
+        let kill_if_cancelled = watch.kill.clone().drop_guard();
+        watch.exited.cancelled().await;
+        kill_if_cancelled.disarm();
+        Ok(Answer::Nothing)
+    }
+
+    pub fn start(self: &Rc<Self>, job: &Responder, handle: OpId, process: Process) -> Result<(), String> {
+        let watch = spawn(self, job, process, true)?;
+        self.handles.borrow_mut().insert(handle, watch);
+        Ok(())
     }
 
     pub fn any_started(&self) -> bool {
         self.any_started.get()
-    }
-
-    /// Whether anything is left of the tree that a job started.
-    pub fn is_watching(&self, job: JobId) -> bool {
-        self.watched.borrow().contains_key(&job)
     }
 
     pub fn is_running(&self, handle: OpId) -> bool {
@@ -107,8 +119,7 @@ impl Processes {
     }
 }
 
-fn spawn(job: &Job, process: Process, keep_output: bool) -> Result<Rc<Watch>, String> {
-    let member = &job.member;
+fn spawn(all: &Rc<Processes>, job: &Responder, process: Process, keep_output: bool) -> Result<Rc<Watch>, String> {
     let mut command = if process.shell {
         downbeat_platform::shell(&process.program, &process.args)
     } else {
@@ -119,20 +130,24 @@ fn spawn(job: &Job, process: Process, keep_output: bool) -> Result<Rc<Watch>, St
     if let Some(user) = &process.user {
         downbeat_platform::run_as(&mut command, user).map_err(|why| format!("cannot run as `{user}`: {why}"))?;
     }
-    let folder = process.cwd.as_ref().map_or(member.folder.clone(), |cwd| member.folder.join(cwd));
-    let mark = format!("{}.{}.{}.", member.processes.mark, job.test.0, job.id.0);
-    command.current_dir(&folder).env("DOWNBEAT_COMPONENT", &member.claim.component).envs(endpoint::variables(job));
+    let folder = process.cwd.as_ref().map_or(all.folder.clone(), |cwd| all.folder.join(cwd));
+    let mark = format!("{}.{}.{}.", all.mark, job.test.0, job.id.0);
+    command
+        .current_dir(&folder)
+        .env("DOWNBEAT_COMPONENT", &all.component)
+        .envs(all.endpoint.variables(&all.callers, job.id));
     command.envs(process.env.iter().cloned()).env(MARK, &mark).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if process.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
-    let tree = member.agent.journal.arm().and_then(|()| Tree::spawn(command)).map_err(|why| match &process.user {
+    let tree = all.journal.arm().and_then(|()| Tree::spawn(command)).map_err(|why| match &process.user {
         _ if !folder.is_dir() => format!("there is no folder {} to run in", folder.display()),
         Some(user) => format!("cannot start `{}` as `{user}`: {why}", label(&process)),
         None => format!("cannot start `{}`: {why}", label(&process)),
     })?;
     let watch = Rc::new(Watch { test: job.test, mark, ..Watch::default() });
-    member.processes.any_started.set(true);
-    member.processes.watched.borrow_mut().insert(job.id, watch.clone());
-    tokio::task::spawn_local(supervise(job.clone(), process, tree, watch.clone(), keep_output));
+    all.any_started.set(true);
+    all.watched.borrow_mut().insert(job.id, watch.clone());
+    all.callers.admit(job.id);
+    tokio::task::spawn_local(supervise(all.clone(), job.clone(), process, tree, watch.clone(), keep_output));
     Ok(watch)
 }
 
@@ -142,10 +157,17 @@ fn label(process: &Process) -> String {
     words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1).take(200).collect()
 }
 
-async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>, keep_output: bool) {
+async fn supervise(
+    all: Rc<Processes>,
+    job: Responder,
+    process: Process,
+    mut tree: Tree,
+    watch: Rc<Watch>,
+    keep_output: bool,
+) {
     let (stdin, stdout, stderr) = tree.pipes();
     let (out, err, drained) = (Capture::default(), Capture::default(), CancellationToken::new());
-    let take = |capture: &Capture| job.member.callers.redact(capture.take());
+    let take = |capture: &Capture| all.callers.redact(capture.take());
     let feed = async {
         if let Some((mut pipe, text)) = stdin.zip(process.stdin.as_ref()) {
             // A process need not read its input.
@@ -177,7 +199,7 @@ async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>,
         let output = Output { code, signal, stdout: take(&out), stderr: take(&err) };
         // Somebody else killed it, and may have left orphans that would keep its locks for ever.
         if signal.is_some() && !killed && !stopped {
-            job.member.free_locks(job.id);
+            all.callers.free_locks(job.id);
         }
         if keep_output {
             watch.output.replace(output.clone());
@@ -200,7 +222,7 @@ async fn supervise(job: Job, process: Process, mut tree: Tree, watch: Rc<Watch>,
     if watch.kill.is_cancelled() {
         sweep(&watch.mark, Reach::Marked).await;
     }
-    job.member.processes.watched.borrow_mut().remove(&job.id);
-    job.member.free_locks(job.id);
+    all.watched.borrow_mut().remove(&job.id);
+    all.callers.forget(job.id);
     watch.gone.cancel();
 }

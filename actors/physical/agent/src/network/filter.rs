@@ -4,7 +4,7 @@ use downbeat_core::Nanos;
 use downbeat_operations::Impairment;
 use downbeat_platform::machine::IS_LINUX;
 
-use super::Step;
+use super::step::Step;
 use crate::tool::words;
 
 /// Loss is drawn as a whole number below this.
@@ -12,14 +12,14 @@ const ODDS: f64 = 1e6;
 /// How long a packet may wait for a limited link. A guess at a typical buffer.
 const QUEUE: &str = "200ms";
 
-pub struct Link<'a> {
+pub struct Filter<'a> {
     pub interface: &'a str,
     /// Makes the names of tables and devices unique.
     pub session: u64,
     pub control_port: u16,
 }
 
-impl Link<'_> {
+impl Filter<'_> {
     /// Drops everything, as if the cable were out.
     pub fn cut(&self, name: &str, spare_control: bool) -> Step {
         self.table(name, spare_control, "drop")

@@ -7,7 +7,8 @@ use std::time::Duration;
 use downbeat_core::radio::{Band, Cell, Radio, Settings, Standard};
 use downbeat_protocol::Claim;
 
-use super::{Step, radio};
+use super::radio;
+use super::step::Step;
 use crate::tool::{self, Tool, words};
 
 /// On a radar channel hostapd listens for 60 s before it sends (ETSI EN 301 893, table D.1).

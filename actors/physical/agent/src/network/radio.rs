@@ -6,8 +6,8 @@ use downbeat_core::radio::{Settings, Standard};
 use downbeat_platform::machine::IS_LINUX;
 use downbeat_platform::station;
 
-use super::Step;
-use crate::iw;
+use super::iw;
+use super::step::Step;
 use crate::tool::{self, words};
 
 const ASSOCIATION: Duration = Duration::from_secs(60);

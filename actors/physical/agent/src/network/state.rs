@@ -7,7 +7,13 @@ use downbeat_core::radio::Settings;
 use downbeat_operations::Impairment;
 use downbeat_protocol::{Change, JobId};
 
-use super::Aspect;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aspect {
+    Settings,
+    Radio,
+    Association,
+    Impairment,
+}
 
 /// The default is the network as the run found it.
 #[derive(Clone, Debug, Default, PartialEq)]

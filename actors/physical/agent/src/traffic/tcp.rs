@@ -15,22 +15,23 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{BUFFER, SCRATCH};
-use crate::job::Work;
+use super::count::{Counter, Traffic};
+use super::scratch::{BUFFER, SCRATCH};
+use crate::job::Responder;
 
 /// How many callers may be waited for at once to give the token, and for how long.
 const CALLERS: usize = 16;
 const TOKEN_TIME: Duration = Duration::from_secs(120);
 
-pub async fn listen(work: &mut Work, token: u64, role: Role, size: Bytes) -> Result<Answer, String> {
-    let listener = TcpListener::bind((work.job.member.address, 0)).await.map_err(|why| work.cannot_listen(why))?;
-    work.start_count(false);
-    work.job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
+pub async fn listen(traffic: &Traffic, job: &Responder, token: u64, role: Role, size: Bytes) -> Result<Answer, String> {
+    let listener = TcpListener::bind((traffic.address, 0)).await.map_err(|why| traffic.cannot_listen(why))?;
+    let counter = traffic.start_count(job, false);
+    job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
     let mut callers = JoinSet::new();
     let stream = loop {
         tokio::select! {
             accepted = listener.accept(), if callers.len() < CALLERS => {
-                let (mut stream, _) = accepted.map_err(|why| work.cannot_listen(why))?;
+                let (mut stream, _) = accepted.map_err(|why| traffic.cannot_listen(why))?;
                 callers.spawn_local(async move {
                     (timeout(TOKEN_TIME, stream.read_u64()).await.ok()?.ok()? == token).then_some(stream)
                 });
@@ -41,20 +42,27 @@ pub async fn listen(work: &mut Work, token: u64, role: Role, size: Bytes) -> Res
         }
     };
     drop((listener, callers));
-    carry(work, stream, role, size).await.map_err(|why| format!("the connection broke: {why}"))
+    carry(&counter, stream, role, size).await.map_err(|why| format!("the connection broke: {why}"))
 }
 
-pub async fn dial(work: &mut Work, token: u64, role: Role, size: Bytes, to: SocketAddr) -> Result<Answer, String> {
-    work.start_count(false);
+pub async fn dial(
+    traffic: &Traffic,
+    job: &Responder,
+    token: u64,
+    role: Role,
+    size: Bytes,
+    to: SocketAddr,
+) -> Result<Answer, String> {
+    let counter = traffic.start_count(job, false);
     let mut stream = TcpStream::connect(to).await.map_err(|why| format!("cannot connect to {to}: {why}"))?;
     let carried = async {
         stream.write_u64(token).await?;
-        carry(work, stream, role, size).await
+        carry(&counter, stream, role, size).await
     };
     carried.await.map_err(|why| format!("the connection to {to} broke: {why}"))
 }
 
-async fn carry(work: &Work, mut stream: TcpStream, role: Role, size: Bytes) -> io::Result<Answer> {
+async fn carry(counter: &Counter<'_>, mut stream: TcpStream, role: Role, size: Bytes) -> io::Result<Answer> {
     stream.set_nodelay(true)?;
     // A transfer that is stopped must not go on draining the kernel's buffer onto the air.
     socket2::SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
@@ -73,7 +81,7 @@ async fn carry(work: &Work, mut stream: TcpStream, role: Role, size: Bytes) -> i
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
             Ok(bytes) => {
                 left -= bytes as u64;
-                work.count(role, bytes, None);
+                counter.add(role, bytes, None);
             }
             Err(why) if why.kind() == ErrorKind::WouldBlock => {}
             Err(why) => return Err(why),

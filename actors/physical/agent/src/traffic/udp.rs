@@ -14,8 +14,9 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::SCRATCH;
-use crate::job::Work;
+use super::count::{Counter, Traffic};
+use super::scratch::SCRATCH;
+use crate::job::{Conversation, Responder};
 
 /// Once the sender is done, a receiver that still misses datagrams waits for a gap this long, a few times at most.
 const QUIET: Duration = Duration::from_millis(500);
@@ -54,27 +55,32 @@ fn listening(own: IpAddr, group: Option<SocketAddrV4>) -> io::Result<UdpSocket> 
     Ok(socket)
 }
 
-pub async fn receive(work: &mut Work, token: u64, group: Option<SocketAddrV4>) -> Result<Answer, String> {
-    let socket = listening(work.job.member.address, group).map_err(|why| work.cannot_listen(why))?;
-    work.start_count(true);
-    work.job.give(Piece::Port(socket.local_addr().map_err(|why| why.to_string())?.port()));
+pub async fn receive(
+    traffic: &Traffic,
+    talk: &mut Conversation,
+    token: u64,
+    group: Option<SocketAddrV4>,
+) -> Result<Answer, String> {
+    let socket = listening(traffic.address, group).map_err(|why| traffic.cannot_listen(why))?;
+    let counter = traffic.start_count(&talk.job, true);
+    talk.job.give(Piece::Port(socket.local_addr().map_err(|why| why.to_string())?.port()));
     let mut received = 0;
     let sent = loop {
         tokio::select! {
-            piece = work.pieces.recv() => break if let Some(Piece::Sent(sent)) = piece { sent } else { None },
-            _ = socket.readable() => received += read(work, &socket, token).await,
+            piece = talk.pieces.recv() => break if let Some(Piece::Sent(sent)) = piece { sent } else { None },
+            _ = socket.readable() => received += read(&counter, &socket, token).await,
         }
     };
     let last = Instant::now() + QUIET * QUIETS;
     while sent.is_none_or(|sent| received < sent) && Instant::now() < last {
         let Ok(_) = timeout_at(Instant::now() + QUIET, socket.readable()).await else { break };
-        received += read(work, &socket, token).await;
+        received += read(&counter, &socket, token).await;
     }
     Ok(Answer::Nothing)
 }
 
 /// Counts the next datagram, if there is one and it belongs to this transfer.
-async fn read(work: &Work, socket: &UdpSocket, token: u64) -> u64 {
+async fn read(counter: &Counter<'_>, socket: &UdpSocket, token: u64) -> u64 {
     tokio::task::coop::consume_budget().await;
     SCRATCH.with_borrow_mut(|buffer| {
         let Ok(length @ 1..) = socket.try_recv(buffer) else { return 0 };
@@ -83,13 +89,14 @@ async fn read(work: &Work, socket: &UdpSocket, token: u64) -> u64 {
             return 0;
         }
         let sent = datagram.get(8..).and_then(<[u8]>::first_chunk).map(|&time| Nanos(i64::from_be_bytes(time)));
-        work.count(Role::Sink, length, sent);
+        counter.add(Role::Sink, length, sent);
         1
     })
 }
 
 pub async fn emit(
-    work: &mut Work,
+    traffic: &Traffic,
+    job: &Responder,
     token: u64,
     to: &[SocketAddr],
     datagrams: Datagrams,
@@ -99,7 +106,7 @@ pub async fn emit(
     if !(1..=LARGEST).contains(&payload.0) {
         return Err(format!("a datagram carries 1 to {LARGEST} bytes"));
     }
-    let own = work.job.member.address;
+    let own = traffic.address;
     let socket = socket((own, 0).into(), |socket| match own {
         _ if !to.iter().any(|to| to.ip().is_multicast()) => Ok(()),
         IpAddr::V4(own) => socket.set_multicast_if_v4(&own),
@@ -111,10 +118,10 @@ pub async fn emit(
         Extent::Duration(duration) => (u64::MAX, duration.0 as f64),
     };
     let gap = rate.map_or(0.0, |rate| payload.0 as f64 * 8e9 / rate.0.max(1) as f64);
-    let mut random = Stream::new(seed, &work.job.member.claim.component, "gaps");
+    let mut random = Stream::new(seed, &traffic.component, "gaps");
     let mut datagram = vec![0; payload.0.max(16) as usize];
     datagram[..8].copy_from_slice(&token.to_be_bytes());
-    work.start_count(true);
+    let counter = traffic.start_count(job, true);
     let start = Instant::now();
     let after = |nanos: f64| start + Duration::from_nanos(nanos.min(1e18) as u64);
     let sending = async {
@@ -124,7 +131,7 @@ pub async fn emit(
                 sleep_until(after(due)).await;
             }
             let length = left.min(payload.0) as usize;
-            datagram[8..16].copy_from_slice(&work.job.member.now().0.to_be_bytes());
+            datagram[8..16].copy_from_slice(&traffic.clock.now().0.to_be_bytes());
             for to in to {
                 // A datagram that the machine's own link or filter refuses is lost like any other.
                 match socket.send_to(&datagram[..length], to).await {
@@ -135,7 +142,7 @@ pub async fn emit(
                 }
             }
             tokio::task::coop::consume_budget().await;
-            work.count(Role::Source, length, None);
+            counter.add(Role::Source, length, None);
             left -= length as u64;
             due += if gaps == Gaps::Poisson { random.exponential(gap) } else { gap };
         }

@@ -1,0 +1,130 @@
+//! Takes a member's requests in order, and hands each job to the part that carries it out.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use downbeat_operations::Answer;
+use downbeat_protocol::{Request, Task};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::agent::{Agent, Reach};
+use crate::clock::RunClock;
+use crate::job::{Jobs, Responder};
+use crate::meter::{Meter, Question};
+use crate::network::Network;
+use crate::processes::Processes;
+use crate::reporter::Reporter;
+use crate::traffic::{Traffic, tcp, udp};
+use crate::{files, tool};
+
+pub struct Dispatcher {
+    pub agent: Rc<Agent>,
+    /// Whether the member is gear that this machine only drives.
+    pub gear: bool,
+    pub folder: PathBuf,
+    pub clock: RunClock,
+    pub reporter: Reporter,
+    pub jobs: Jobs,
+    pub processes: Rc<Processes>,
+    pub traffic: Rc<Traffic>,
+    pub network: Rc<Network>,
+    pub meter: Meter,
+}
+
+impl Dispatcher {
+    /// Ends with the job that releases the member.
+    pub async fn run(&self, mut inbox: UnboundedReceiver<Request>) -> Option<Responder> {
+        loop {
+            match inbox.recv().await? {
+                Request::Begin { job, test, task } => {
+                    let job = Responder::new(job, test, self.clock.now(), self.reporter.clone());
+                    if let Some(release) = self.begin(job, task).await {
+                        return Some(release);
+                    }
+                }
+                Request::Piece(job, piece) => self.jobs.deliver(job, piece),
+                Request::Cancel(job) => self.jobs.cancel(job),
+                Request::Cut { test, at } => self.meter.ask(Question::Cut { test, at }),
+                Request::Clock(_) | Request::ExpectSilence(_) | Request::Reply(..) => {}
+            }
+        }
+    }
+
+    /// Ends the member's processes and its traffic.
+    pub async fn silence(&self) {
+        self.jobs.cancel_all();
+        self.processes.end(None).await;
+    }
+
+    /// What is awaited here takes effect before the next request does.
+    async fn begin(&self, job: Responder, task: Task) -> Option<Responder> {
+        let Self { jobs, network, meter, .. } = self;
+        let (test, processes, traffic) = (job.test, self.processes.clone(), self.traffic.clone());
+        match task {
+            Task::Ping => job.done(Ok(())),
+            Task::Exec(process) => jobs.spawn(job, async move |talk| processes.exec(&talk.job, *process).await),
+            Task::Start(handle, process) => {
+                let started = processes.start(&job, handle, *process);
+                job.done(started);
+            }
+            Task::Stop(handle) => jobs.spawn(job, async move |_| Ok(processes.stop(handle).await)),
+            Task::Running(handle) => job.end(Ok(Answer::Flag(processes.is_running(handle)))),
+            Task::Store { to, folder } => {
+                let home = self.folder.clone();
+                jobs.spawn(job, async move |talk| files::store(talk, &home, &to, folder).await);
+            }
+            Task::Gather { pattern } => {
+                let home = self.folder.clone();
+                jobs.spawn(job, async |talk| files::gather(talk, home, pattern).await);
+            }
+            Task::Memo(text) => job.end(files::memo(&self.folder, text)),
+            Task::Reboot => self.reboot(job).await,
+            Task::Listen { token, role, size } => {
+                jobs.spawn(job, async move |talk| tcp::listen(&traffic, &talk.job, token, role, size).await);
+            }
+            Task::Dial { token, role, size, to } => {
+                jobs.spawn(job, async move |talk| tcp::dial(&traffic, &talk.job, token, role, size, to).await);
+            }
+            Task::Receive { token, group } => {
+                jobs.spawn(job, async move |talk| udp::receive(&traffic, talk, token, group).await);
+            }
+            Task::Emit { token, to, datagrams, seed } => {
+                jobs.spawn(job, async move |talk| udp::emit(&traffic, &talk.job, token, &to, datagrams, seed).await);
+            }
+            Task::Change { change, duration } => network.change(jobs, job, change, duration).await,
+            Task::Identify => {
+                let network = network.clone();
+                jobs.spawn(job, async move |talk| network.identify(&talk.job).await);
+            }
+            Task::Airtime => meter.ask(Question::Airtime(job)),
+            Task::Peek => {
+                traffic.report_counts();
+                meter.ask(Question::Peek(job));
+            }
+            Task::Silence => {
+                self.silence().await;
+                job.done(Ok(()));
+            }
+            Task::Undo => job.done(network.undo(Some(test)).await),
+            Task::EndTest => {
+                processes.end(Some(test)).await;
+                job.done(network.undo(Some(test)).await);
+            }
+            Task::Release => return Some(job),
+        }
+        None
+    }
+
+    async fn reboot(&self, job: Responder) {
+        match &self.agent.reach {
+            _ if self.gear => job.done(Err("only its own agent can reboot a machine".into())),
+            Reach::Throwaway => self.agent.rebooting.cancel(),
+            Reach::Machine { reboot } => {
+                let command = downbeat_platform::shell(reboot, &[]);
+                let words = std::iter::once(command.as_std().get_program()).chain(command.as_std().get_args());
+                let words: Vec<_> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+                job.done(tool::run(&words).await.map(drop));
+            }
+        }
+    }
+}

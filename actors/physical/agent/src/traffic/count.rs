@@ -1,0 +1,99 @@
+//! Counts a member's test traffic: each end of a transfer, and all of them together.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use downbeat_core::Nanos;
+use downbeat_core::record::Latency;
+use downbeat_protocol::{JobId, Piece, Role, Tally};
+use hdrhistogram::Histogram;
+
+use crate::clock::RunClock;
+use crate::job::Responder;
+
+/// One member's test traffic.
+pub struct Traffic {
+    pub(super) component: String,
+    /// Where it reaches the member.
+    pub address: IpAddr,
+    pub(super) clock: RunClock,
+    /// Payload bytes, sent and received.
+    carried: [Cell<u64>; 2],
+    open: RefCell<HashMap<JobId, Rc<RefCell<Count>>>>,
+}
+
+/// What one end of a transfer has done so far.
+struct Count {
+    job: Responder,
+    tally: Tally,
+    delays: Option<Histogram<u32>>,
+}
+
+/// Adds to a count, and reports it when dropped, however the transfer ended.
+pub(super) struct Counter<'a> {
+    traffic: &'a Traffic,
+    count: Rc<RefCell<Count>>,
+}
+
+impl Traffic {
+    pub fn new(component: String, address: IpAddr, clock: RunClock) -> Self {
+        Self { component, address, clock, carried: Default::default(), open: RefCell::default() }
+    }
+
+    /// The payload bytes that it has sent as a source, or received as a sink.
+    pub fn carried(&self, role: Role) -> u64 {
+        self.carried[role as usize].get()
+    }
+
+    /// Reports each transfer that is under way, as it stands.
+    pub fn report_counts(&self) {
+        self.open.borrow().values().for_each(|count| count.borrow().report());
+    }
+
+    pub(super) fn start_count(&self, job: &Responder, packets: bool) -> Counter<'_> {
+        let now = self.clock.now();
+        let tally = Tally { start: now, end: now, packets: packets.then_some(0), ..Tally::default() };
+        let count = Rc::new(RefCell::new(Count { job: job.clone(), tally, delays: None }));
+        self.open.borrow_mut().insert(job.id, count.clone());
+        Counter { traffic: self, count }
+    }
+
+    pub(super) fn cannot_listen(&self, why: std::io::Error) -> String {
+        format!("cannot take traffic at {}: {why}; the lab file's `address` sets that", self.address)
+    }
+}
+
+impl Count {
+    fn report(&self) {
+        let latency = self.delays.as_ref().map(|delays| {
+            let at = |quantile| Nanos(delays.value_at_quantile(quantile) as i64);
+            Latency { p50: at(0.5), p95: at(0.95), p99: at(0.99), max: at(1.0) }
+        });
+        self.job.give(Piece::Tally(Tally { latency, ..self.tally }));
+    }
+}
+
+impl Counter<'_> {
+    /// Counts some bytes, or a datagram that left at `sent`.
+    pub fn add(&self, role: Role, bytes: usize, sent: Option<Nanos>) {
+        self.traffic.carried[role as usize].update(|carried| carried + bytes as u64);
+        let Count { tally, delays, .. } = &mut *self.count.borrow_mut();
+        tally.end = self.traffic.clock.now();
+        tally.bytes += bytes as u64;
+        tally.packets = tally.packets.map(|packets| packets + 1);
+        if let Some(sent) = sent {
+            let delays = delays.get_or_insert_with(|| Histogram::new(2).expect("two digits are allowed"));
+            let _ = delays.record((tally.end - sent).clamp(Nanos::ZERO, Nanos::secs(3600)).0 as u64);
+        }
+    }
+}
+
+impl Drop for Counter<'_> {
+    fn drop(&mut self) {
+        let count = self.count.borrow();
+        self.traffic.open.borrow_mut().remove(&count.job.id);
+        count.report();
+    }
+}
