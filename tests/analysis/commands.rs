@@ -108,6 +108,7 @@ fn seeds_alone_raise_no_alarm_but_a_new_drop_does() {
 fn bad_input_is_named_and_writes_nothing() {
     let desk = nights([1, 2, 3].map(|n| ("runs", seed(n))));
     fs::create_dir(desk.path("empty")).unwrap();
+    fs::remove_file(desk.path("runs/2/checksums.txt")).unwrap();
     desk.write("runs/2/run.json", r#"{"format": 7}"#);
     desk.write("runs/3/actions.parquet", "PAR1");
     for (arguments, wanted) in [

@@ -45,6 +45,7 @@ fn pass_off_as_real(desk: &Desk, run: &str) {
         writer.finish(&names, false).unwrap();
     }
     let (dir, origin) = (desk.path(run), Origin::Measured);
+    std::fs::remove_file(dir.join(downbeat_store::CHECKSUMS)).unwrap();
     rewrite(&dir, |row| ActionRow { origin, assumed: false, ..row });
     rewrite(&dir, |row| TransferRow { origin, ..row });
     rewrite(&dir, |row| NetworkRow { origin, ..row });

@@ -21,6 +21,8 @@ pub enum Error {
     StillRunning(PathBuf),
     #[error("the run in {} was stopped before it wrote any results; run it again", .0.display())]
     NothingKept(PathBuf),
+    #[error("{} is damaged: {cause}", path.display())]
+    Damaged { path: PathBuf, cause: Cause },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: Cause },
     #[error("cannot write {}: {cause}", path.display())]
@@ -35,6 +37,10 @@ impl Error {
 
     pub fn reading<E: Into<Cause>>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Read { path: path.into(), cause: cause.into() }
+    }
+
+    pub fn damaged<E: Into<Cause>>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::Damaged { path: path.into(), cause: cause.into() }
     }
 
     pub fn writing<E: Into<Cause>>(path: &Path) -> impl Fn(E) -> Self {

@@ -4,6 +4,7 @@
 //! and into the [`Tally`], whose size does not grow with the length of the run. The [`Summary`] and the report are
 //! made from the tally alone, so they are the same whether its rows came from the conductor, the tables or the journal.
 
+mod checksums;
 mod convert;
 mod error;
 mod folder;
@@ -20,6 +21,7 @@ pub mod table;
 pub mod tally;
 pub mod text;
 
+pub use checksums::{CHECKSUMS, Checksum};
 pub use error::Error;
 pub use folder::{check_free, is_finished, is_run, write_whole};
 pub use manifest::{FORMAT, Manifest, RunInfo};

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::folder::{self, Claim};
 use crate::rows::{ActionRow, CallRow, EventRow, MetricRow, NetworkRow, Row, StepRow, TransferRow};
 use crate::table::{Table, Writer};
-use crate::{Error, Manifest, Names, Run, Tally, junit};
+use crate::{Checksum, Error, Manifest, Names, Run, Tally, checksums, junit};
 
 /// The tables that grow with the run. The others are written at its end.
 pub struct Tables {
@@ -52,22 +52,26 @@ impl Tables {
     /// With `durable`, everything is on the disk itself before the journal goes.
     pub fn finish(self, claim: Claim, run: &Run, durable: bool) -> Result<(), Error> {
         let (dir, names, manifest) = (&claim.dir, &run.names, &run.summary.run);
-        self.steps.finish(names, durable)?;
-        self.actions.finish(names, durable)?;
-        self.transfers.finish(names, durable)?;
-        self.network.finish(names, durable)?;
-        self.events.finish(names, durable)?;
-        self.metrics.finish(names, durable)?;
-        self.calls.finish(names, durable)?;
-        write_table(dir, run, run.tally.components.values(), durable)?;
-        write_table(dir, run, run.tally.tests.values(), durable)?;
-        write_table(dir, run, [&manifest.row()], durable)?;
-
-        let path = dir.join(folder::JUNIT);
-        let xml = junit::report(&run.summary).to_string().map_err(Error::writing(&path))?;
-        folder::replace(&path, xml.as_bytes(), durable)?;
-        write_json(&dir.join(folder::SUMMARY), &run.summary, durable)?;
-        write_json(&dir.join(folder::MANIFEST), manifest, durable)?;
+        let xml = junit::report(&run.summary).to_string().map_err(Error::writing(&dir.join(folder::JUNIT)))?;
+        let (manifest_path, summary_path) = (dir.join(folder::MANIFEST), dir.join(folder::SUMMARY));
+        let manifest_json = json(&manifest_path, manifest)?;
+        let sums = [
+            self.steps.finish(names, durable)?,
+            self.actions.finish(names, durable)?,
+            self.transfers.finish(names, durable)?,
+            self.network.finish(names, durable)?,
+            self.events.finish(names, durable)?,
+            self.metrics.finish(names, durable)?,
+            self.calls.finish(names, durable)?,
+            write_table(dir, run, run.tally.components.values(), durable)?,
+            write_table(dir, run, run.tally.tests.values(), durable)?,
+            write_table(dir, run, [&manifest.row()], durable)?,
+            write_text(&dir.join(folder::JUNIT), &xml, durable)?,
+            write_text(&summary_path, &json(&summary_path, &run.summary)?, durable)?,
+            Checksum::of(&manifest_path, manifest_json.as_bytes()),
+        ];
+        checksums::write(dir, &sums, durable)?;
+        write_text(&manifest_path, &manifest_json, durable)?;
         claim.release();
         Ok(())
     }
@@ -78,15 +82,18 @@ fn write_table<'a, T: Table + 'a>(
     run: &Run,
     rows: impl IntoIterator<Item = &'a T>,
     durable: bool,
-) -> Result<(), Error> {
+) -> Result<Checksum, Error> {
     let mut writer = Writer::create(dir, &run.summary.run.run_id)?;
     rows.into_iter().try_for_each(|row| writer.push(row, &run.names))?;
     writer.finish(&run.names, durable)
 }
 
-fn write_json(path: &Path, value: &impl Serialize, durable: bool) -> Result<(), Error> {
-    let json = serde_json::to_string_pretty(value).map_err(Error::writing(path))? + "\n";
-    folder::replace(path, json.as_bytes(), durable)
+fn json(path: &Path, value: &impl Serialize) -> Result<String, Error> {
+    Ok(serde_json::to_string_pretty(value).map_err(Error::writing(path))? + "\n")
+}
+
+fn write_text(path: &Path, text: &str, durable: bool) -> Result<Checksum, Error> {
+    folder::replace(path, text.as_bytes(), durable).map(|()| Checksum::of(path, text.as_bytes()))
 }
 
 /// Ends the tests that are still open, and gives the run its verdict and exit code.

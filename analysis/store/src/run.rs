@@ -1,15 +1,16 @@
 //! One run's results in memory, and reading them back from its folder.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use crate::folder::{self, Claim};
 use crate::journal::Replay;
 use crate::manifest::parse_versioned;
 use crate::results::{Tables, conclude};
-use crate::rows::Row;
+use crate::rows::{Row, RunRow};
 use crate::table::read;
-use crate::{Error, Manifest, Names, Summary, Tally};
+use crate::{Error, Manifest, Names, Summary, Tally, checksums};
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -80,6 +81,8 @@ impl Run {
     fn from_tables(dir: &Path) -> Result<Self, Error> {
         let manifest = read_json(&dir.join(folder::MANIFEST))?;
         let (mut tally, mut names) = (Tally::default(), Names::default());
+        // run.json says all that this table does, but a damaged folder should not pass for a whole one.
+        read(dir, &[], &mut Names::default(), |_: RunRow, _| {})?;
         // The components' names must be the first that are met.
         let unused = ["access_point"];
         read(dir, &unused, &mut names, |row, names| tally.add(&Row::Component(Box::new(row)), names))?;
@@ -101,12 +104,14 @@ impl Run {
     }
 }
 
-/// A run's summary, from summary.json. Where that is missing, or lacks a field, it is made again from the tables.
+/// A run's summary, from summary.json. Where that is missing, damaged or lacks a field, the tables give it.
 pub fn read_summary(dir: &Path) -> Result<Summary, Error> {
     Run::settle(dir)?;
     read_json(&dir.join(folder::SUMMARY)).or_else(|_| Ok(Run::open(dir)?.summary))
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    parse_versioned(&fs::read(path).map_err(Error::reading(path))?, path)
+    let mut json = Vec::new();
+    checksums::open(path)?.read_to_end(&mut json).map_err(Error::reading(path))?;
+    parse_versioned(&json, path)
 }

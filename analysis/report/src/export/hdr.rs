@@ -11,7 +11,9 @@ use downbeat_store::rows::{ActionRow, NetworkRow};
 use downbeat_store::table::{Column, Schema, Table, scan};
 use downbeat_store::tally::Distribution;
 use downbeat_store::{Error, Manifest, Names, Sym};
+use hdrhistogram::serialization::V2DeflateSerializeError::InternalSerializationError;
 use hdrhistogram::serialization::V2DeflateSerializer;
+use hdrhistogram::serialization::interval_log::IntervalLogWriterError::SerializeError;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
 const MINUTE: i64 = 60_000_000_000;
@@ -49,7 +51,12 @@ pub fn log(dir: &Path, run: &Manifest, table: Schema, mut out: impl Write, path:
         std::mem::take(tags).into_iter().try_for_each(|(tag, values)| {
             let tag = names[tag].replace([',', ' ', '\r', '\n'], "_");
             let written = log.write_histogram(&values.histogram(), start.to_std(), length.to_std(), Tag::new(&tag));
-            written.map_err(|error| Error::writing(path)(format!("{error:?}")))
+            written.map_err(|error| match error {
+                SerializeError(InternalSerializationError(_)) => {
+                    Error::damaged(&table.path(dir))("its values make no histogram")
+                }
+                other => Error::writing(path)(other.to_string()),
+            })
         })
     };
     let (mut start, mut tags, mut names) = (Nanos::ZERO, BTreeMap::new(), Names::default());

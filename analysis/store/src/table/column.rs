@@ -1,5 +1,7 @@
 //! One column's values on their way to or from a file, and the Rust types that a column can hold.
 
+use std::ops::RangeInclusive;
+
 use downbeat_core::radio::Standard;
 use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
 use downbeat_core::{Kind, Nanos};
@@ -37,6 +39,7 @@ pub struct Column {
     pub name: &'static str,
     pub(super) storage: Storage,
     pub(super) nullable: bool,
+    pub(super) range: RangeInclusive<i64>,
     /// For each row of a nullable column, 1 if it has a value and 0 if not.
     pub(super) levels: Vec<i16>,
     pub(super) ints: Vec<i64>,
@@ -55,6 +58,7 @@ impl Column {
             name,
             storage: C::STORAGE,
             nullable: C::NULLABLE,
+            range: C::RANGE,
             levels: Vec::new(),
             ints: Vec::new(),
             floats: Vec::new(),
@@ -111,6 +115,8 @@ impl Column {
 pub trait Cell {
     const STORAGE: Storage;
     const NULLABLE: bool = false;
+    /// The stored integers that stand for a value of this type.
+    const RANGE: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 
     fn put(&self, column: &mut Column);
     fn take(column: &mut Column) -> Self;
@@ -119,6 +125,7 @@ pub trait Cell {
 impl<C: Cell> Cell for Option<C> {
     const STORAGE: Storage = C::STORAGE;
     const NULLABLE: bool = true;
+    const RANGE: RangeInclusive<i64> = C::RANGE;
 
     #[inline]
     fn put(&self, column: &mut Column) {
@@ -153,9 +160,10 @@ impl Cell for String {
 pub struct Seed(pub u64);
 
 macro_rules! cells {
-    ($($type:ty: $storage:expr, $values:ident, |$cell:ident| $put:expr, |$value:ident| $take:expr;)*) => {$(
+    ($($type:ty: $storage:expr, $values:ident $(in $range:expr)?, |$cell:ident| $put:expr, |$value:ident| $take:expr;)*) => {$(
         impl Cell for $type {
             const STORAGE: Storage = $storage;
+            $(const RANGE: RangeInclusive<i64> = $range;)?
 
             #[inline]
             fn put(&self, column: &mut Column) {
@@ -174,9 +182,9 @@ macro_rules! cells {
 }
 
 cells! {
-    u16: Storage::Int, ints, |cell| cell.into(), |value| value as u16;
-    i32: Storage::Int, ints, |cell| cell.into(), |value| value as i32;
-    u32: Storage::Int, ints, |cell| cell.into(), |value| value as u32;
+    u16: Storage::Int, ints in 0..=u16::MAX as i64, |cell| cell.into(), |value| value as u16;
+    i32: Storage::Int, ints in i32::MIN as i64..=i32::MAX as i64, |cell| cell.into(), |value| value as i32;
+    u32: Storage::Int, ints in 0..=u32::MAX as i64, |cell| cell.into(), |value| value as u32;
     u64: Storage::Int, ints, |cell| cell as i64, |value| value as u64;
     Nanos: Storage::Int, ints, |cell| cell.0, |value| Nanos(value);
     Seed: Storage::Unsigned, ints, |cell| cell.0 as i64, |value| Seed(value as u64);

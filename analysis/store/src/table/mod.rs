@@ -1,6 +1,7 @@
 //! Parquet tables. One [`table!`] declaration gives a row type, its schema, and the code that writes and reads it.
 
 mod column;
+mod guard;
 mod reader;
 mod writer;
 

@@ -9,8 +9,9 @@ use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use super::column::Storage;
+use super::guard::decoding;
 use super::{Column, Schema, Table};
-use crate::{Error, Names};
+use crate::{Error, Names, checksums};
 
 const BATCH_ROWS: usize = 4096;
 
@@ -36,8 +37,8 @@ pub fn scan(
     mut each: impl FnMut(&mut [Column], usize, &Names) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let path = schema.path(dir);
-    let file = File::open(&path).map_err(Error::reading(&path))?;
-    read_batches(file, (schema.columns)(), skip, names, &mut each).map_err(Error::reading(&path))?
+    let file = checksums::open(&path)?;
+    read_batches(file, (schema.columns)(), skip, names, &mut each).map_err(Error::damaged(&path))?
 }
 
 type Each<'a> = dyn FnMut(&mut [Column], usize, &Names) -> Result<(), Error> + 'a;
@@ -50,7 +51,7 @@ fn read_batches(
     names: &mut Names,
     each: &mut Each,
 ) -> ParquetResult<Result<(), Error>> {
-    let file = SerializedFileReader::new(file)?;
+    let file = decoding(|| SerializedFileReader::new(file))?;
     let schema = file.metadata().file_metadata().schema_descr();
     let mut sources = Vec::new();
     for (at, column) in columns.iter().enumerate().filter(|(_, column)| !skip.contains(&column.name)) {
@@ -62,9 +63,9 @@ fn read_batches(
     }
     let mut texts = Vec::new();
     for group in 0..file.num_row_groups() {
-        let group = file.get_row_group(group)?;
+        let group = decoding(|| file.get_row_group(group))?;
         let readers = sources.iter().map(|&(at, source)| Ok((at, group.get_column_reader(source)?)));
-        let mut readers = readers.collect::<ParquetResult<Vec<_>>>()?;
+        let mut readers = decoding(|| readers.collect::<ParquetResult<Vec<_>>>())?;
         let mut left = group.metadata().num_rows().max(0) as usize;
         while left > 0 {
             let rows = left.min(BATCH_ROWS);
@@ -98,7 +99,7 @@ fn fill(
         levels: &mut Vec<i16>,
         values: &mut Vec<T::T>,
     ) -> ParquetResult<(usize, usize, usize)> {
-        reader.read_records(rows, Some(levels), None, values)
+        decoding(|| reader.read_records(rows, Some(levels), None, values))
     }
 
     texts.clear();
@@ -119,6 +120,12 @@ fn fill(
     }
     if column.nullable && column.levels.is_empty() {
         column.levels.resize(rows, 1);
+    }
+    if column.levels.iter().any(|level| !(0..=1).contains(level)) {
+        return Err(damaged(column, "has nulls that cannot be"));
+    }
+    if !column.ints.iter().all(|value| column.range.contains(value)) {
+        return Err(damaged(column, "holds a number that is out of range"));
     }
     decode(column, texts, names)
 }

@@ -14,7 +14,8 @@ use parquet::schema::types::Type;
 
 use super::column::Storage;
 use super::{Column, Schema, Table};
-use crate::{Error, Names};
+use crate::checksums::Hashing;
+use crate::{Checksum, Error, Names};
 
 /// Fewer would make the footer, which stays in memory, grow noticeably over a three-day run.
 const GROUP_ROWS: usize = 65_536;
@@ -25,7 +26,7 @@ const NAME_BATCH: usize = 1024;
 /// The file has `.part` after its name until it is whole, so that a glob over many runs never meets half a table.
 pub struct Writer<T> {
     path: PathBuf,
-    file: SerializedFileWriter<File>,
+    file: SerializedFileWriter<Hashing<File>>,
     run_id: ByteArray,
     columns: Vec<Column>,
     /// The positions of the columns that hold free text.
@@ -57,16 +58,18 @@ impl<T: Table> Writer<T> {
     }
 
     /// With `durable`, waits until the file is on the disk itself.
-    pub fn finish(mut self, names: &Names, durable: bool) -> Result<(), Error> {
+    pub fn finish(mut self, names: &Names, durable: bool) -> Result<Checksum, Error> {
         if self.rows > 0 {
             self.write_group(names).map_err(Error::writing(&self.path))?;
         }
         let file = self.file.into_inner().map_err(Error::writing(&self.path))?;
         if durable {
-            file.sync_all().map_err(Error::writing(&self.path))?;
+            file.inner.sync_all().map_err(Error::writing(&self.path))?;
         }
+        let checksum = file.checksum(&self.path);
         drop(file);
-        fs::rename(self.path.with_extension("parquet.part"), &self.path).map_err(Error::writing(&self.path))
+        fs::rename(self.path.with_extension("parquet.part"), &self.path).map_err(Error::writing(&self.path))?;
+        Ok(checksum)
     }
 
     #[inline(never)]
@@ -89,7 +92,7 @@ impl<T: Table> Writer<T> {
     }
 }
 
-fn start(file: File, columns: &[Column]) -> ParquetResult<SerializedFileWriter<File>> {
+fn start(file: File, columns: &[Column]) -> ParquetResult<SerializedFileWriter<Hashing<File>>> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::None)
@@ -113,7 +116,7 @@ fn start(file: File, columns: &[Column]) -> ParquetResult<SerializedFileWriter<F
         fields.push(Arc::new(field.with_repetition(repetition).build()?));
     }
     let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
-    SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties.build()))
+    SerializedFileWriter::new(Hashing::new(file), Arc::new(schema), Arc::new(properties.build()))
 }
 
 fn write_column(out: &mut SerializedColumnWriter, column: &mut Column, names: &[ByteArray]) -> ParquetResult<()> {

@@ -45,7 +45,7 @@ fn a_run_without_records_has_every_table_and_nothing_left_over() {
     create(dir.path(), info(Mode::Real)).unwrap().finish(Nanos::ZERO, false).unwrap();
     let mut found: Vec<_> = fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     let mut wanted: Vec<_> = TABLES.iter().map(|table| format!("{}.parquet", table.name).into()).collect();
-    wanted.extend(["junit.xml", "run.json", "summary.json"].map(std::ffi::OsString::from));
+    wanted.extend(["checksums.txt", "junit.xml", "run.json", "summary.json"].map(std::ffi::OsString::from));
     found.sort();
     wanted.sort();
     assert_eq!(found, wanted);

@@ -1,3 +1,4 @@
+mod damage;
 mod folder;
 mod journal;
 mod records;

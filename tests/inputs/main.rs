@@ -1,0 +1,5 @@
+//! Every input takes effect or is refused, damage is never read as data, and secrets stay out of results.
+
+mod damage;
+#[path = "../support/mod.rs"]
+mod support;
