@@ -1,15 +1,15 @@
 //! `downbeat check`.
 
-use downbeat_core::record::Mode;
+use downbeat_core::{ExitCode, Venue};
+use downbeat_run::{list_tests, test_path};
 
-use crate::inputs::Inputs;
-use crate::play::{list_tests, test_path};
+use crate::flags::InputFlags;
 use crate::{Failure, output};
 
 #[derive(clap::Args)]
 pub struct Flags {
     #[command(flatten)]
-    inputs: Inputs,
+    inputs: InputFlags,
     /// Also finds what only a run on the lab's real machines would refuse.
     #[arg(long, requires = "lab")]
     real: bool,
@@ -21,18 +21,23 @@ pub struct Flags {
     list: bool,
 }
 
-pub fn run(flags: &Flags) -> Result<u8, Failure> {
-    let checked = if flags.mixed { flags.inputs.check_for(Mode::Mixed, true) } else { flags.inputs.check(flags.real) }?;
+pub fn run(flags: Flags) -> Result<ExitCode, Failure> {
+    let venue = match flags {
+        Flags { mixed: true, .. } => Venue::Mixed,
+        Flags { real: true, .. } => Venue::Real,
+        _ => Venue::Simulated,
+    };
+    let checked = flags.inputs.inputs().check(venue)?;
     checked.settle(1)?;
-    checked.show_warnings();
+    output::warnings(&checked);
     if !flags.list {
-        output::line(format_args!("{}: no mistakes", flags.inputs.score.display()));
-        return Ok(0);
+        output::line(format_args!("{}: no mistakes", checked.inputs.score.display()));
+        return Ok(ExitCode::Success);
     }
     let tests = list_tests(&checked, 1)?;
     if tests.is_empty() {
         output::line(&checked.name);
     }
     tests.iter().for_each(|test| output::line(downbeat_store::text::one_line(&test_path(&test.head))));
-    Ok(0)
+    Ok(ExitCode::Success)
 }

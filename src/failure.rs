@@ -1,5 +1,9 @@
 //! Why a command could not do its job, and the exit code that says so.
 
+use std::fmt::Display;
+
+use downbeat_core::ExitCode;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Bad input: nothing ran.
@@ -14,18 +18,55 @@ pub enum Failure {
 }
 
 impl Failure {
+    fn new(code: ExitCode, why: impl Display) -> Self {
+        if code == ExitCode::BadInput { Self::Input(why.to_string()) } else { Self::Lab(why.to_string()) }
+    }
+
     /// Shows it, and gives its exit code.
-    pub fn report(self) -> u8 {
-        anstream::eprintln!("{self}");
+    pub fn report(self) -> ExitCode {
+        crate::output::note(&self);
         match self {
-            Self::Input(_) | Self::Mistakes(_) => 2,
-            Self::Lab(_) => 4,
+            Self::Input(_) | Self::Mistakes(_) => ExitCode::BadInput,
+            Self::Lab(_) => ExitCode::Unavailable,
+        }
+    }
+}
+
+impl From<downbeat_run::Error> for Failure {
+    fn from(error: downbeat_run::Error) -> Self {
+        match error {
+            downbeat_run::Error::Mistakes(shown) => Self::Mistakes(shown),
+            error => Self::new(error.exit_code(), error),
         }
     }
 }
 
 impl From<downbeat_store::Error> for Failure {
     fn from(error: downbeat_store::Error) -> Self {
-        if error.is_bad_input() { Self::Input(error.to_string()) } else { Self::Lab(error.to_string()) }
+        downbeat_run::Error::from(error).into()
+    }
+}
+
+impl From<downbeat_proxy::Error> for Failure {
+    fn from(error: downbeat_proxy::Error) -> Self {
+        downbeat_run::Error::from(error).into()
+    }
+}
+
+impl From<downbeat_sweep::Error> for Failure {
+    fn from(error: downbeat_sweep::Error) -> Self {
+        match error {
+            downbeat_sweep::Error::Run(error) => error.into(),
+            refusal => Self::Input(refusal.to_string()),
+        }
+    }
+}
+
+impl From<downbeat_nightly::Error> for Failure {
+    fn from(error: downbeat_nightly::Error) -> Self {
+        match error {
+            downbeat_nightly::Error::Run(error) => error.into(),
+            refusal => Self::Input(refusal.to_string()),
+        }
     }
 }

@@ -1,29 +1,25 @@
-//! The command line.
+//! The command line: arguments and printing. The crates in `runner` do the work.
 
 mod analysis;
-mod batch;
 mod calibrate;
 mod check;
+mod ctl;
 mod failure;
-mod inputs;
-mod live;
+mod flags;
+mod nightly;
 mod output;
 mod physical;
-mod play;
+mod progress;
+mod rehearse;
+mod run;
 mod setup;
-mod sim;
-
-use std::process::ExitCode;
+mod sweep;
 
 use clap::{Parser, Subcommand};
+use downbeat_core::ExitCode;
+use downbeat_run::STACK_BYTES;
 
 pub use failure::Failure;
-
-/// Room for the deepest calls that a score may make. Only the part in use takes memory.
-const STACK_BYTES: usize = 64 << 20;
-
-/// The exit code for a bug in Downbeat.
-const BUG: u8 = 70;
 
 /// Runs one score against a simulated wireless test lab, the physical lab, or a mix.
 #[derive(Parser)]
@@ -39,15 +35,21 @@ enum Command {
     /// Finds every mistake in a score and its lab that needs no run to show.
     Check(check::Flags),
     /// Dry-runs a score in virtual time. It runs no command, and opens no socket but for --watch.
-    Sim(play::Flags),
+    Sim(run::SimFlags),
+    /// Runs a score on the lab's machines, or with --local on throw-away agents.
+    Run(run::RunFlags),
     #[command(flatten)]
     Physical(physical::Command),
     /// Watches and steers a live run, or speaks for a process that a score started.
-    Ctl(live::Flags),
+    Ctl(ctl::Flags),
     #[command(flatten)]
     Analysis(analysis::Command),
-    #[command(flatten)]
-    Batch(batch::Command),
+    /// Dry-runs a score over many seeds and values, and says how long to book and what may fail.
+    Sweep(sweep::Flags),
+    /// Crashes, stalls and disconnects members in simulation, and lists what the score would not survive.
+    Rehearse(rehearse::Flags),
+    /// Tests a build as a plan says, running only what has not passed already.
+    Nightly(nightly::Flags),
     /// Learns from real runs how long things take, for `sim --fit`.
     Calibrate(calibrate::Flags),
     #[command(flatten)]
@@ -55,31 +57,34 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result<u8, Failure> {
+    fn run(self) -> Result<ExitCode, Failure> {
         match self {
-            Self::Check(flags) => check::run(&flags),
-            Self::Sim(flags) => sim::run(&flags),
+            Self::Check(flags) => check::run(flags),
+            Self::Sim(flags) => run::sim(flags),
+            Self::Run(flags) => run::run(flags),
             Self::Physical(command) => command.run(),
-            Self::Ctl(flags) => live::run(flags),
+            Self::Ctl(flags) => ctl::run(flags),
             Self::Analysis(command) => command.run(),
-            Self::Batch(command) => command.run(),
+            Self::Sweep(flags) => sweep::run(flags),
+            Self::Rehearse(flags) => rehearse::run(flags),
+            Self::Nightly(flags) => nightly::run(&flags),
             Self::Calibrate(flags) => calibrate::run(&flags),
             Self::Setup(command) => command.run(),
         }
     }
 }
 
-fn main() -> ExitCode {
+fn main() -> std::process::ExitCode {
     let mut command = Cli::parse().command;
     if let Command::Physical(physical) = &mut command
         && let Err(failure) = physical.prepare()
     {
-        return ExitCode::from(failure.report());
+        return failure.report().number().into();
     }
     let work = std::thread::Builder::new().name("downbeat".into()).stack_size(STACK_BYTES);
     let code = match work.spawn(|| command.run().unwrap_or_else(Failure::report)) {
-        Ok(thread) => thread.join().unwrap_or(BUG),
+        Ok(thread) => thread.join().unwrap_or(ExitCode::Bug),
         Err(error) => Failure::Lab(format!("cannot start a thread: {error}")).report(),
     };
-    ExitCode::from(code)
+    code.number().into()
 }

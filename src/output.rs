@@ -1,13 +1,25 @@
-//! Standard output. A reader that has gone away, such as `head`, is no failure of the run.
+//! Printing. A reader that has gone away, such as `head` or a closed terminal, is no failure of the run.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 
+use downbeat_run::Checked;
 use downbeat_store::Summary;
 
 pub fn line(text: impl Display) {
     let _ = writeln!(anstream::stdout(), "{text}");
+}
+
+/// A line on standard error.
+pub fn note(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warnings(checked: &Checked) {
+    if !checked.warnings.is_empty() {
+        note(format_args!("{}\n", checked.sources.render(&checked.warnings, true)));
+    }
 }
 
 pub fn json(value: &impl serde::Serialize) {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 
+use downbeat_core::ExitCode;
+
 use crate::{Failure, output};
 
 const STARTER: [(&str, &str); 3] = [
@@ -33,7 +35,7 @@ pub enum SchemaOf {
 }
 
 impl Command {
-    pub fn run(self) -> Result<u8, Failure> {
+    pub fn run(self) -> Result<ExitCode, Failure> {
         match self {
             Self::Init { dir } => init(&dir)?,
             Self::Completions { shell } => {
@@ -44,13 +46,13 @@ impl Command {
             Self::Schema { file } => {
                 let mut schema = match file {
                     SchemaOf::Lab => downbeat_lab::json_schema(),
-                    SchemaOf::Plan => downbeat_batch::nightly::json_schema(),
+                    SchemaOf::Plan => downbeat_nightly::json_schema(),
                 };
                 schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
                 output::json(&schema);
             }
         }
-        Ok(0)
+        Ok(ExitCode::Success)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use downbeat_core::ExitCode;
 use downbeat_report::compare::{self, Comparison, Gate, Profile};
 use downbeat_report::{Found, find_runs};
 use downbeat_store::Run;
 
-use super::{failure, html_path, say, write_page};
-use crate::Failure;
+use super::{html_path, write_page};
+use crate::{Failure, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,22 +31,22 @@ pub struct Args {
 fn profiles(path: &PathBuf) -> Result<Vec<Profile>, downbeat_store::Error> {
     let dirs = find_runs(std::slice::from_ref(path))?;
     let found = Found::read(&dirs, |dir| Run::settle(dir).and_then(|_| Run::open(dir)).map(|run| Profile::new(&run)))?;
-    found.left_out.iter().for_each(|why| eprintln!("left out: {why}"));
+    found.left_out.iter().for_each(|why| output::note(format_args!("left out: {why}")));
     Ok(found.runs)
 }
 
 impl Args {
-    pub fn run(self) -> Result<u8, Failure> {
+    pub fn run(self) -> Result<ExitCode, Failure> {
         let (a, b) = rayon::join(|| profiles(&self.a), || profiles(&self.b));
-        let (a, b) = (a.map_err(failure)?, b.map_err(failure)?);
+        let (a, b) = (a?, b?);
         let mut comparison = Comparison::new((&self.a.to_string_lossy(), &a), (&self.b.to_string_lossy(), &b));
         comparison.apply(&self.fail_on).map_err(Failure::Input)?;
         write_page(&self.out, &compare::page(&comparison, [&a, &b]))?;
         if self.json {
-            say(format_args!("{:#}", serde_json::json!(comparison)));
+            output::line(format_args!("{:#}", serde_json::json!(comparison)));
         } else {
-            say(format_args!("{comparison}\nPlots: {}", self.out.display()));
+            output::line(format_args!("{comparison}\nPlots: {}", self.out.display()));
         }
-        Ok(u8::from(!comparison.passes()))
+        Ok(if comparison.passes() { ExitCode::Success } else { ExitCode::Failed })
     }
 }

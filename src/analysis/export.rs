@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use downbeat_core::ExitCode;
 use downbeat_report::export::{Format, export};
 use downbeat_store::rows::TABLES;
 
-use super::{failure, say};
-use crate::Failure;
+use crate::{Failure, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ fn format(word: String) -> Result<Format, &'static str> {
 }
 
 impl Args {
-    pub fn run(self) -> Result<u8, Failure> {
+    pub fn run(self) -> Result<ExitCode, Failure> {
         let named = |name: &str| self.table.iter().any(|table| table.eq_ignore_ascii_case(name));
         let mut tables = TABLES.to_vec();
         tables.retain(|&table| named(table.name) || (self.table.is_empty() && self.format.suits(table)));
@@ -39,7 +39,7 @@ impl Args {
             return Err(Failure::Input(format!("`{}` has no histograms; only `actions` and `network` do", table.name)));
         }
         let out = self.out.unwrap_or_else(|| self.run.join("export"));
-        export(&self.run, &tables, self.format, &out).map_err(failure)?.iter().for_each(|path| say(path.display()));
-        Ok(0)
+        export(&self.run, &tables, self.format, &out)?.iter().for_each(|path| output::line(path.display()));
+        Ok(ExitCode::Success)
     }
 }

@@ -4,7 +4,7 @@ mod compare;
 mod export;
 mod report;
 
-use std::io::Write;
+use downbeat_core::ExitCode;
 
 use crate::Failure;
 
@@ -19,22 +19,13 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<u8, Failure> {
+    pub fn run(self) -> Result<ExitCode, Failure> {
         match self {
             Self::Report(args) => args.run(),
             Self::Compare(args) => args.run(),
             Self::Export(args) => args.run(),
         }
     }
-}
-
-fn failure(error: downbeat_store::Error) -> Failure {
-    if error.is_bad_input() { Failure::Input(error.to_string()) } else { Failure::Lab(error.to_string()) }
-}
-
-/// A reader that has gone away, such as `head`, changes nothing.
-fn say(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
 }
 
 /// For `--out`: a slip there must not replace a score or a table with a page.
@@ -47,6 +38,6 @@ fn html_path(text: &str) -> Result<std::path::PathBuf, String> {
 
 fn write_page(path: &std::path::Path, page: &str) -> Result<(), Failure> {
     let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder).map_err(downbeat_store::Error::writing(folder)).map_err(failure)?;
-    downbeat_store::write_whole(path, page.as_bytes()).map_err(failure)
+    std::fs::create_dir_all(folder).map_err(downbeat_store::Error::writing(folder))?;
+    Ok(downbeat_store::write_whole(path, page.as_bytes())?)
 }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use downbeat_core::ExitCode;
 use downbeat_report::{Found, REPORT, find_runs, many, run_report};
 use downbeat_store::{Run, read_summary};
 
-use super::{failure, html_path, say, write_page};
-use crate::Failure;
+use super::{html_path, write_page};
+use crate::{Failure, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,18 +20,18 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<u8, Failure> {
-        let page = match &find_runs(&self.runs).map_err(failure)?[..] {
-            [dir] => run_report(&Run::open(dir).map_err(failure)?),
+    pub fn run(self) -> Result<ExitCode, Failure> {
+        let page = match &find_runs(&self.runs)?[..] {
+            [dir] => run_report(&Run::open(dir)?),
             dirs => {
-                let found = Found::read(dirs, read_summary).map_err(failure)?;
-                found.left_out.iter().for_each(|why| eprintln!("left out: {why}"));
+                let found = Found::read(dirs, read_summary)?;
+                found.left_out.iter().for_each(|why| output::note(format_args!("left out: {why}")));
                 many::report(&found.runs, &found.left_out)
             }
         };
         let out = self.out.unwrap_or(if let [dir] = &self.runs[..] { dir.join(REPORT) } else { "runs.html".into() });
         write_page(&out, &page)?;
-        say(out.display());
-        Ok(0)
+        output::line(out.display());
+        Ok(ExitCode::Success)
     }
 }

@@ -4,6 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use downbeat_agent::{Config, Error, Exit, REBOOT, Reach};
+use downbeat_core::ExitCode;
 use downbeat_protocol::keys::{AGENT_FILE, Key};
 
 use crate::{Failure, output};
@@ -44,22 +45,24 @@ impl Flags {
             self.bound = Some(bound.map_err(|why| Failure::Lab(Error::Listen(self.listen, why).to_string()))?);
             if !downbeat_mixed::enter_namespace(component, &self.dir) {
                 // The conductor has been told why, and says so once for all its agents.
-                std::process::exit(4);
+                std::process::exit(ExitCode::Unavailable.number().into());
             }
         }
         Ok(())
     }
 }
 
-pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover, bound, .. }: Flags) -> Result<u8, Failure> {
+pub fn run(
+    Flags { listen, keys, dir, reboot_command, throwaway, recover, bound, .. }: Flags,
+) -> Result<ExitCode, Failure> {
     let failure = |error| match error {
         Error::Key(_) => Failure::Input(error.to_string()),
         _ => Failure::Lab(error.to_string()),
     };
     if recover {
-        return downbeat_agent::recover(&dir).map(|()| 0).map_err(failure);
+        return downbeat_agent::recover(&dir).map(|()| ExitCode::Success).map_err(failure);
     }
-    for (name, value) in downbeat_agent::inherited_variables(&super::this_program()?, &dir) {
+    for (name, value) in downbeat_agent::inherited_variables(&downbeat_run::this_program()?, &dir) {
         // SAFETY: the only other thread is the main one, which is waiting for this one to end.
         #[allow(unsafe_code)]
         unsafe {
@@ -72,7 +75,7 @@ pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover, bound,
         key: Key::read(keys.join(AGENT_FILE)).map_err(|why| failure(why.into()))?,
         reach: if throwaway { Reach::Throwaway } else { Reach::Machine { reboot: reboot_command } },
         recovery: vec![
-            super::this_program()?.into(),
+            downbeat_run::this_program()?.into(),
             "agent".into(),
             "--recover".into(),
             "--dir".into(),
@@ -84,5 +87,5 @@ pub fn run(Flags { listen, keys, dir, reboot_command, throwaway, recover, bound,
     if downbeat_agent::serve(config, ready).map_err(failure)? == Exit::InputClosed {
         downbeat_proxy::local::discard(&dir);
     }
-    Ok(0)
+    Ok(ExitCode::Success)
 }

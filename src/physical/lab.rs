@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use downbeat_core::{ComponentId, Lab, Nanos};
+use downbeat_core::{ComponentId, ExitCode, Lab, Nanos};
 use downbeat_diagnostic::Sources;
 use downbeat_protocol::keys::{AGENT_FILE, CONDUCTOR_FILE, Keys};
 use downbeat_proxy::status::{self, Status};
+use downbeat_run::{Access, add_file, mistakes};
 use downbeat_stage::block_on;
 use serde_json::json;
 
-use super::Access;
-use crate::inputs::{add_file, mistakes};
+use crate::flags::AccessFlags;
 use crate::{Failure, output};
 
 #[derive(clap::Subcommand)]
@@ -26,7 +26,7 @@ pub enum Command {
         #[command(flatten)]
         lab: LabFlags,
         #[command(flatten)]
-        access: Access,
+        access: AccessFlags,
     },
     /// Shows who answers, with their version, their clock and the run that holds them.
     Status {
@@ -52,13 +52,13 @@ pub struct LabFlags {
 }
 
 impl Command {
-    pub fn run(self) -> Result<u8, Failure> {
+    pub fn run(self) -> Result<ExitCode, Failure> {
         let all_well = match self {
             Self::Keys { dir } => make_keys(&dir)?,
-            Self::Deploy { lab, access } => deploy(&lab.read()?, &access)?,
+            Self::Deploy { lab, access } => deploy(&lab.read()?, &access.access())?,
             Self::Status { lab, keys, json } => show_status(&lab.read()?, &keys, json)?,
         };
-        Ok(if all_well { 0 } else { 4 })
+        Ok(if all_well { ExitCode::Success } else { ExitCode::Unavailable })
     }
 }
 

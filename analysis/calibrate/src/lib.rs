@@ -11,6 +11,7 @@ mod display;
 mod laws;
 mod links;
 mod observed;
+pub mod seal;
 mod speeds;
 mod survival;
 mod throughput;

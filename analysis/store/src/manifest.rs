@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use downbeat_core::Nanos;
 use downbeat_core::record::{Mode, Verdict};
+use downbeat_core::{ExitCode, Nanos};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::rows::RunRow;
 use crate::table::Seed;
+use crate::{Error, Invocation};
 
 /// Rises when a folder changes in a way that an older Downbeat would misread.
 pub const FORMAT: u64 = 1;
@@ -32,7 +32,9 @@ pub struct RunInfo {
     pub parameters: BTreeMap<String, String>,
     /// The members of the groups that were fixed or picked.
     pub groups: BTreeMap<String, Vec<String>>,
-    /// The arguments that run it again from inside its folder.
+    /// `None` for a run that no command made.
+    pub invocation: Option<Invocation>,
+    /// For a run without an invocation.
     pub command: Vec<String>,
     /// Copies of the score, its imports and the resolved lab, with paths relative to the folder.
     pub files: Vec<(PathBuf, String)>,
@@ -51,6 +53,7 @@ impl Default for RunInfo {
             lab: String::new(),
             parameters: BTreeMap::new(),
             groups: BTreeMap::new(),
+            invocation: None,
             command: Vec::new(),
             files: Vec::new(),
         }
@@ -74,7 +77,10 @@ pub struct Manifest {
     pub interval_ns: Nanos,
     pub parameters: BTreeMap<String, String>,
     pub groups: BTreeMap<String, Vec<String>>,
+    /// The arguments that run it again from inside its folder. They are for people and scripts.
     pub command: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    invocation: Option<Invocation>,
     pub version: String,
 }
 
@@ -84,7 +90,7 @@ impl Manifest {
         let started_at = info.started_at.unwrap_or_else(jiff::Timestamp::now);
         let new_id =
             || format!("{}-{:08x}", started_at.strftime("%Y%m%dT%H%M%S"), RandomState::new().hash_one(0) as u32);
-        Self {
+        let bare = Self {
             format: FORMAT,
             run_id: info.run_id.unwrap_or_else(new_id),
             mode: info.mode,
@@ -92,7 +98,7 @@ impl Manifest {
             started_at: format!("{started_at:.3}"),
             duration_ns: Nanos::ZERO,
             verdict: Verdict::Interrupted,
-            exit_code: 130,
+            exit_code: ExitCode::Interrupted.number(),
             allow_losses: info.allow_losses,
             score: info.score,
             lab: info.lab,
@@ -100,8 +106,15 @@ impl Manifest {
             parameters: info.parameters,
             groups: info.groups,
             command: info.command,
+            invocation: info.invocation,
             version: env!("CARGO_PKG_VERSION").into(),
-        }
+        };
+        let command = bare.invocation.as_ref().map_or(bare.command.clone(), |invocation| invocation.arguments(&bare));
+        Self { command, ..bare }
+    }
+
+    pub fn invocation(&self) -> Option<Invocation> {
+        self.invocation.clone().or_else(|| Invocation::from_stored_command(&self.command, self.mode))
     }
 
     /// The shell command that runs it again from inside its folder, with `flags` in place of any of the same name.
@@ -136,6 +149,12 @@ impl Manifest {
             command: serde_json::json!(self.command).to_string(),
             version: self.version.clone(),
         }
+    }
+}
+
+impl crate::Summary {
+    pub fn exit(&self) -> ExitCode {
+        self.run.exit_code.try_into().unwrap_or(ExitCode::Bug)
     }
 }
 

@@ -33,7 +33,7 @@ pub async fn take(
         }
         let granted = sessions.iter().zip(connections).filter_map(|(session, c)| Some((session, c.ok()?)));
         join_all(granted.map(|(session, connection)| hand_back(session, connection))).await;
-        let Some(wait) = wait else { return Err(Error::Lab(describe(&busy) + "; --wait queues for it")) };
+        let Some(wait) = wait else { return Err(Error::Busy(describe(&busy) + "; --wait queues for it")) };
         let holders: Vec<_> = busy.keys().copied().collect();
         if std::mem::replace(&mut last_holders, holders) != last_holders {
             wait(&describe(&busy));

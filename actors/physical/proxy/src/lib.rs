@@ -30,7 +30,10 @@ pub enum Error {
     /// The lab file or the keys are wrong.
     #[error("{0}")]
     Input(String),
-    /// The lab is busy or unreachable.
+    /// Another run holds the lab.
+    #[error("{0}")]
+    Busy(String),
+    /// The lab is unreachable.
     #[error("{0}")]
     Lab(String),
 }

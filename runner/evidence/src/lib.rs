@@ -1,0 +1,55 @@
+//! Sets real runs beside dry runs of the same inputs, which is what a calibration learns from.
+
+use std::path::{Path, PathBuf};
+
+use downbeat_calibrate::{Calibration, Evidence, Observed};
+use downbeat_conductor::Config;
+use downbeat_core::Venue;
+use downbeat_core::record::{Mode, Origin, Verdict};
+use downbeat_fit::Fit;
+use downbeat_operations::Presence;
+use downbeat_run::replay::Stored;
+use downbeat_run::{Error, Inputs, dry, on_workers};
+use downbeat_store::{Manifest, write_whole};
+use rayon::prelude::*;
+
+/// `runs` are the folders of real or mixed runs, each with its run.json.
+pub fn calibrate(runs: &[(PathBuf, Manifest)]) -> Result<Calibration, Error> {
+    on_workers(None, || {
+        Calibration::new(&runs.par_iter().map(|(dir, run)| evidence(dir, run)).collect::<Result<Vec<_>, _>>()?)
+    })?
+}
+
+fn evidence(dir: &Path, run: &Manifest) -> Result<Evidence<Error>, Error> {
+    let mut stored = Stored::read(dir, run)?;
+    stored.inputs.fit = None;
+    let (checked, used_links) = (stored.inputs.check(Venue::Simulated)?, stored.venue == Venue::Real);
+    let real = Observed::read(dir, &checked.lab, Origin::Measured)?;
+    let unreachable = real.unreachable.clone();
+    let dry_run = Box::new(move |fit: Option<&Fit>| dry_run(&stored, &unreachable, fit));
+    let modelled = checked.program.functions.iter().filter(|function| function.model.is_some());
+    Ok(Evidence {
+        name: dir.display().to_string(),
+        modelled: modelled.map(|function| function.name.clone()).collect(),
+        lab: checked.lab,
+        used_links,
+        is_whole: run.mode == Mode::Real && run.verdict != Verdict::Interrupted,
+        real,
+        dry: dry_run(None)?,
+        dry_run,
+    })
+}
+
+/// The fit goes through its file, so that the error is that of what the user will get.
+fn dry_run(stored: &Stored, unreachable: &[usize], fit: Option<&Fit>) -> Result<Observed, Error> {
+    let scratch = tempfile::tempdir().map_err(downbeat_store::Error::writing(&std::env::temp_dir()))?;
+    let [file, dir] = ["fit.toml", "run"].map(|name| scratch.path().join(name));
+    fit.iter().try_for_each(|fit| write_whole(&file, fit.to_string().as_bytes()))?;
+    let checked = Inputs { fit: fit.map(|_| file), ..stored.inputs.clone() }.check(Venue::Simulated)?;
+    let mut config = Config { only_call: stored.call.clone(), ..stored.conduct.config(&checked, stored.seed) };
+    unreachable
+        .iter()
+        .for_each(|&at| config.presence[at] = Presence::Unreachable("it was down in the real run".into()));
+    dry::quietly(&checked, &stored.conduct, config, Some(&dir), |info| info)?;
+    Ok(Observed::read(&dir, &checked.lab, Origin::Simulated)?)
+}

@@ -1,0 +1,123 @@
+//! A run on its way into the ledger. Its note lies beside it until then, so that another nightly can finish the job.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use downbeat_core::record::{Cause, Verdict};
+use downbeat_run::files::{read_json, write_json};
+use downbeat_store::{Error, Summary, read_summary};
+use serde::{Deserialize, Serialize};
+
+use crate::fingerprint::Path;
+use crate::ledger::{Copied, Entry, Ledger};
+use crate::outcome::{Source, TestOutcome};
+
+const NOTE: &str = ".pending";
+
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub night: String,
+    /// Within the results folder.
+    pub run: String,
+    pub lab: String,
+    /// For each test that the dry run met, its fingerprint and how many times it runs.
+    pub foreseen: BTreeMap<Path, (String, usize)>,
+    pub chosen: BTreeSet<Path>,
+    pub copied: Copied,
+}
+
+impl Attempt {
+    fn note(&self, ledger: &Ledger) -> PathBuf {
+        ledger.results.join(format!("{}{NOTE}", self.run))
+    }
+
+    pub fn save(&self, ledger: &Ledger) -> Result<(), Error> {
+        write_json(&self.note(ledger), self)
+    }
+
+    pub fn forget(&self, ledger: &Ledger) {
+        let _ = fs::remove_file(self.note(ledger));
+    }
+
+    /// Keeps what the runs of a dead nightly had found.
+    pub fn recover_all(night: &std::path::Path, ledger: &Ledger) -> Result<(), Error> {
+        let files = fs::read_dir(night).map_err(Error::reading(night))?.flatten().map(|entry| entry.path());
+        let notes = files.filter(|path| path.to_string_lossy().ends_with(NOTE));
+        for attempt in notes.filter_map(|note| read_json::<Self>(&note).ok()) {
+            match read_summary(&ledger.results.join(&attempt.run)) {
+                Ok(summary) => drop(attempt.conclude(&summary, ledger)?),
+                Err(_) => attempt.forget(ledger),
+            }
+        }
+        Ok(())
+    }
+
+    /// Enters the run's results in the ledger, and gives them.
+    pub fn conclude(&self, summary: &Summary, ledger: &Ledger) -> Result<Vec<(Path, TestOutcome)>, Error> {
+        let started_at = &summary.run.started_at;
+        let tests = TestOutcome::of_run(summary, |path| Source {
+            lab: self.lab.clone(),
+            run: self.run.clone(),
+            started_at: started_at.clone(),
+            fingerprint: self.foreseen.get(path).map(|(fingerprint, _)| fingerprint.clone()),
+        });
+        // A test that no dry run meets would never run again once all the others were reused.
+        let is_foreseen = tests.iter().all(|(path, _)| path.is_empty() || self.foreseen.contains_key(path));
+        let is_sound = is_foreseen && is_sound(summary);
+        let mut by_path = BTreeMap::<_, Vec<_>>::new();
+        tests.iter().for_each(|(path, test)| by_path.entry(path).or_default().push(test.clone()));
+        // A failure that kept tests from running withdraws their passes too.
+        if summary.run.verdict == Verdict::Failed {
+            by_path.extend(
+                self.chosen
+                    .iter()
+                    .filter(|path| !tests.iter().any(|(ran, _)| ran == *path))
+                    .map(|path| (path, Vec::new())),
+            );
+        }
+
+        let mut entries = Vec::new();
+        for (path, tests) in by_path {
+            let Some((fingerprint, count)) = self.foreseen.get(path) else { continue };
+            let passed = tests.len() == *count && tests.iter().all(|test| test.verdict == Verdict::Passed);
+            let (night, run, started_at) = (self.night.clone(), self.run.clone(), started_at.clone());
+            let entry =
+                Entry { night, run, started_at, reusable: passed && is_sound, copied: self.copied.clone(), tests };
+            entries.push((&**fingerprint, entry));
+        }
+        // What follows the last test has not been seen to work, so one test is left to bring the score back.
+        let is_whole = entries.iter().filter(|(_, entry)| entry.reusable).count() >= self.chosen.len();
+        if let Some((_, last)) = entries.last_mut().filter(|_| is_whole && summary.run.verdict == Verdict::Interrupted)
+        {
+            last.reusable = false;
+        }
+        // If this is cut short, the passes must not be there without the rest.
+        entries.sort_by_key(|(_, entry)| entry.reusable);
+        ledger.put(&entries)?;
+        self.forget(ledger);
+        Ok(tests)
+    }
+}
+
+/// Whether the tests had the whole lab, and nothing went wrong around them.
+fn is_sound(summary: &Summary) -> bool {
+    let mut outside = summary.tests().filter(|test| test.test_id == 0);
+    summary.bugs.is_empty()
+        && summary.unreachable.is_empty()
+        && outside.all(|test| match test.verdict {
+            Verdict::Interrupted => test.dropped.iter().all(|loss| loss.cause == Cause::Crash),
+            verdict => verdict == Verdict::Passed,
+        })
+}
+
+/// Why the lab is to blame, if every test that failed had lost touch with a machine.
+pub fn lab_failure(summary: &Summary) -> Option<String> {
+    let lost_in = |id| {
+        let losses = summary.tests().filter(|test| [0, id].contains(&test.test_id)).flat_map(|test| &test.dropped);
+        losses.into_iter().find(|loss| matches!(loss.cause, Cause::Lost | Cause::Unreachable))
+    };
+    let failed = summary.tests().filter(|test| test.verdict == Verdict::Failed);
+    let losses: Vec<_> = failed.map(|test| lost_in(test.test_id)).collect::<Option<_>>()?;
+    losses.first().map(|loss| format!("{} was {}", loss.component, loss.cause))
+}

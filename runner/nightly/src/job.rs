@@ -1,0 +1,259 @@
+//! One job of a night: what can be reused, and the lab for the rest.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use downbeat_conductor::Candidate;
+use downbeat_core::record::Verdict;
+use downbeat_core::{ExitCode, Nanos};
+use downbeat_run::files::digest_contents;
+use downbeat_run::{Audience, Interrupts, News};
+use downbeat_store::{Error, Summary};
+
+use crate::attempt::{Attempt, lab_failure};
+use crate::error::plain;
+use crate::fingerprint::{Path, Unit, bring_needs, path_of, setting, units};
+use crate::ledger::Entry;
+use crate::outcome::{JobOutcome, LabAttempt, TestOutcome};
+use crate::prospect::{Prospect, Survey};
+use crate::{Night, NightlyJob, Plan, cost};
+
+/// How often busy labs are asked again.
+const POLL: Duration = Duration::from_secs(2);
+
+/// A job that is ready for any of its labs.
+pub struct ReadyJob<'a> {
+    job: &'a NightlyJob,
+    labs: Vec<(Prospect<'a>, Vec<Unit>)>,
+}
+
+/// One of those labs as it is now.
+struct Look<'a> {
+    prospect: &'a Prospect<'a>,
+    units: &'a [Unit],
+    survey: Survey,
+    setting: String,
+}
+
+type Results = Vec<(Path, TestOutcome)>;
+
+impl<'a> ReadyJob<'a> {
+    pub(crate) fn new(plan: &Plan, job: &'a NightlyJob, prospects: Vec<Prospect<'a>>) -> Result<Self, crate::Error> {
+        let labs =
+            prospects.into_iter().map(|prospect| units(job, &prospect, &plan.build).map(|units| (prospect, units)));
+        Ok(Self { job, labs: labs.collect::<Result<_, _>>()? })
+    }
+
+    pub(crate) fn covers(&self, part: &str) -> bool {
+        self.labs.iter().flat_map(|(_, units)| units).any(|unit| unit.parts.contains_key(part))
+    }
+
+    pub(crate) fn perform(&self, night: &Night, audience: &dyn Audience) -> Result<JobOutcome, Error> {
+        let (name, mode) = (self.job.name.clone(), self.job.labs[0].mode);
+        let mut job = JobOutcome {
+            name,
+            mode,
+            exit_code: ExitCode::Interrupted,
+            trouble: None,
+            attempts: Vec::new(),
+            tests: Vec::new(),
+        };
+        job.tests = in_order(&self.labs[0].1, Vec::new(), BTreeMap::new(), &job.name);
+        let (mut patience, mut told, mut has_run) = (night.plan.wait.to_std(), None, false);
+        while !Interrupts::listen().came() {
+            let began = Instant::now();
+            let (looks, mut obstacles) = self.look(night);
+            let mut passes = night.passes(&looks);
+            if let Some(look) = looks.iter().find(|look| look.units.iter().all(|unit| passes.contains_key(&unit.path)))
+            {
+                let tests = in_order(look.units, Vec::new(), passes, &job.name);
+                return Ok(JobOutcome { exit_code: ExitCode::Success, trouble: None, tests, ..job });
+            }
+            let untried = |look: &&Look| job.attempts.iter().all(|attempt| attempt.lab != look.prospect.lab.name);
+            let mut busy = looks.iter().filter(untried).find_map(|look| {
+                Some(format!("{} is held by {}", look.prospect.lab.name, look.survey.holder.as_ref()?))
+            });
+            if let Some(look) = looks.iter().filter(untried).find(|look| look.survey.holder.is_none()) {
+                let lab = look.prospect.lab.name.clone();
+                match night.play(self.job, look, &mut passes, audience)? {
+                    Ok((run, summary, results)) => {
+                        let (failure, duration_ns) = (lab_failure(&summary), summary.run.duration_ns);
+                        let moves_on = failure.is_some() && summary.exit() == ExitCode::Failed;
+                        job.attempts.push(LabAttempt { lab, run: Some(run), duration_ns, failure });
+                        job.tests = in_order(look.units, results, passes, &job.name);
+                        job.trouble = summary.bugs.first().map(|bug| format!("a bug in Downbeat: {}", bug.message));
+                        (job.exit_code, has_run) = (summary.exit(), true);
+                        if moves_on { continue } else { return Ok(job.noting_interruption()) }
+                    }
+                    Err(downbeat_run::Error::Proxy(why @ downbeat_proxy::Error::Busy(_))) => {
+                        busy = Some(format!("{lab}: {why}"))
+                    }
+                    Err(why) => {
+                        job.attempts.push(LabAttempt {
+                            lab,
+                            run: None,
+                            duration_ns: Nanos::ZERO,
+                            failure: Some(plain(&why)),
+                        });
+                        continue;
+                    }
+                }
+            }
+            if let Some(busy) = busy.as_ref().filter(|_| !patience.is_zero()) {
+                told.get_or_insert_with(|| audience.tell(News::JobWaiting { job: &job.name, why: busy }));
+                std::thread::sleep(POLL.min(patience));
+                patience = patience.saturating_sub(began.elapsed());
+                continue;
+            }
+            if has_run {
+                return Ok(job);
+            }
+            let failures = job.attempts.iter().filter_map(|it| Some(format!("{}: {}", it.lab, it.failure.as_ref()?)));
+            obstacles.extend(failures.chain(busy));
+            let tests = in_order(&self.labs[0].1, Vec::new(), passes, &job.name);
+            let trouble = Some(format!("no lab could run it: {}", obstacles.join("; ")));
+            return Ok(JobOutcome { exit_code: ExitCode::Unavailable, trouble, tests, ..job });
+        }
+        Ok(JobOutcome { exit_code: ExitCode::Interrupted, ..job }.noting_interruption())
+    }
+
+    /// The labs that answer, whole ones first and then by cost, and why the others do not.
+    fn look(&self, night: &Night) -> (Vec<Look<'_>>, Vec<String>) {
+        let (mut looks, mut obstacles) = (Vec::new(), Vec::new());
+        for (prospect, units) in &self.labs {
+            let survey =
+                prospect.survey().map_err(|why| plain(&why)).and_then(|survey| match survey.machines.iter().next() {
+                    Some((name, Err(why))) if survey.machines.values().all(Result::is_err) => {
+                        Err(format!("none of its agents answers ({name}: {why})"))
+                    }
+                    _ => Ok(survey),
+                });
+            match survey {
+                Ok(survey) => {
+                    let rank = (survey.machines.values().any(Result::is_err), cost::of(prospect.lab, &night.history));
+                    let setting = setting(night.plan, self.job, prospect, &survey);
+                    looks.push((rank, Look { prospect, units, survey, setting }));
+                }
+                Err(why) => obstacles.push(format!("{}: {why}", prospect.lab.name)),
+            }
+        }
+        looks.sort_by(|(a, _), (b, _)| a.partial_cmp(b).expect("a cost is a number"));
+        (looks.into_iter().map(|(_, look)| look).collect(), obstacles)
+    }
+}
+
+impl JobOutcome {
+    fn noting_interruption(self) -> Self {
+        if self.exit_code == ExitCode::Interrupted {
+            Self { trouble: Some("interrupted".into()), ..self }
+        } else {
+            self
+        }
+    }
+}
+
+impl Night<'_> {
+    /// The tests whose newest result, on any of these labs as they are now, is a pass that still holds.
+    fn passes(&self, looks: &[Look]) -> BTreeMap<Path, Vec<TestOutcome>> {
+        let mut newest = BTreeMap::<&Path, (Entry, &Look)>::new();
+        for (look, unit) in looks.iter().flat_map(|look| look.units.iter().map(move |unit| (look, unit))) {
+            let is_newer =
+                |entry: &Entry| newest.get(&unit.path).is_none_or(|(old, _)| old.started_at < entry.started_at);
+            if let Some(entry) = self.ledger.get(&unit.fingerprint(&look.setting)).filter(is_newer) {
+                newest.insert(&unit.path, (entry, look));
+            }
+        }
+        let mut digests = BTreeMap::new();
+        newest.retain(|_, (entry, look)| {
+            let is_unchanged = |(file, digest): (&String, &Option<String>)| {
+                let now = digests.entry(look.prospect.folder.join(file));
+                now.or_insert_with_key(|path| digest_contents(path).ok()) == digest
+            };
+            entry.reusable && (!self.start.all || entry.night == self.name) && entry.copied.iter().all(is_unchanged)
+        });
+        let each = newest.into_iter().map(|(path, (entry, _))| {
+            let reused = entry.night != self.name;
+            (path.clone(), entry.tests.into_iter().map(|test| TestOutcome { reused, ..test }).collect())
+        });
+        each.collect()
+    }
+
+    /// Runs what is not among `passes`, and takes out of those the tests that it needs.
+    fn play(
+        &self,
+        job: &NightlyJob,
+        look: &Look,
+        passes: &mut BTreeMap<Path, Vec<TestOutcome>>,
+        audience: &dyn Audience,
+    ) -> Result<Result<(String, Summary, Results), downbeat_run::Error>, Error> {
+        let Look { prospect, units, setting, .. } = look;
+        let paths = || units.iter().map(|unit| unit.path.clone());
+        let mut chosen: BTreeSet<_> = paths().filter(|path| !passes.contains_key(path)).collect();
+        bring_needs(units, &mut chosen);
+        let skipped: BTreeSet<_> = paths().filter(|path| !chosen.contains(path)).collect();
+        let (lab, run) = (prospect.lab.name.clone(), self.new_run(job));
+        audience.tell(News::JobRunning { job: &job.name, lab: &lab, tests: chosen.len() });
+
+        let foreseen = units.iter().map(|unit| (unit.path.clone(), (unit.fingerprint(setting), unit.count))).collect();
+        let attempt =
+            Attempt { night: self.name.clone(), run: run.clone(), lab, foreseen, chosen, copied: BTreeMap::new() };
+        attempt.save(&self.ledger)?;
+        let attempt = RefCell::new(attempt);
+        let copying = |file: &std::path::Path| {
+            let name = file.strip_prefix(&prospect.folder).unwrap_or(file).to_string_lossy();
+            let mut attempt = attempt.borrow_mut();
+            if !attempt.copied.contains_key(&*name) && !self.plan.build.holds(file) {
+                attempt.copied.insert(name.into(), digest_contents(file).ok());
+                // Without a true note, a run that is killed must leave nothing to reuse.
+                attempt.save(&self.ledger).unwrap_or_else(|_| attempt.forget(&self.ledger));
+            }
+        };
+        let selection = Arc::new(move |test: &Candidate| !skipped.contains(&path_of(&test.head)));
+        let played = prospect.play(selection, &self.ledger.results.join(&run), audience, &copying);
+        let attempt = attempt.into_inner();
+        match played {
+            Ok(summary) => {
+                passes.retain(|path, _| !attempt.chosen.contains(path));
+                let results = attempt.conclude(&summary, &self.ledger)?;
+                Ok(Ok((run, summary, results)))
+            }
+            Err(setback) => {
+                attempt.forget(&self.ledger);
+                Ok(Err(setback))
+            }
+        }
+    }
+}
+
+/// Each unit as it ran, as it was reused or as not run, and then what no dry run foresaw.
+fn in_order(
+    units: &[Unit],
+    results: Results,
+    mut known: BTreeMap<Path, Vec<TestOutcome>>,
+    job: &str,
+) -> Vec<TestOutcome> {
+    results.into_iter().for_each(|(path, test)| known.entry(path).or_default().push(test));
+    let not_run = |unit: &Unit| {
+        let spell = |name: fn(&downbeat_core::record::TestHead) -> Option<&str>| {
+            unit.head.as_ref().and_then(name).map(Into::into)
+        };
+        vec![TestOutcome {
+            suite: spell(|head| head.suite.as_deref()),
+            usecase: spell(|head| head.usecase.as_deref()),
+            requirement: spell(|head| head.requirement.as_deref()),
+            name: spell(|head| Some(&head.name)).unwrap_or_else(|| job.to_owned()),
+            surrounds: false,
+            verdict: Verdict::Skipped,
+            message: None,
+            duration_ns: Nanos::ZERO,
+            dropped: Vec::new(),
+            reused: false,
+            source: None,
+        }]
+    };
+    let foreseen: Vec<_> =
+        units.iter().flat_map(|unit| known.remove(&unit.path).unwrap_or_else(|| not_run(unit))).collect();
+    foreseen.into_iter().chain(known.into_values().flatten()).collect()
+}

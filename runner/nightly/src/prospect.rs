@@ -1,0 +1,100 @@
+//! One job of a plan on one of its labs: checked, dry-run, surveyed and played.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use downbeat_conductor::{Candidate, Config, Selection};
+use downbeat_core::Venue;
+use downbeat_core::record::{Host, Verdict};
+use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
+use downbeat_run::files::digest;
+use downbeat_run::{Access, Audience, Checked, Conduct, Error, Inputs, Play, Watch, dry, list_tests};
+use downbeat_stage::block_on;
+use downbeat_store::Summary;
+
+use crate::{NightlyJob, Plan, PlannedLab};
+
+pub struct Prospect<'a> {
+    pub lab: &'a PlannedLab,
+    /// The digest of the score, its imports and the resolved lab.
+    pub inputs: String,
+    pub tests: Vec<Candidate>,
+    /// What the `from` of a `copy` is relative to.
+    pub folder: PathBuf,
+    /// The params through which it takes the versions of parts.
+    pub params: Vec<String>,
+    pub dry_failure: Option<String>,
+    checked: Checked,
+    conduct: Conduct,
+    seed: u64,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// By component, or else why it does not answer.
+    pub machines: BTreeMap<String, Result<Host, String>>,
+    /// The run that holds the lab, in words.
+    pub holder: Option<String>,
+}
+
+impl<'a> Prospect<'a> {
+    pub fn new(plan: &Plan, job: &NightlyJob, lab: &'a PlannedLab, seed: u64) -> Result<Self, Error> {
+        let mut inputs =
+            Inputs { score: job.score.clone(), lab: lab.file.clone(), set: job.set.clone(), ..Inputs::default() };
+        let declared = inputs.check(Venue::Simulated)?.settle(seed)?.parameters;
+        let taken: Vec<_> = plan.build.params().filter(|(param, _)| declared.contains_key(param.as_str())).collect();
+        inputs.set.extend(taken.iter().map(|(param, version)| format!("{param}={version}")));
+        let (simulated, checked) = (inputs.check(Venue::Simulated)?, inputs.check(lab.mode)?);
+        if lab.mode.is_physical() {
+            Key::read(lab.keys.join(CONDUCTOR_FILE)).map_err(downbeat_proxy::Error::from)?;
+        }
+
+        let conduct = Conduct { allow_losses: plan.allow_losses, ..Conduct::default() };
+        let dry_run = || dry::in_memory(&simulated, &conduct, conduct.config(&simulated, seed));
+        let dry_failure = (lab.mode != Venue::Simulated).then(dry_run).transpose()?.and_then(|(summary, _)| {
+            let test = summary.tests().find(|test| test.verdict == Verdict::Failed)?;
+            let why = test.message.as_deref().unwrap_or_default();
+            Some(format!("\"{}\" fails in the dry run of {} on {}: {why}", test.name, job.name, lab.name))
+        });
+        let params: Vec<_> = taken.into_iter().map(|(param, _)| param.clone()).collect();
+        Ok(Self {
+            lab,
+            inputs: digest(&(checked.score_texts(), &checked.resolved_lab, &params)),
+            tests: list_tests(&simulated, seed)?,
+            folder: checked.copy_folder(),
+            params,
+            dry_failure,
+            checked,
+            conduct,
+            seed,
+        })
+    }
+
+    /// Asks the machines how they are, without taking them.
+    pub fn survey(&self) -> Result<Survey, Error> {
+        let (lab, mut survey) = (&self.checked.lab, Survey::default());
+        if self.lab.mode.is_physical() {
+            for (id, status) in block_on(downbeat_proxy::status::of_lab(lab, &self.lab.keys))? {
+                survey.holder = survey.holder.or(status.as_ref().ok().and_then(|status| status.holder.clone()));
+                survey.machines.insert(lab[id].name.to_string(), status.map(|status| status.host));
+            }
+        } else if self.lab.mode != Venue::Simulated {
+            survey.machines.insert("this machine".into(), Ok(downbeat_agent::describe_host()));
+        }
+        Ok(survey)
+    }
+
+    /// Makes one run into `dir`. `copying` hears of each file before it goes to a machine.
+    pub fn play(
+        &self,
+        selection: Selection,
+        dir: &Path,
+        audience: &dyn Audience,
+        copying: &dyn Fn(&Path),
+    ) -> Result<Summary, Error> {
+        let Self { lab, checked, conduct, seed, .. } = self;
+        let access = &Access { keys: lab.keys.clone(), ssh_config: lab.ssh_config.clone(), ..Access::default() };
+        let play = Play { checked, conduct, watch: &Watch::default(), access, audience, copying: Some(copying) };
+        play.once(Config { selection: Some(selection), ..conduct.config(checked, *seed) }, dir)
+    }
+}

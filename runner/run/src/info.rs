@@ -1,0 +1,81 @@
+//! What a run's folder keeps of its inputs: enough to run it again.
+
+use std::path::{Path, PathBuf};
+
+use downbeat_conductor::{Config, Settled};
+use downbeat_core::Venue;
+use downbeat_core::record::Call;
+use downbeat_score::library::Builtin;
+use downbeat_store::{FIT_COPY, Invocation, LAB_COPY, RunInfo};
+
+use crate::{Checked, Conduct};
+
+/// `keys` is the folder of a physical lab's.
+pub fn run_info(
+    checked: &Checked,
+    conduct: &Conduct,
+    config: &Config,
+    keys: Option<&Path>,
+    settled: &Settled,
+) -> RunInfo {
+    let names = |members: &Vec<_>| members.iter().map(|&id| checked.lab[id].name.to_string()).collect::<Vec<_>>();
+    let (of_lab, of_score): (Vec<_>, Vec<_>) = checked.inputs.set.iter().partition(|text| text.starts_with("lab."));
+    let overrides = of_lab
+        .iter()
+        .filter_map(|text| text.split_once('='))
+        .map(|(key, value)| (key.trim().into(), value.trim().into()));
+    let turn = config.favoured.iter().map(|(group, id)| (format!("group.{group}"), checked.lab[*id].name.to_string()));
+    let parameters = settled.parameters.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    let mut files = copies(checked);
+
+    let fit = checked.fit_text();
+    // The lab's copy has its settings already, but only as flags do they hold over the fit.
+    let set = of_score.iter().chain(of_lab.iter().filter(|_| fit.is_some()));
+    let favoured =
+        config.favoured.iter().map(|(group, _)| format!("{group}={}", names(&settled.groups[group]).join(",")));
+    // A build may be far too large to keep with each run.
+    let copies_files = checked.venue != Venue::Simulated && checked.program.uses.contains(&Builtin::Copy);
+    let invocation = Invocation {
+        venue: checked.venue,
+        keys: keys.map(|keys| std::path::absolute(keys).unwrap_or_else(|_| keys.into()).display().to_string()),
+        score: files[0].0.display().to_string(),
+        set: set.map(|&text| text.clone()).collect(),
+        group: checked.inputs.group.iter().cloned().chain(favoured).collect(),
+        fitted: fit.is_some(),
+        files: copies_files.then(|| checked.copy_folder().display().to_string()),
+        call: config.only_call.as_ref().map(|(action, indices)| Call::id(action, indices)),
+        replayed: !config.replay.is_empty(),
+        only: conduct.selection.only.clone(),
+        skip: conduct.selection.skip.clone(),
+        max_lab_time_ns: conduct.max_lab_time,
+    };
+
+    files.extend(fit.map(|fit| (FIT_COPY.into(), fit.into())));
+    files.push((LAB_COPY.into(), checked.resolved_lab.clone()));
+    let picked = settled.groups.iter().filter(|(name, _)| {
+        settled.candidates.contains_key(*name)
+            || checked.inputs.group.iter().any(|text| text.split('=').next() == Some(name))
+    });
+    RunInfo {
+        mode: checked.venue.mode(),
+        seed: config.seed,
+        interval: conduct.interval,
+        allow_losses: conduct.allow_losses,
+        score: checked.name.clone(),
+        lab: checked.lab.name.clone(),
+        parameters: parameters.chain(overrides).chain(turn).collect(),
+        groups: picked.map(|(name, members)| (name.to_string(), names(members))).collect(),
+        invocation: Some(invocation),
+        files,
+        ..RunInfo::default()
+    }
+}
+
+/// The score and its imports, laid out as they were below the folder that holds them all. Where one could be taken
+/// for one of the run's own files, they all go into `score/`.
+fn copies(checked: &Checked) -> Vec<(PathBuf, String)> {
+    let names = &checked.program.file_names;
+    let is_plain = |name: &str| name.ends_with(".score") && !name.starts_with("files/");
+    let folder = Path::new(if names.iter().all(|(_, name)| is_plain(name)) { "" } else { "score" });
+    names.iter().map(|(id, name)| (folder.join(&**name), checked.sources[*id].text.clone())).collect()
+}

@@ -1,0 +1,167 @@
+//! Opens a venue's stage, and makes one run on it.
+
+use std::path::Path;
+
+use downbeat_conductor::Config;
+use downbeat_core::Venue;
+use downbeat_core::record::Mode;
+use downbeat_mixed::MixedStage;
+use downbeat_model::Simulation;
+use downbeat_proxy::{Options, RealStage};
+use downbeat_stage::Stage;
+use downbeat_store::{Recorder, Summary};
+
+use crate::drive::{Around, drive};
+use crate::info::run_info;
+use crate::{Access, Audience, Checked, Conduct, Error, Interrupts, News, Watch, this_program};
+
+/// A score that is ready to be played at the venue that it was checked for.
+pub struct Play<'a> {
+    pub checked: &'a Checked,
+    pub conduct: &'a Conduct,
+    pub watch: &'a Watch,
+    /// Only a physical venue uses it.
+    pub access: &'a Access,
+    pub audience: &'a dyn Audience,
+    /// Hears of each file before it goes to a real machine.
+    pub copying: Option<&'a dyn Fn(&Path)>,
+}
+
+impl Play<'_> {
+    /// One run, into `dir`, with its report.
+    pub fn once(&self, config: Config, dir: &Path) -> Result<Summary, Error> {
+        let Self { checked, conduct, audience, .. } = *self;
+        let (lab, seed, interval) = (&checked.lab, config.seed, conduct.interval);
+        let waiting: &dyn Fn(&str) = &|why| audience.tell(News::Waiting(why));
+        let options = || {
+            let venue = if checked.venue.is_physical() {
+                downbeat_proxy::Venue::Lab {
+                    deployer: self.access.deployer()?,
+                    wait: self.access.wait.then_some(waiting),
+                }
+            } else {
+                downbeat_proxy::Venue::Local
+            };
+            let (score, folder, program) = (&checked.name, dir.to_owned(), this_program()?);
+            Ok::<_, Error>(Options { lab, score, seed, interval, folder, program, venue })
+        };
+        match checked.venue {
+            Venue::Simulated => self.on(async { Ok(Simulation::new(lab.clone(), seed, interval)) }, config, dir),
+            Venue::Local | Venue::Real => self.on(async { Ok(RealStage::open(options()?).await?) }, config, dir),
+            Venue::Mixed | Venue::MixedLocal => self.on(async { Ok(MixedStage::open(options()?).await?) }, config, dir),
+        }
+    }
+
+    fn on<S: Stage>(
+        &self,
+        open: impl Future<Output = Result<S, Error>>,
+        config: Config,
+        dir: &Path,
+    ) -> Result<Summary, Error> {
+        let Self { checked, conduct, watch, access, audience, copying } = *self;
+        let mode = checked.venue.mode();
+        let (listener, mut live) = (watch.bind(mode, audience)?, None);
+        let on_wall_clock = mode != Mode::Simulated;
+        let is_virtual = !on_wall_clock && listener.is_none();
+        let block_on = if is_virtual { downbeat_stage::block_on_virtual } else { downbeat_stage::block_on };
+        let run = block_on(async {
+            let mut stage = open.await?;
+            let run = async {
+                let config = Config { presence: stage.presence(), ..config };
+                // The score has been checked, so only machines that are down can leave a `pick` short.
+                let mut conductor =
+                    checked.conductor(config.clone()).map_err(|short| Error::TooFewMachines(short.to_string()))?;
+                let keys = checked.venue.is_physical().then_some(&*access.keys);
+                let info = run_info(checked, conduct, &config, keys, conductor.settled());
+                let recorder = Recorder::create(dir, info, checked.lab.clone(), &config.presence)?;
+                if let Some(listener) = listener {
+                    live = watch.serve(listener, checked, recorder.run_id(), dir, audience)?;
+                }
+                let around = Around {
+                    dir: Some(dir),
+                    on_wall_clock,
+                    interrupts: (!on_wall_clock).then(Interrupts::listen),
+                    progress: audience.progress_line(&checked.lab),
+                    copying: copying.filter(|_| on_wall_clock),
+                    live: live.as_mut(),
+                    pace: watch.pace(mode),
+                };
+                drive(&mut conductor, &mut stage, recorder, around).await
+            };
+            let run = run.await;
+            stage.close().await;
+            run
+        })?;
+        downbeat_report::write_run_report(dir, &run)?;
+        live.into_iter().for_each(|live| live.end(run.summary.run.verdict));
+        Ok(run.summary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use downbeat_core::{Lab, OpId, TestId};
+    use downbeat_model::{Input, Model};
+    use downbeat_operations::Op;
+    use downbeat_stage::Backend;
+
+    use super::*;
+    use crate::{Inputs, ProgressLine};
+
+    struct Nobody;
+
+    impl Audience for Nobody {
+        fn tell(&self, _: News) {}
+
+        fn progress_line<'a>(&self, _: &'a Lab) -> Option<ProgressLine<'a>> {
+            None
+        }
+    }
+
+    /// A model with a bug in `ping`.
+    struct Buggy(Model);
+
+    impl Backend for Buggy {
+        type Input = Input;
+
+        fn perform(&mut self, id: OpId, test: TestId, op: Op) {
+            assert!(op != Op::Ping, "a planted bug");
+            self.0.perform(id, test, op);
+        }
+
+        fn cancel(&mut self, id: OpId) {
+            self.0.cancel(id);
+        }
+
+        fn receive(&mut self, input: Input) {
+            self.0.receive(input);
+        }
+
+        fn recover(&mut self) {
+            self.0.recover();
+        }
+    }
+
+    #[test]
+    fn a_panic_in_one_model_drops_only_that_component_and_exits_70() {
+        let dir = tempfile::tempdir().unwrap();
+        let [score, out] = ["s.score", "out"].map(|name| dir.path().join(name));
+        std::fs::write(&score, "[students] ping()\n[students] send(to = server, size = 1KB)").unwrap();
+        let checked = &Inputs { score, ..Inputs::default() }.check(Venue::Simulated).unwrap();
+        let (conduct, watch) = (&Conduct { allow_losses: true, ..Conduct::default() }, &Watch::default());
+        let play = Play { checked, conduct, watch, access: &Access::default(), audience: &Nobody, copying: None };
+        let buggy = checked.lab.groups["student-007"][0];
+        let open = async {
+            Ok(Simulation::with(checked.lab.clone(), 1, conduct.interval, |id, model| {
+                if id == buggy { Box::new(Buggy(model)) } else { Box::new(model) }
+            }))
+        };
+        let summary = play.on(open, conduct.config(checked, 1), &out).unwrap();
+        assert_eq!(
+            (summary.exit().number(), summary.drops.len(), &summary.drops[0].members[..]),
+            (70, 1, &["student-007".to_owned()][..])
+        );
+        assert!(summary.bugs[0].message.contains("a planted bug"));
+        assert_eq!((summary.delivery[0].transfers, summary.delivery[0].failed), (199, 0));
+    }
+}
