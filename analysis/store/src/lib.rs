@@ -10,7 +10,7 @@ mod error;
 mod folder;
 mod invocation;
 mod journal;
-mod junit;
+pub mod junit;
 mod manifest;
 mod names;
 mod recorder;

@@ -2,12 +2,12 @@
 
 use downbeat_core::record::{LinkKind, Origin};
 use downbeat_store::Run;
-use downbeat_store::tally::{Distribution, Link};
+use downbeat_store::tally::{Distribution, LinkSamples};
 use downbeat_store::text::{percent, size, whole};
 use maud::{Markup, html};
 use plotters::style::RGBColor;
 
-use super::labels;
+use super::{labels, share};
 use crate::page::{self, figure, figures, fold, number, table};
 use crate::plot::{Axis, BLUE, GREY, HALF, ORANGE, PALETTE, Plot, Shape, THIRD, colour, stretches};
 
@@ -28,10 +28,10 @@ pub struct Shown<'a> {
     pub name: String,
     /// Its settings, and whether it was simulated.
     pub note: String,
-    pub link: &'a Link,
+    pub link: &'a LinkSamples,
 }
 
-fn settings(kind: LinkKind, link: &Link) -> String {
+fn settings(kind: LinkKind, link: &LinkSamples) -> String {
     let settings = link.settings.iter().take(3).map(|(standard, channel)| {
         let parts = [standard.map(|it| format!("802.11{it}")), channel.map(|it| format!("channel {it}"))];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -41,10 +41,11 @@ fn settings(kind: LinkKind, link: &Link) -> String {
 }
 
 /// Access points first, then other links from the busiest.
-fn ranked(run: &Run) -> Vec<(&str, LinkKind, Origin, &Link)> {
+fn ranked(run: &Run) -> Vec<(&str, LinkKind, Origin, &LinkSamples)> {
     let links = run.tally.air.links.iter().map(|(&(kind, name, origin), link)| (&run.names[name], kind, origin, link));
     let mut links: Vec<_> = links.collect();
-    let rank = |kind, link: &Link| if kind == LinkKind::Wifi { 2.0 } else { link.load.mean.get().unwrap_or(-1.0) };
+    let rank =
+        |kind, link: &LinkSamples| if kind == LinkKind::Wifi { 2.0 } else { link.load.mean.get().unwrap_or(-1.0) };
     links.sort_by(|a, b| rank(b.1, b.3).total_cmp(&rank(a.1, a.3)));
     links
 }
@@ -136,9 +137,10 @@ fn link_table(run: &Run) -> Markup {
     let length = run.summary.run.duration_ns.0.max(1) as f64;
     let rows = ranked(run).into_iter().map(|(name, kind, origin, link)| {
         let (all, mean) = (link.distribution.as_ref().and_then(Distribution::percentiles), link.load.mean);
-        let shares = [mean.get(), all.map(|all| all.p50), all.map(|all| all.p95), all.map(|all| all.p99)];
+        let shares = [all.map(|all| all.p50), all.map(|all| all.p95), all.map(|all| all.p99)];
         html! {
             td { (name) " " span.faint { (settings(kind, link)) } } td { (page::origin(origin)) }
+            (share(mean.get(), link.samples, "samples"))
             @for share in shares { (number(share.map(percent))) }
             (number(mean.get().map(|_| percent(link.load.peak))))
             (number(percent(((mean.weight / length).min(1.0) * 1e3).round() / 1e3)))

@@ -2,22 +2,21 @@
 
 use downbeat_core::Nanos;
 use downbeat_core::record::Level;
+use downbeat_store::Run;
 use downbeat_store::text::{self, clock, cut, duration, percent, size, some_of, whole};
-use downbeat_store::{Run, Sym};
 use maud::{Markup, html};
 
+use super::share;
 use crate::page::{self, number, table, trouble};
 
 pub fn delivery(run: &Run) -> Markup {
     let rows = run.summary.delivery.iter().zip(run.tally.delivery.kinds.values()).map(|(kind, traffic)| {
-        let machines = (0..).map(Sym).zip(&traffic.delivered.machines);
-        let shares = machines.filter_map(|(machine, share)| Some((machine, share.get()?)));
-        let worst = shares.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|worst| worst.1 < 1.0 - 1e-9);
+        let worst = traffic.worst_served(&run.names);
         html! {
             td { (kind.kind.as_str()) } td { (page::origin(kind.origin)) }
             (number(whole(kind.transfers))) (trouble(kind.failed))
             @for bytes in [kind.bytes_sent, kind.bytes_received] { (number(bytes.map(|bytes| size(bytes as f64)))) }
-            (number(kind.share.map(percent)))
+            (share(kind.share, kind.counted, "transfers"))
             td { @if let Some((machine, share)) = worst { (run.names[machine]) " " span.faint { (percent(share)) } } }
             (number(traffic.latency.percentiles().map(|ns| duration(Nanos(ns.p50 as i64)))))
             (number(traffic.worst_latency.map(duration)))

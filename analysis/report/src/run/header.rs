@@ -1,5 +1,6 @@
 //! The top of the page: the verdict, and the figures that sum up the run.
 
+use downbeat_core::Coverage;
 use downbeat_core::record::{Mode, Origin, TransferKind, Verdict};
 use downbeat_store::Run;
 use downbeat_store::tally::Mean;
@@ -49,6 +50,7 @@ fn tests_tile(run: &Run) -> Markup {
 fn other_tiles(run: &Run) -> Markup {
     let summary = &run.summary;
     let datagrams = run.tally.delivery.kinds.iter().filter(|((kind, _), _)| *kind != TransferKind::Tcp);
+    let few_counts = datagrams.clone().map(|(_, traffic)| traffic.counted).sum::<Coverage>().caveat("transfers");
     let delivered = datagrams.map(|(_, traffic)| traffic.delivered.total()).sum::<Mean>().get();
     let planned = match summary.dropped - summary.lost {
         0 => format!("in {}", counted(summary.steps, "step")),
@@ -58,13 +60,14 @@ fn other_tiles(run: &Run) -> Markup {
         (tile("Members dropped", &whole(summary.dropped), &planned))
         @match summary.utilization {
             Some(air) => {
-                @let note = format!("p95 {}, peak {}", percent(air.p95), percent(air.max));
+                @let few = run.tally.air.wifi().map(|link| link.samples).sum::<Coverage>().caveat("samples");
+                @let note = few.unwrap_or_else(|| format!("p95 {}, peak {}", percent(air.p95), percent(air.max)));
                 (tile("Air busy", &percent(air.mean), &note))
             }
             None => (tile("Air busy", "–", "not measured")),
         }
         @if let Some(share) = delivered {
-            (tile("Datagrams delivered", &percent(share), "UDP and multicast, by bytes"))
+            (tile("Datagrams delivered", &percent(share), few_counts.as_deref().unwrap_or("UDP and multicast, by bytes")))
         }
     }
 }

@@ -11,9 +11,12 @@ mod members;
 mod robustness;
 mod timeline;
 
+use downbeat_core::Coverage;
 use downbeat_store::Run;
+use downbeat_store::text::percent;
+use maud::{Markup, html};
 
-use crate::page::{Section, page};
+use crate::page::{Section, number, page};
 
 pub fn render(run: &Run) -> String {
     let sections = vec![
@@ -31,4 +34,12 @@ pub fn render(run: &Run) -> String {
         Section("Setup", details::setup(run)),
     ];
     page(&run.summary.run.score, header::header(run), sections)
+}
+
+/// A table's cell, which says so if few of the `samples` behind the share were measured.
+fn share(share: Option<f64>, coverage: Coverage, samples: &str) -> Markup {
+    match share.zip(coverage.caveat(samples)) {
+        Some((share, few)) => html! { td.n { (percent(share)) div.faint { (few) } } },
+        None => number(share.map(percent)),
+    }
 }

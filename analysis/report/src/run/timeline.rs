@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use downbeat_core::Nanos;
 use downbeat_store::Run;
-use downbeat_store::tally::Load;
+use downbeat_store::tally::Utilization;
 use downbeat_store::text::{cut, duration, percent};
 use maud::{Markup, html};
 use plotters::style::Color;
@@ -61,7 +61,7 @@ fn panel(run: &Run, shown: &Shown, most: f64, first: bool) -> Plot {
     let series = &shown.link.over_time;
     let mut plot =
         time_plot(run, format!("Utilization of {}", shown.name), PANEL, Axis::shares(most)).noted(&shown.note);
-    let outlines = |value: fn(Load) -> Option<f64>| {
+    let outlines = |value: fn(Utilization) -> Option<f64>| {
         stretches(series.spans().map(|(start, end, load)| (x(start), x(end), value(load))))
     };
     let averaged = series.width > run.summary.run.interval_ns;

@@ -46,6 +46,7 @@ impl Summary {
 fn drops(tally: &Tally, names: &Names) -> Vec<Drops> {
     let groups = tally.incidents.drop_groups().into_iter().map(|group| Drops {
         time_ns: group.first.time_ns,
+        test_id: Some(group.first.test_id),
         test: group.first.test.map(|test| names[test].into()),
         step: group.first.step,
         place: group.site.map(|(file, line, _)| format!("{}:{line}", &names[file])),
@@ -93,6 +94,7 @@ fn links(tally: &Tally, names: &Names) -> Vec<LinkLoad> {
             kind,
             origin,
             sampled_ns: Nanos(link.load.mean.weight as i64),
+            samples: link.samples,
             mean: link.load.mean.get(),
             max: link.load.mean.get().map(|_| link.load.peak),
             utilization: link.distribution.as_ref().and_then(Distribution::percentiles),
@@ -126,6 +128,7 @@ fn delivery(tally: &Tally) -> Vec<Delivered> {
         bytes_sent: traffic.bytes_sent,
         bytes_received: traffic.bytes_received,
         share: traffic.delivered.total().get(),
+        counted: traffic.counted,
     });
     kinds.collect()
 }

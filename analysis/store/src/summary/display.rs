@@ -4,7 +4,7 @@ use std::fmt::{Display, Formatter, Result};
 
 use downbeat_core::record::{LinkKind, Mode, Verdict};
 
-use super::{Finding, Summary};
+use super::{Dropped, Drops, Finding, Summary};
 use crate::text::{clock, counted, cut, duration, one_line, percent, some_of, whole};
 
 /// Lines in one list. The report and the tables have the rest.
@@ -58,6 +58,21 @@ impl Display for Finding {
     }
 }
 
+impl Display for Drops {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        let place = self.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        let first = if self.messages_differ { "the first: " } else { "" };
+        let (time, members) = (clock(self.time_ns), some_of(&self.members, 4));
+        write!(f, "{time} {members}{place} ({}): {first}{}", self.cause, self.message)
+    }
+}
+
+impl Display for Dropped {
+    fn fmt(&self, f: &mut Formatter) -> Result {
+        write!(f, "{} ({})", self.component, self.cause)
+    }
+}
+
 fn list(f: &mut Formatter, title: &str, lines: impl Iterator<Item = String>) -> Result {
     let lines: Vec<_> = lines.collect();
     if !lines.is_empty() {
@@ -99,13 +114,7 @@ impl Summary {
     }
 
     fn write_drops(&self, f: &mut Formatter) -> Result {
-        let drops = self.drops.iter().map(|drops| {
-            let place = drops.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-            let first = if drops.messages_differ { "the first: " } else { "" };
-            let (time, members) = (clock(drops.time_ns), some_of(&drops.members, 4));
-            format!("{time} {members}{place} ({}): {first}{}", drops.cause, drops.message)
-        });
-        list(f, &format!("Dropped ({})", whole(self.dropped)), drops)?;
+        list(f, &format!("Dropped ({})", whole(self.dropped)), self.drops.iter().map(Drops::to_string))?;
         self.factor_advice().map_or(Ok(()), |advice| writeln!(f, "  {advice}"))
     }
 
@@ -153,7 +162,9 @@ impl Summary {
             let all = link.utilization;
             let shares = [link.mean, all.map(|all| all.p50), all.map(|all| all.p95), all.map(|all| all.p99), link.max];
             let shares = shares.map(|share| share.map_or("-".into(), percent));
-            format!("{:width$}{}  {} {}", link.link, row(shares.each_ref().map(String::as_str)), link.origin, link.kind)
+            let figures = row(shares.each_ref().map(String::as_str));
+            let caveat = link.samples.caveat("samples").map(|few| format!(", {few}")).unwrap_or_default();
+            format!("{:width$}{figures}  {} {}{caveat}", link.link, link.origin, link.kind)
         });
         list(f, &format!("{:1$}{2}", "Utilization", width + 2, row(["mean", "p50", "p95", "p99", "max"])), lines)
     }

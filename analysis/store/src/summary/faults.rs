@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::tally::{Failure, Symptom, Trial, Tried};
+use crate::tally::{FailedCall, Symptom, Trial, Tried};
 
 /// For one symptom. What they leave is given as having nothing in common.
 const MOST_SUSPECTS: usize = 20;
@@ -27,7 +27,7 @@ pub struct Explained<'a> {
     /// All calls that had `values`.
     pub calls: u64,
     /// That of the failures with the fewest invalid values, which is the clearest to replay.
-    pub example: &'a Failure,
+    pub example: &'a FailedCall,
 }
 
 #[derive(Clone, Copy, Default)]

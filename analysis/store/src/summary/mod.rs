@@ -8,8 +8,8 @@ mod verdicts;
 
 use std::collections::BTreeMap;
 
-use downbeat_core::Nanos;
 use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
+use downbeat_core::{Coverage, Nanos};
 use serde::{Deserialize, Serialize};
 
 pub use robustness::{Fault, Robustness};
@@ -64,6 +64,7 @@ pub struct Unreachable {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Drops {
     pub time_ns: Nanos,
+    pub test_id: Option<u32>,
     pub test: Option<String>,
     pub step: Option<u64>,
     /// `file:line`.
@@ -106,6 +107,9 @@ pub struct LinkLoad {
     pub origin: Origin,
     /// For how long its utilization is known.
     pub sampled_ns: Nanos,
+    /// The samples that have a utilization.
+    #[serde(default)]
+    pub samples: Coverage,
     pub mean: Option<f64>,
     pub max: Option<f64>,
     pub utilization: Option<Percentiles>,
@@ -137,6 +141,9 @@ pub struct Delivered {
     pub bytes_sent: Option<u64>,
     pub bytes_received: Option<u64>,
     pub share: Option<f64>,
+    /// The transfers whose receiver gave a count.
+    #[serde(default)]
+    pub counted: Coverage,
 }
 
 impl Summary {
@@ -146,6 +153,11 @@ impl Summary {
 
     pub fn tests(&self) -> impl Iterator<Item = &TestResult> {
         self.suites.iter().flat_map(|suite| &suite.usecases).flat_map(|usecase| &usecase.tests)
+    }
+
+    /// Why each member that a test lost was dropped.
+    pub fn details_of(&self, test: &TestResult) -> Vec<String> {
+        self.drops.iter().filter(|drops| drops.test_id == Some(test.test_id)).map(Drops::to_string).collect()
     }
 
     /// Such as `2 passed, 1 failed`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use downbeat_core::Coverage;
 use downbeat_core::radio::Standard;
 use downbeat_core::record::{LinkKind, Origin};
 
@@ -15,7 +16,7 @@ const MOST_DISTRIBUTIONS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Air {
-    pub links: BTreeMap<(LinkKind, Sym, Origin), Link>,
+    pub links: BTreeMap<(LinkKind, Sym, Origin), LinkSamples>,
     /// All access points together, by the test's name.
     pub tests: Vec<(Sym, Distribution)>,
     /// Some tests had no room in `tests`.
@@ -25,12 +26,14 @@ pub struct Air {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Link {
+pub struct LinkSamples {
     /// Each standard and channel that it used, in order.
     pub settings: Vec<(Option<Standard>, Option<u16>)>,
-    pub load: Load,
+    pub load: Utilization,
+    /// The samples that have a utilization.
+    pub samples: Coverage,
     pub distribution: Option<Distribution>,
-    pub over_time: Series<Load>,
+    pub over_time: Series<Utilization>,
     /// For each of [`AIRTIME_CAUSES`].
     pub airtime: [Mean; 5],
     pub bytes: Option<u64>,
@@ -42,12 +45,12 @@ pub struct Link {
 
 /// Utilization, weighted by nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Load {
+pub struct Utilization {
     pub mean: Mean,
     pub peak: f64,
 }
 
-impl Merge for Load {
+impl Merge for Utilization {
     fn merge(&mut self, next: Self) {
         self.mean.merge(next.mean);
         self.peak = self.peak.max(next.peak);
@@ -70,10 +73,10 @@ pub(super) fn count(total: &mut Option<u64>, more: Option<u64>) {
 impl Air {
     pub fn add(&mut self, row: &NetworkRow) {
         let (wifi, room) = (row.kind == LinkKind::Wifi, self.links.len() < MOST_DISTRIBUTIONS);
-        let link = self
-            .links
-            .entry((row.kind, row.link, row.origin))
-            .or_insert_with(|| Link { distribution: (wifi || room).then(Distribution::of_shares), ..Link::default() });
+        let link = self.links.entry((row.kind, row.link, row.origin)).or_insert_with(|| LinkSamples {
+            distribution: (wifi || room).then(Distribution::of_shares),
+            ..LinkSamples::default()
+        });
         if wifi && !link.settings.contains(&(row.standard, row.channel)) {
             link.settings.push((row.standard, row.channel));
         }
@@ -83,10 +86,11 @@ impl Air {
         count(&mut link.retries, row.retries);
         count(&mut link.drops, row.drops);
         link.stations = link.stations.max(row.stations);
+        link.samples.add(row.utilization.is_some());
 
         let Some(busy) = row.utilization.filter(|busy| busy.is_finite() && row.interval_ns.0 > 0) else { return };
         let (start, end, weight) = (row.start_ns, row.start_ns + row.interval_ns, row.interval_ns.0 as u64);
-        let load = |ns: f64| Load { mean: Mean { sum: busy * ns, weight: ns }, peak: busy };
+        let load = |ns: f64| Utilization { mean: Mean { sum: busy * ns, weight: ns }, peak: busy };
         link.load.merge(load(weight as f64));
         link.over_time.over(start, end, |bucket, ns| bucket.merge(load(ns)));
         if let Some(distribution) = &mut link.distribution {
@@ -111,7 +115,7 @@ impl Air {
         }
     }
 
-    pub fn wifi(&self) -> impl Iterator<Item = &Link> {
+    pub fn wifi(&self) -> impl Iterator<Item = &LinkSamples> {
         self.links.iter().filter(|((kind, ..), _)| *kind == LinkKind::Wifi).map(|(_, link)| link)
     }
 

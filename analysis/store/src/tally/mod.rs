@@ -14,14 +14,14 @@ use std::collections::BTreeMap;
 use downbeat_core::Nanos;
 use downbeat_core::record::Verdict;
 
-pub use air::{AIRTIME_CAUSES, Air, Link, Load};
+pub use air::{AIRTIME_CAUSES, Air, LinkSamples, Utilization};
 pub use calls::{Activity, Calls, Timing};
 pub use delivery::{Delivery, Traffic};
 pub use distribution::{Distribution, Percentiles};
 pub use incidents::{DropGroup, Incidents, Loss, Repeats};
 pub use series::{Clustered, Mean, Merge, Series};
 pub use steps::{Holdup, Site, Steps};
-pub use trials::{Argument, Failure, Symptom, Trial, Trials, Tried};
+pub use trials::{Argument, FailedCall, Symptom, Trial, Trials, Tried};
 
 use crate::rows::{ComponentRow, MetricRow, Row, TestRow};
 use crate::{Names, Sym};
@@ -60,6 +60,7 @@ impl Tally {
         let time = match row {
             Row::Component(row) => {
                 self.components.insert(row.component, (**row).clone());
+                self.delivery.add_component(row);
                 self.calls.set_members(self.components.len());
                 Nanos::ZERO
             }

@@ -47,11 +47,11 @@ struct Kept {
     /// Where its values end.
     end: usize,
     ok: bool,
-    failure: Option<Box<Failure>>,
+    failure: Option<Box<FailedCall>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct FailedCall {
     pub symptom: Symptom,
     pub call: Box<str>,
     pub message: Option<Sym>,
@@ -69,7 +69,7 @@ pub struct Symptom {
 pub struct Tried<'a> {
     pub values: &'a [u32],
     pub ok: bool,
-    pub failure: Option<&'a Failure>,
+    pub failure: Option<&'a FailedCall>,
 }
 
 impl Trials {
@@ -99,7 +99,7 @@ impl Trial {
         }
         let failure = row.failure.then(|| {
             let message = row.message.as_ref().filter(|_| self.messages.all().len() < MOST_MESSAGES);
-            Box::new(Failure {
+            Box::new(FailedCall {
                 symptom: Symptom { class: row.class, signal: row.signal, service_died: row.service_died },
                 call: row.call.as_str().into(),
                 message: message.map(|message| self.messages.intern(&text::cut(message, 300))),

@@ -1,6 +1,8 @@
 mod damage;
+mod delivery;
 mod folder;
 mod journal;
+mod junit;
 mod records;
 mod robustness;
 mod stored;

@@ -84,6 +84,25 @@ pub fn sample(start: Nanos, interval: Nanos, utilization: Option<f64>) -> Record
     })
 }
 
+/// Of 1000 bytes.
+pub fn transfer(sender: u32, receiver: u32, bytes_received: Option<u64>) -> Record {
+    let transfer = Transfer {
+        sender: ComponentId(sender),
+        receiver: ComponentId(receiver),
+        kind: TransferKind::Udp,
+        origin: Origin::Simulated,
+        start: Nanos::ZERO,
+        end: Nanos::secs(1),
+        bytes_sent: Some(1000),
+        bytes_received,
+        packets_sent: None,
+        packets_received: None,
+        latency: None,
+        outcome: Ending::Ok,
+    };
+    Record::Transfers(PLACE, vec![transfer])
+}
+
 pub fn incident(kind: &'static str, member: u32, cause: Option<Cause>, message: &str) -> Record {
     let (time, component, message) = (Nanos::secs(2), Some(ComponentId(member)), message.into());
     Record::Incident(Incident { time, place: PLACE, component, kind, level: Level::Warning, message, cause })
