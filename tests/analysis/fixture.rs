@@ -157,6 +157,7 @@ impl Night {
             origin: Origin::Measured,
             start,
             end,
+            bytes_asked: Some(100_000),
             bytes_sent: Some(100_000),
             bytes_received: (member != 7).then(|| 100_000 - 1000 * random.below(4)),
             packets_sent: Some(100),

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use downbeat_core::record::{Ending, Transfer};
+use downbeat_core::record::{Ending, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Lab, OpId, TestId};
 use downbeat_model::Simulation;
-use downbeat_operations::{Answer, Event, Op, Outcome, Peers};
+use downbeat_operations::{Answer, Event, Load, Outcome};
 use downbeat_proxy::RealStage;
 use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::tie::{Load, Tie, Tied};
+use crate::tie::{Tie, Tied};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -54,23 +54,6 @@ pub struct Joints {
     ties: JoinSet<(OpId, ComponentId, Vec<ComponentId>, Option<Tied>)>,
 }
 
-pub fn peers_of(op: &Op) -> &Peers {
-    let (Op::Send { to, .. } | Op::Fetch { from: to, .. } | Op::Stream { to, .. } | Op::Multicast { to, .. }) = op
-    else {
-        unreachable!("{op:?} is not traffic")
-    };
-    to
-}
-
-pub fn with_peers(op: &Op, peers: Vec<ComponentId>) -> Op {
-    let mut op = op.clone();
-    if let Op::Send { to, .. } | Op::Fetch { from: to, .. } | Op::Stream { to, .. } | Op::Multicast { to, .. } = &mut op
-    {
-        *to = peers.into();
-    }
-    op
-}
-
 impl Joints {
     pub fn new(lab: &Arc<Lab>, seed: u64) -> Self {
         Self { lab: lab.clone(), seed, open: BTreeMap::new(), ties: JoinSet::new() }
@@ -85,20 +68,15 @@ impl Joints {
         &mut self,
         stage: &RealStage,
         (member, id, test): (ComponentId, OpId, TestId),
-        op: &Op,
+        load: Load,
         across: &[ComponentId],
         has_real_share: bool,
     ) {
         let member_is_real = !self.lab[member].machine.modelled;
-        let real_sends = member_is_real != matches!(op, Op::Fetch { .. });
-        let load = match *op {
-            Op::Send { size, .. } | Op::Fetch { size, .. } => Load::Bytes(size),
-            Op::Stream { datagrams, .. } | Op::Multicast { datagrams, .. } => Load::Datagrams(datagrams),
-            _ => unreachable!("{op:?} is not traffic"),
-        };
+        let real_sends = member_is_real == load.is_outward();
         let mut joint = Joint {
             member,
-            is_tcp: matches!(load, Load::Bytes(_)),
+            is_tcp: load.kind() == TransferKind::Tcp,
             model: Share::default(),
             real: has_real_share.then(Share::default),
             progress: HashMap::new(),
@@ -110,7 +88,7 @@ impl Joints {
             transferred: false,
         };
         // A real member sends a multicast once, for all its modelled listeners.
-        let together = if real_sends && matches!(op, Op::Multicast { .. }) { across.len() } else { 1 };
+        let together = if real_sends && load.kind() == TransferKind::Multicast { across.len() } else { 1 };
         for peers in across.chunks(together).map(<[_]>::to_vec) {
             let real = if member_is_real { member } else { peers[0] };
             let Some(session) = stage.session(real) else { continue };

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use downbeat_core::record::{LinkKind, Origin, Record, Sample};
 use downbeat_core::{ComponentId, Kind, Lab, Nanos, OpId, TestId};
-use downbeat_operations::{Command, Event, Op, Presence, Query};
+use downbeat_operations::{Command, Event, Lifecycle, Op, Peers, Presence, Query, Traffic};
 use downbeat_proxy::{Error, Options, RealStage};
 use downbeat_stage::Stage;
 
 use crate::emulation::Emulation;
-use crate::joint::{Joints, Side, peers_of, with_peers};
+use crate::joint::{Joints, Side};
 use crate::model::Model;
 use crate::os::Alarm;
 
@@ -35,13 +35,6 @@ pub struct MixedStage {
     batch: Option<Nanos>,
     from_real: Vec<Event>,
     events: Vec<Event>,
-}
-
-fn changes_network(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Configure(_) | Op::Degrade { .. } | Op::Restore
-    )
 }
 
 impl MixedStage {
@@ -84,23 +77,29 @@ impl MixedStage {
 
     fn tell_model(&mut self, command: Command) {
         let at = *self.batch.get_or_insert_with(|| self.real.now());
-        self.model.command(at, command);
+        self.model.follower.command(at, command);
     }
 
     fn perform(&mut self, component: ComponentId, id: OpId, test: TestId, op: Op) {
         let perform = |id, op| Command::Perform { component, id, test, op };
-        if op.is_traffic() {
-            return self.carry(component, id, test, op);
-        }
-        if op == Op::Silence {
+        let is_change = match op {
+            Op::Traffic(traffic) => return self.carry(component, id, test, traffic),
+            Op::Change { .. } => true,
+            Op::Process(_) | Op::File(_) | Op::Lifecycle(_) | Op::Model(_) => false,
+        };
+        if op == Lifecycle::Silence.into() {
             self.joints.cancel_all_of(component);
         }
-        if self.is_simulated(component) || self.is_modelled(component) && changes_network(&op) {
+        if self.is_simulated(component) || self.is_modelled(component) && is_change {
             return self.tell_model(perform(id, op));
         }
-        match component.in_lab().map(|id| self.lab[id].kind) {
-            Some(_) if matches!(op, Op::Silence | Op::Undo | Op::EndTest) => self.tell_model(perform(ECHO, op.clone())),
-            Some(Kind::AccessPoint | Kind::Switch) if changes_network(&op) => {
+        match (component.in_lab().map(|id| self.lab[id].kind), &op) {
+            (Some(_), Op::Lifecycle(step)) if step.is_cleanup() => self.tell_model(perform(ECHO, op.clone())),
+            (Some(_), Op::Lifecycle(Lifecycle::Reboot { .. })) => {
+                self.tell_model(perform(ECHO, Lifecycle::Silence.into()));
+                self.tell_model(perform(ECHO, Lifecycle::EndRun.into()));
+            }
+            (Some(Kind::AccessPoint | Kind::Switch), _) if is_change => {
                 self.changes.insert(id, perform(ECHO, op.clone()));
             }
             _ => {}
@@ -109,23 +108,23 @@ impl MixedStage {
     }
 
     /// Traffic between two real components is theirs alone. All the rest is the model's.
-    fn carry(&mut self, component: ComponentId, id: OpId, test: TestId, op: Op) {
-        let perform = |op| Command::Perform { component, id, test, op };
+    fn carry(&mut self, component: ComponentId, id: OpId, test: TestId, Traffic { peers, load }: Traffic) {
+        let perform = |peers: Peers| Command::Perform { component, id, test, op: Traffic { peers, load }.into() };
         let is_real = !self.is_modelled(component);
-        let (real, modelled): (Vec<_>, Vec<_>) = peers_of(&op).iter().partition(|&&peer| !self.is_modelled(peer));
+        let (real, modelled): (Vec<_>, Vec<_>) = peers.iter().partition(|&&peer| !self.is_modelled(peer));
         if is_real && modelled.is_empty() {
-            return self.real.command(perform(op));
+            return self.real.command(perform(peers));
         }
         if !is_real {
             if !real.is_empty() {
-                self.joints.begin(&self.real, (component, id, test), &op, &real, false);
+                self.joints.begin(&self.real, (component, id, test), load, &real, false);
             }
-            return self.tell_model(perform(op));
+            return self.tell_model(perform(peers));
         }
-        self.joints.begin(&self.real, (component, id, test), &op, &modelled, !real.is_empty());
-        self.tell_model(perform(with_peers(&op, modelled)));
+        self.joints.begin(&self.real, (component, id, test), load, &modelled, !real.is_empty());
+        self.tell_model(perform(modelled.into()));
         if !real.is_empty() {
-            self.real.command(perform(with_peers(&op, real)));
+            self.real.command(perform(real.into()));
         }
     }
 
@@ -141,7 +140,7 @@ impl MixedStage {
             Event::Finished { id: ECHO, .. } => return,
             Event::Finished { id, ref outcome } if self.changes.contains_key(&id) => {
                 if let Some(change) = self.changes.remove(&id).filter(|_| outcome.result.is_ok()) {
-                    self.model.command(self.real.now(), change);
+                    self.model.follower.command(self.real.now(), change);
                 }
                 event
             }
@@ -180,9 +179,9 @@ impl MixedStage {
         if let Some((component, why)) = self.emulation.plug_in() {
             self.events.push(Event::Lost { component, why });
         }
-        self.emulation.exchange(&self.model.simulation);
-        self.joints.follow(&self.model.simulation);
-        std::mem::take(&mut self.model.events).into_iter().for_each(|event| self.hear(Side::Model, event));
+        self.emulation.exchange(&self.model.follower.simulation);
+        self.joints.follow(&self.model.follower.simulation);
+        std::mem::take(&mut self.model.follower.events).into_iter().for_each(|event| self.hear(Side::Model, event));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Numbers and names as people read them: rounded to what matters.
 
 use downbeat_core::Nanos;
+pub use downbeat_core::text::some_of;
 
 /// Three significant digits, or the whole number from 100 up.
 pub fn number(value: f64) -> String {
@@ -54,14 +55,6 @@ pub fn whole(count: u64) -> String {
 /// `1 step`, `2 steps`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", whole(count), if count == 1 { "" } else { "s" })
-}
-
-/// `a, b, c and 7 more`.
-pub fn some_of(names: &[String], most: usize) -> String {
-    match names.len().checked_sub(most) {
-        Some(more @ 2..) => format!("{} and {more} more", names[..most].join(", ")),
-        _ => names.join(", "),
-    }
 }
 
 /// At most `most` characters, the last of which marks a cut.

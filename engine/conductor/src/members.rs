@@ -9,7 +9,7 @@ use downbeat_core::record::{Cause, Ending, Incident, Level, Place, Record, StepI
 use downbeat_core::steer::MemberState;
 use downbeat_core::{ComponentId, Kind, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Command, Op, Presence};
+use downbeat_operations::{Command, Lifecycle, Presence};
 use downbeat_score::Value;
 
 use crate::run::Run;
@@ -69,7 +69,7 @@ impl<'p> Run<'p> {
         let step = steps.iter().filter(|step| step.lose(id, cause, ending, self)).map(|step| step.id).min();
         self.cancel_background((id, 0)..=(id, u64::MAX), |_| true);
         self.release_member(id);
-        self.tell(id, test, Op::Silence);
+        self.tell(id, test, Lifecycle::Silence.into());
         self.record_loss(id, Place { test, step }, cause, why);
     }
 
@@ -96,7 +96,7 @@ impl<'p> Run<'p> {
             |id: &ComponentId| self.member(*id).dropped_in.get().is_some_and(|own| own != TestId(0) || test == own);
         let reachable = |id: &ComponentId| !matches!(self.config.presence[id.index()], Presence::Unreachable(_));
         let out: Vec<_> = candidates.filter(may_return).filter(reachable).collect();
-        for id in self.ask_each(out, test, Op::Revive).await {
+        for id in self.ask_each(out, test, Lifecycle::Revive.into()).await {
             self.member(id).dropped_in.set(None);
             self.member(id).status.take();
             self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());

@@ -198,6 +198,7 @@ impl<'p> Run<'p> {
         match event {
             Event::Finished { id, outcome } => self.finish_request(id, outcome),
             Event::Transferred { id, transfers } => self.settle_traffic(id, transfers),
+            Event::Exited { .. } => {}
             Event::Sampled(sample) => self.record(Record::Sample(sample)),
             Event::Airtime { query, busy } => self.take_airtime(query, busy),
             Event::Peeked { query, samples, transfers } => self.take_peek(query, samples, transfers),

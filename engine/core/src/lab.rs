@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::radio::{Cell, Radio, Settings};
+use crate::text::some_of;
 use crate::{BitRate, Name, Nanos, words};
 
 /// The simulated network and the length of its prefix: the range that is set aside for benchmarks (RFC 2544, C.2.2).
@@ -161,14 +162,7 @@ impl Kind {
 impl Lab {
     /// The first few names, and how many more there are.
     pub fn some_names(&self, ids: &[ComponentId]) -> String {
-        const SHOWN: usize = 3;
-        let names: Vec<_> =
-            ids.iter().take(SHOWN).map(|id| id.in_lab().map_or("the conductor", |id| &self[id].name)).collect();
-        if ids.len() > SHOWN {
-            format!("{} and {} more", names.join(", "), ids.len() - SHOWN)
-        } else {
-            names.join(", ")
-        }
+        some_of(ids.iter().map(|id| id.in_lab().map_or("the conductor", |id| &self[id].name)), 3)
     }
 
     /// For a mixed run: leaves to the model whatever no agent answers for. Throw-away agents answer for no gear.

@@ -8,6 +8,7 @@ pub mod radio;
 pub mod random;
 pub mod record;
 pub mod steer;
+pub mod text;
 pub mod units;
 mod venue;
 mod words;

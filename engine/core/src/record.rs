@@ -160,12 +160,23 @@ pub struct Transfer {
     pub origin: Origin,
     pub start: Nanos,
     pub end: Nanos,
+    /// What the score asked for. While a transfer is open, only what is due by now.
+    pub bytes_asked: Option<u64>,
     pub bytes_sent: Option<u64>,
     pub bytes_received: Option<u64>,
     pub packets_sent: Option<u64>,
     pub packets_received: Option<u64>,
     pub latency: Option<Latency>,
     pub outcome: Ending,
+}
+
+impl Transfer {
+    /// The share of what was asked for that arrived. A transfer that failed with nothing counted delivered nothing.
+    pub fn delivery(&self) -> Option<f64> {
+        let received = self.bytes_received.or((self.outcome != Ending::Ok).then_some(0))?;
+        let asked = self.bytes_asked.or(self.bytes_sent).filter(|&asked| asked > 0)?;
+        Some((received as f64 / asked as f64).min(1.0))
+    }
 }
 
 /// The one-way delay of the datagrams that arrived.

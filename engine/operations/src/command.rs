@@ -4,7 +4,7 @@ use downbeat_core::record::{Host, Level, Sample, Transfer};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{ComponentId, Nanos, OpId, TestId};
 
-use crate::{Op, Outcome};
+use crate::{Op, Outcome, Output};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -39,6 +39,13 @@ pub enum Event {
     Transferred {
         id: OpId,
         transfers: Vec<Transfer>,
+    },
+    /// A started process has ended by itself: not through `Stop`, a drop or the end of its test. It comes before the
+    /// answer to any later op that could have found it ended.
+    Exited {
+        component: ComponentId,
+        handle: OpId,
+        output: Box<Output>,
     },
     Sampled(Sample),
     /// For each access point in the lab's order, its channel's busy time so far, where that is known. Only
@@ -110,7 +117,7 @@ pub enum Presence {
     Unreachable(String),
     /// Real gear without an agent: nothing is measured there, and operations on it are refused.
     Unmanaged,
-    /// Stands in for gear under `--local`: it runs `model` bodies, and its operations are assumed.
+    /// Gear under `--local`: a model stands in for it, and its operations are assumed.
     Assumed,
 }
 

@@ -1,7 +1,25 @@
 //! What each operation means. It is pure, and every venue builds on it.
+//!
+//! An [`Op`] is of one family, and each family has a file. A venue matches them with no catch-all arm, so the
+//! compiler names every venue that lacks a new one. [`Command`] and [`Event`] are all that passes between the
+//! conductor and a lab.
 
+mod change;
 mod command;
+mod file;
+mod impairment;
+mod lifecycle;
 mod op;
+mod outcome;
+mod process;
+mod traffic;
 
-pub use command::*;
-pub use op::*;
+pub use change::{Change, Changes, Conditions};
+pub use command::{Command, Event, Presence, Query};
+pub use file::FileOp;
+pub use impairment::{Impairment, TokenBucket};
+pub use lifecycle::Lifecycle;
+pub use op::{ModelOp, Op};
+pub use outcome::{Answer, Failure, Outcome};
+pub use process::{Output, Process, ProcessOp};
+pub use traffic::{Datagrams, Extent, Gaps, Load, Peers, Traffic};

@@ -1,185 +1,71 @@
-//! What a component can be asked to do, and what comes of it. A model and a proxy answer the same `Op`s.
+//! What a component can be asked to do. A model and a proxy answer the same `Op`s.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use downbeat_core::Nanos;
 
-use serde::{Deserialize, Serialize};
-
-use downbeat_core::radio::Settings;
-use downbeat_core::{BitRate, Bytes, ComponentId, Nanos, OpId, words};
-
-/// The other ends of a transfer: never empty, and never the member that performs it.
-pub type Peers = Arc<[ComponentId]>;
+use crate::{Change, Datagrams, FileOp, Lifecycle, ProcessOp, Traffic};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
-    Ping,
-    /// A `sleep` in a `model` body: work that depends on the machine's speed. Only models get it.
-    Work(Nanos),
-    /// Answers with [`Answer::Output`] whatever the exit code: the conductor judges that.
-    Exec(Box<Process>),
-    /// Ends once the process has started. This op's id is the process's handle.
-    Start(Box<Process>),
-    /// Ends a process tree, and answers with [`Answer::Output`]. It is no failure if it has ended already.
-    Stop(OpId),
-    /// Answers with [`Answer::Flag`].
-    Running(OpId),
-    /// `from` is on the conductor, and `to` on the member.
-    Copy {
-        from: PathBuf,
-        to: String,
-        size: Option<Bytes>,
-    },
-    /// `into` is the folder for this test and component, relative to the run's folder.
-    Collect {
-        pattern: String,
-        into: PathBuf,
-        size: Option<Bytes>,
-    },
-    Reboot {
-        wait: Nanos,
-        redeploy: bool,
-    },
-    Send {
-        to: Peers,
-        size: Bytes,
-    },
-    Fetch {
-        from: Peers,
-        size: Bytes,
-    },
-    Stream {
-        to: Peers,
-        datagrams: Datagrams,
-    },
-    Multicast {
-        to: Peers,
-        datagrams: Datagrams,
-    },
-    /// Ends when the laptop is associated; with `None`, to its own access point or else any that has room.
-    Join(Option<ComponentId>),
-    /// This, `Radio` and `Degrade` end once the change is made. The component undoes it after `duration`.
-    Leave {
+    Process(ProcessOp),
+    File(FileOp),
+    /// An [`Event::Transferred`](crate::Event::Transferred) follows.
+    Traffic(Traffic),
+    /// Ends once the change is made. The component takes it back after `duration`, or at the end of its test.
+    Change {
+        change: Change,
         duration: Option<Nanos>,
     },
-    Radio {
-        on: bool,
-        duration: Option<Nanos>,
-    },
-    Configure(Box<Settings>),
-    Degrade {
-        impairment: Impairment,
-        duration: Option<Nanos>,
-    },
-    Restore,
+    Lifecycle(Lifecycle),
+    Model(ModelOp),
+}
 
-    // The rest are the conductor's own, and no score names them.
-    /// The member is dropped: its processes end, and so does every transfer from it or to it.
-    Silence,
-    /// Ends when a dropped member answers, and takes part again.
-    Revive,
-    /// Undoes every `Join`, `Leave`, `Radio`, `Configure` and `Degrade` made in this op's test.
-    Undo,
-    /// `Undo`, and ends every process that this op's test left running.
-    EndTest,
-    /// Answers with [`Answer::Text`]: what the machine keeps for the conductor from run to run. `Some` replaces it first.
-    Memo(Option<String>),
-    /// A rehearsed fault: the machine vanishes from the network, control included, until `Revive`. Only models
-    /// get it, and they never answer it.
+/// What only a model is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModelOp {
+    /// A `sleep` in a `model` body, or a fitted time: work that depends on the machine's speed.
+    Work(Nanos),
+    /// A rehearsed fault: the machine vanishes from the network, control included, until `Revive`. It has no answer.
     Unplug,
 }
 
 impl Op {
-    /// Whether an [`Event::Transferred`](crate::Event::Transferred) follows.
     pub fn is_traffic(&self) -> bool {
-        matches!(self, Self::Send { .. } | Self::Fetch { .. } | Self::Stream { .. } | Self::Multicast { .. })
+        matches!(self, Self::Traffic(_))
+    }
+
+    /// How long its own arguments say that it may take.
+    pub fn stated_time(&self) -> Nanos {
+        match *self {
+            Self::Model(ModelOp::Work(time)) | Self::Lifecycle(Lifecycle::Reboot { wait: time, .. }) => time,
+            Self::Traffic(ref traffic) => traffic.load.datagrams().map_or(Nanos::ZERO, Datagrams::duration),
+            _ => Nanos::ZERO,
+        }
+    }
+
+    /// How long it may cut the member off from the conductor.
+    pub fn silence(&self) -> Option<Nanos> {
+        match *self {
+            Self::Change { ref change, duration } => duration.filter(|_| change.cuts()),
+            Self::Lifecycle(Lifecycle::Reboot { wait, .. }) => Some(wait),
+            _ => None,
+        }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Process {
-    /// A program, or with `shell` a script for the machine's shell.
-    pub program: String,
-    pub shell: bool,
-    pub args: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub cwd: Option<String>,
-    pub stdin: Option<String>,
-    pub user: Option<String>,
-    /// What a model gives as its standard output.
-    pub assume: Option<String>,
+macro_rules! families {
+    ($($variant:ident($family:ty)),*) => {
+        $(impl From<$family> for Op {
+            fn from(op: $family) -> Self {
+                Self::$variant(op)
+            }
+        })*
+    };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Datagrams {
-    /// Payload bits a second, for each peer of a stream. `None` is `max`.
-    pub rate: Option<BitRate>,
-    pub extent: Extent,
-    pub payload: Bytes,
-    pub gaps: Gaps,
-}
+families!(Process(ProcessOp), File(FileOp), Traffic(Traffic), Lifecycle(Lifecycle), Model(ModelOp));
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Extent {
-    Duration(Nanos),
-    /// Ends when the last datagram, which may be short, has been sent.
-    Size(Bytes),
-}
-
-words! {
-    pub enum Gaps {
-        Even = "even",
-        Poisson = "poisson",
+impl From<Change> for Op {
+    fn from(change: Change) -> Self {
+        Self::Change { change, duration: None }
     }
-}
-
-/// Applies to each direction of a component's link.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Impairment {
-    pub loss: f64,
-    pub rate: Option<BitRate>,
-    pub delay: Nanos,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    /// An error is a local failure, and says why in words that do not repeat the member's name.
-    pub result: Result<Answer, String>,
-    /// Whether it only pretended: a model's `exec`, or a radio operation under `--local`.
-    pub assumed: bool,
-    /// When the machine itself began it, on the conductor's clock, where that is later than it was asked to.
-    pub began: Option<Nanos>,
-}
-
-impl Outcome {
-    pub const DONE: Self = Self::ok(Answer::Nothing);
-
-    pub const fn ok(answer: Answer) -> Self {
-        Self { result: Ok(answer), assumed: false, began: None }
-    }
-
-    pub const fn assumed(answer: Answer) -> Self {
-        Self { result: Ok(answer), assumed: true, began: None }
-    }
-
-    pub fn failed(why: impl Into<String>) -> Self {
-        Self { result: Err(why.into()), assumed: false, began: None }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Answer {
-    Nothing,
-    Flag(bool),
-    Output(Box<Output>),
-    Text(String),
-}
-
-/// How a process ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Output {
-    pub code: Option<i32>,
-    pub signal: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
 }

@@ -7,7 +7,7 @@ use downbeat_conductor::Conductor;
 use downbeat_core::Nanos;
 use downbeat_core::record::{Incident, Level, Place, Record, kinds};
 use downbeat_live::Live;
-use downbeat_operations::{Command, Event, Op};
+use downbeat_operations::{Command, Event, FileOp, Op};
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Run};
 
@@ -54,7 +54,9 @@ pub async fn drive(
         conductor.take_commands(&mut commands);
         let has_asked = !commands.is_empty();
         for command in commands.drain(..) {
-            if let (Some(copying), Command::Perform { op: Op::Copy { from, .. }, .. }) = (copying, &command) {
+            if let (Some(copying), Command::Perform { op: Op::File(FileOp::Copy { from, .. }), .. }) =
+                (copying, &command)
+            {
                 copying(from);
             }
             stage.command(command);

@@ -102,7 +102,7 @@ impl Play<'_> {
 mod tests {
     use downbeat_core::{Lab, OpId, TestId};
     use downbeat_model::{Input, Model};
-    use downbeat_operations::Op;
+    use downbeat_operations::{Lifecycle, Op};
     use downbeat_stage::Backend;
 
     use super::*;
@@ -125,7 +125,7 @@ mod tests {
         type Input = Input;
 
         fn perform(&mut self, id: OpId, test: TestId, op: Op) {
-            assert!(op != Op::Ping, "a planted bug");
+            assert!(op != Lifecycle::Ping.into(), "a planted bug");
             self.0.perform(id, test, op);
         }
 

@@ -7,19 +7,13 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use downbeat_core::record::{Ending, Latency, Transfer};
-use downbeat_core::{Bytes, Nanos, TestId};
-use downbeat_operations::Datagrams;
+use downbeat_core::{Nanos, TestId};
+use downbeat_operations::Load;
 use downbeat_protocol::{Piece, Tally, Task};
 use downbeat_proxy::{Job, Session, SharedTally};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-
-#[derive(Clone, Copy)]
-pub enum Load {
-    Bytes(Bytes),
-    Datagrams(Datagrams),
-}
 
 pub struct Tie {
     pub session: Rc<Session>,
@@ -67,10 +61,12 @@ impl Tie {
         let mut work =
             Work { tie: self, token: downbeat_protocol::random(), job: None, tally, count: Count::default() };
         let result = match load {
-            Load::Bytes(size) => cancel.run_until_cancelled(work.connect(size)).await,
-            Load::Datagrams(datagrams) if real_sends => cancel.run_until_cancelled(work.take(datagrams)).await,
+            Load::Send(size) | Load::Fetch(size) => cancel.run_until_cancelled(work.connect(size)).await,
+            Load::Stream(datagrams) | Load::Multicast(datagrams) if real_sends => {
+                cancel.run_until_cancelled(work.take(datagrams)).await
+            }
             // The model stops these itself, and what it had delivered by then must still arrive.
-            Load::Datagrams(datagrams) => Some(work.give(datagrams).await),
+            Load::Stream(datagrams) | Load::Multicast(datagrams) => Some(work.give(datagrams).await),
         };
         let end = session.run.epoch.now();
         if let Some(job) = &mut work.job {
@@ -116,10 +112,10 @@ impl Tied {
                     Latency { p50, p95, p99, max }
                 });
             }
-            Load::Bytes(_) => {
+            Load::Send(_) | Load::Fetch(_) => {
                 (row.bytes_sent, row.packets_sent, row.bytes_received) = (bytes, packets, Some(self.stand_in.bytes));
             }
-            Load::Datagrams(datagrams) => {
+            Load::Stream(datagrams) | Load::Multicast(datagrams) => {
                 // Of what reached the stand-in, the same share arrives as of what the model sent. A model that set
                 // the pace, or stopped early, had no room for more than it sent.
                 let is_limit = datagrams.rate.is_none() || row.outcome != Ending::Ok;
@@ -132,11 +128,12 @@ impl Tied {
                 (row.bytes_sent, row.packets_sent) = (bytes, packets);
             }
         }
-        if matches!(self.load, Load::Bytes(_)) {
+        if self.load.datagrams().is_none() {
             row.end = row.end.max(self.end);
         }
         if row.outcome == Ending::Ok && (self.cancelled || self.failure.is_some()) {
             row.outcome = if self.cancelled { Ending::Cancelled } else { Ending::Error };
         }
+        row.bytes_asked = self.load.asked(row);
     }
 }

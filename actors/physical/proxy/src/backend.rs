@@ -6,14 +6,13 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::rc::Rc;
 
 use downbeat_core::{OpId, TestId};
-use downbeat_operations::{Event, Op, Outcome};
+use downbeat_operations::{Event, Lifecycle, Op, Outcome};
 use downbeat_stage::Backend;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::fleet::Fleet;
 use crate::session::Session;
-use crate::stand_in::Pretence;
 use crate::{ops, traffic};
 
 pub enum Input {
@@ -28,7 +27,6 @@ pub struct Proxy {
     fleet: Rc<Fleet>,
     session: Rc<Session>,
     pending: HashMap<OpId, Pending>,
-    pretence: Pretence,
 }
 
 struct Pending {
@@ -53,7 +51,7 @@ impl Call {
 
 impl Proxy {
     pub fn new(fleet: &Rc<Fleet>, session: &Rc<Session>) -> Self {
-        Self { fleet: fleet.clone(), session: session.clone(), pending: HashMap::new(), pretence: Pretence::default() }
+        Self { fleet: fleet.clone(), session: session.clone(), pending: HashMap::new() }
     }
 }
 
@@ -72,16 +70,12 @@ impl Backend for Proxy {
 
     fn perform(&mut self, id: OpId, test: TestId, op: Op) {
         let Self { fleet, session, .. } = self;
-        let component = fleet.run.lab.components.get(session.id.index()).filter(|_| fleet.is_local());
-        if let Some(outcome) = component.and_then(|component| self.pretence.network(component, test, &op)) {
-            return fleet.run.outbox.push(Event::Finished { id, outcome });
-        }
         let cancel = CancellationToken::new();
-        let outlives_loss = matches!(op, Op::Revive | Op::Silence);
+        let outlives_loss = matches!(op, Op::Lifecycle(Lifecycle::Revive | Lifecycle::Silence));
         self.pending.insert(id, Pending { cancel: cancel.clone(), outlives_loss });
         let call = Call { fleet: fleet.clone(), session: session.clone(), id, test, cancel };
-        if op.is_traffic() {
-            spawn(session, traffic::perform(call, op));
+        if let Op::Traffic(traffic) = op {
+            spawn(session, traffic::perform(call, traffic));
         } else {
             spawn(session, async move {
                 if let Some(outcome) = call.cancel.run_until_cancelled(ops::perform(&call, op)).await {

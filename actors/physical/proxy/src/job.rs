@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use downbeat_core::{Nanos, TestId};
-use downbeat_operations::{Answer, Outcome};
+use downbeat_operations::{Answer, Failure, Outcome};
 use downbeat_protocol::files::Pipe;
 use downbeat_protocol::{FilePiece, JobId, MAX_FRAME, Piece, Request, Tally, Task};
 use tokio::sync::mpsc::{self, Receiver, Sender};
@@ -95,7 +95,7 @@ impl Job {
     }
 
     pub async fn outcome(mut self) -> Outcome {
-        Outcome { result: self.end().await, assumed: false, began: self.began }
+        Outcome { result: self.end().await.map_err(Failure::Machine), assumed: false, began: self.began }
     }
 }
 

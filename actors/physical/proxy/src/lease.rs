@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+use downbeat_core::text::some_of;
 use downbeat_core::{Nanos, TestId};
 use downbeat_protocol::{Connection, Holder, Task};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
+use crate::Error;
 use crate::job::Job;
 use crate::session::{Refusal, Session};
-use crate::{Error, some_of};
 
 const RETRY: Duration = Duration::from_secs(1);
 const RELEASE: Duration = Duration::from_secs(10);
@@ -100,8 +101,7 @@ fn check_reached(
 }
 
 fn describe(busy: &Busy) -> String {
-    let each =
-        busy.values().map(|(holder, names)| format!("{} held by {}", some_of(names.iter().copied()), who(holder)));
+    let each = busy.values().map(|(holder, names)| format!("{} held by {}", some_of(names, 5), who(holder)));
     format!("the lab is busy: {}", each.collect::<Vec<_>>().join("; "))
 }
 

@@ -43,11 +43,3 @@ impl From<downbeat_protocol::keys::Error> for Error {
         Self::Input(error.to_string())
     }
 }
-
-/// The first few of `names`, for a message.
-fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 5;
-    let more = names.len().saturating_sub(SHOWN);
-    let shown = names.take(SHOWN).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
-}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use downbeat_core::ComponentId;
-use downbeat_operations::{Answer, Op, Outcome, Process};
+use downbeat_operations::{Answer, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
 use downbeat_protocol::files::{self, Clash};
 use downbeat_protocol::{Change, Piece, Task};
 use tokio::time::timeout;
@@ -20,41 +20,46 @@ pub async fn perform(call: &Call, op: Op) -> Outcome {
     attempt(call, op).await.unwrap_or_else(Outcome::failed)
 }
 
-async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, String> {
+async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, Failure> {
     let Call { session, fleet, .. } = call;
     if session.id == ComponentId::CONDUCTOR {
-        match &mut op {
-            Op::Exec(process) | Op::Start(process) => wake_conductors_agent(call, process).await?,
-            _ if session.grant.borrow().is_none() => return Ok(Outcome::DONE),
-            _ => {}
+        match if let Op::Process(op) = &mut op { op.launches() } else { None } {
+            Some(process) => wake_conductors_agent(call, process).await?,
+            None if session.grant.borrow().is_none() => return Ok(Outcome::DONE),
+            None => {}
         }
     }
     let begin = |task| Job::begin(session, call.test, task);
-    let change = |change, duration| Task::Change { change, duration };
     let task = match op {
-        Op::Ping => Task::Ping,
-        Op::Exec(process) => return exec(begin(Task::Exec(process))).await,
-        Op::Start(process) => Task::Start(call.id, process),
-        Op::Stop(handle) => Task::Stop(handle),
-        Op::Running(handle) => Task::Running(handle),
-        Op::Copy { from, to, .. } => return Box::pin(copy(call, from, to)).await,
-        Op::Collect { pattern, into, .. } => {
-            return Box::pin(collect(begin(Task::Gather { pattern }), &fleet.run.folder.join(into))).await;
+        Op::Process(ProcessOp::Exec(process)) => return Ok(exec(begin(Task::Exec(process))).await?),
+        Op::Process(ProcessOp::Start(process)) => Task::Start(call.id, process),
+        Op::Process(ProcessOp::Stop(handle)) => Task::Stop(handle),
+        Op::Process(ProcessOp::Running(handle)) => Task::Running(handle),
+        Op::File(FileOp::Copy { from, to, .. }) => return Ok(Box::pin(copy(call, from, to)).await?),
+        Op::File(FileOp::Collect { pattern, into, .. }) => {
+            return Ok(Box::pin(collect(begin(Task::Gather { pattern }), &fleet.run.folder.join(into))).await?);
         }
-        Op::Reboot { wait, redeploy } => return Box::pin(reboot::reboot(call, wait, redeploy)).await,
-        Op::Join(access_point) => change(Change::Join(bssid(call, access_point).await?), None),
-        Op::Leave { duration } => change(Change::Leave, duration),
-        Op::Radio { on, duration } => {
-            fleet.warn_the_air().await;
-            change(Change::Radio(on), duration)
+        Op::File(FileOp::Memo(text)) => Task::Memo(text),
+        Op::Change { change, duration } => {
+            let change = match change {
+                downbeat_operations::Change::Join(access_point) => Change::Join(bssid(call, access_point).await?),
+                downbeat_operations::Change::Leave => Change::Leave,
+                downbeat_operations::Change::Radio(on) => {
+                    fleet.warn_the_air().await;
+                    Change::Radio(on)
+                }
+                downbeat_operations::Change::Configure(settings) => Change::Configure(settings),
+                downbeat_operations::Change::Degrade(impairment) => Change::Degrade(impairment),
+            };
+            Task::Change { change, duration }
         }
-        Op::Configure(settings) => change(Change::Configure(settings), None),
-        Op::Degrade { impairment, duration } => change(Change::Degrade(Some(impairment)), duration),
-        Op::Restore => change(Change::Degrade(None), None),
-        Op::Memo(text) => Task::Memo(text),
-        Op::Undo => Task::Undo,
-        Op::EndTest => Task::EndTest,
-        Op::Silence => {
+        Op::Lifecycle(Lifecycle::Ping) => Task::Ping,
+        Op::Lifecycle(Lifecycle::Reboot { wait, redeploy }) => {
+            return Box::pin(reboot::reboot(call, wait, redeploy)).await;
+        }
+        Op::Lifecycle(Lifecycle::Undo) => Task::Undo,
+        Op::Lifecycle(Lifecycle::EndTest | Lifecycle::EndRun) => Task::EndTest,
+        Op::Lifecycle(Lifecycle::Silence) => {
             tokio::select! {
                 biased;
                 // Its agent silences itself, and what was queued for it must never run.
@@ -63,14 +68,14 @@ async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, String> {
             }
             return Ok(Outcome::DONE);
         }
-        Op::Revive => loop {
+        Op::Lifecycle(Lifecycle::Revive) => loop {
             session.until_answering(true).await;
             if begin(Task::Ping).end().await.is_ok() {
                 return Ok(Outcome::DONE);
             }
         },
-        Op::Work(_) | Op::Unplug => unreachable!("only models get {op:?}"),
-        Op::Send { .. } | Op::Fetch { .. } | Op::Stream { .. } | Op::Multicast { .. } => unreachable!("it is traffic"),
+        Op::Model(_) => unreachable!("only models get {op:?}"),
+        Op::Traffic(_) => unreachable!("traffic has a task of its own"),
     };
     Ok(begin(task).outcome().await)
 }

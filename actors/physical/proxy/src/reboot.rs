@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use downbeat_core::Nanos;
-use downbeat_operations::Outcome;
+use downbeat_operations::{Answer, Failure, Outcome};
 use downbeat_protocol::Task;
 use tokio::time::{sleep, timeout};
 
@@ -29,7 +29,7 @@ impl Drop for Excused {
     }
 }
 
-pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome, String> {
+pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome, Failure> {
     let Call { session, fleet, .. } = call;
     if session.claim.gear {
         return Err("it has no agent of its own to reboot it; write an action that does".into());
@@ -50,7 +50,7 @@ pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome,
         let mut job = Job::begin(session, call.test, Task::Reboot);
         tokio::select! {
             // An agent that goes down before it can answer has done as it was asked.
-            ended = job.end() => drop(ended.or_else(|why| job.began.map_or(Ok(downbeat_operations::Answer::Nothing), |_| Err(why)))?),
+            ended = job.end() => drop(ended.or_else(|why| job.began.map_or(Ok(Answer::Nothing), |_| Err(why)))?),
             () = session.until_answering(false) => {}
         }
         if let Some((deployer, target)) = deployer.zip(Target::of(&fleet.run.lab, session.id)) {
@@ -67,8 +67,8 @@ pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome,
         Ok(Outcome { began: job.began, ..Outcome::DONE })
     };
     timeout(wait.to_std(), back).await.unwrap_or_else(|_| match obstacle {
-        Some(why) => Err(format!("its agent could not be installed again within {wait}: {why}")),
-        None if session.is_answering() => Err(format!("it had not rebooted after {wait}")),
-        None => Err(format!("it was not back after {wait}")),
+        Some(why) => Err(format!("its agent could not be installed again within {wait}: {why}").into()),
+        None if session.is_answering() => Err(format!("it had not rebooted after {wait}").into()),
+        None => Err(Failure::NotBack(wait)),
     })
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use downbeat_core::text::some_of;
 use downbeat_core::{ComponentId, Kind, Lab, Nanos};
 use downbeat_operations::{Command, Event, Presence};
 use downbeat_platform::StopSignals;
@@ -22,7 +23,7 @@ use crate::fleet::{Fleet, Run};
 use crate::local::{Emulator, Nursery};
 use crate::session::Session;
 use crate::stand_in::StandIn;
-use crate::{Error, keeper, lease, some_of};
+use crate::{Error, keeper, lease};
 
 pub struct Options<'a> {
     pub lab: &'a Lab,
@@ -46,15 +47,11 @@ pub enum Venue<'a> {
     },
 }
 
-enum Actor {
-    Proxy(Component<Proxy>),
-    StandIn(Component<StandIn>),
-}
-
 pub struct RealStage {
     fleet: Rc<Fleet>,
     presence: Vec<Presence>,
-    actors: BTreeMap<ComponentId, Actor>,
+    actors: BTreeMap<ComponentId, Component<Proxy>>,
+    stand_in: Option<StandIn>,
     conductor: Rc<Session>,
     nursery: Rc<Nursery>,
     closed: CancellationToken,
@@ -100,6 +97,7 @@ impl RealStage {
                 .map(|it| if it.machine.modelled { Presence::Simulated } else { absent.clone() })
                 .collect(),
             actors: BTreeMap::new(),
+            stand_in: deployer.is_none().then(|| StandIn::new(lab, seed)),
             conductor: Session::new(&run, ComponentId::CONDUCTOR, Endpoint::Local(nursery.agent())),
             fleet: Rc::new(Fleet { run, sessions, ledgers: RefCell::default(), deployer }),
             closed: CancellationToken::new(),
@@ -138,7 +136,7 @@ impl RealStage {
         for session in sessions.iter().chain([&self.conductor]) {
             let actor = Component::start(session.id, Proxy::new(&self.fleet, session), &self.fleet.run.outbox);
             session.actor.replace(Some(actor.clone()));
-            self.actors.insert(session.id, Actor::Proxy(actor));
+            self.actors.insert(session.id, actor);
         }
         let refusals = join_all(reached.iter().map(async |session| {
             session.apply_stated().await.map_err(|why| Error::Lab(format!("{}: {why}", session.name())))
@@ -148,9 +146,6 @@ impl RealStage {
 
     fn start(&mut self) -> Result<(), Error> {
         let run = &self.fleet.run;
-        for id in run.lab.ids().filter(|id| self.presence[id.index()] == Presence::Assumed) {
-            self.actors.insert(id, Actor::StandIn(Component::start(id, StandIn::new(run, id), &run.outbox)));
-        }
         let mut signals = StopSignals::catch().map_err(|why| Error::Lab(format!("cannot catch Ctrl-C: {why}")))?;
         let outbox = run.outbox.clone();
         tokio::task::spawn_local(self.closed.clone().run_until_cancelled_owned(async move {
@@ -181,7 +176,7 @@ fn remote_endpoints(lab: &Lab, deployer: &Deployer) -> Result<Vec<(ComponentId, 
     let bare = lab.ids().filter(|&id| is_machine(lab, id) && agent_of(lab, id).is_none());
     let bare: Vec<_> = bare.map(|id| &*lab[id].name).collect();
     if !bare.is_empty() {
-        let names = some_of(bare.into_iter());
+        let names = some_of(bare, 5);
         return Err(Error::Input(format!(
             "the lab gives no `agent` for {names}; a real run needs one on every laptop and server, --mixed \
              simulates those without, and --local starts its own"
@@ -205,15 +200,17 @@ impl Stage for RealStage {
     }
 
     fn command(&mut self, command: Command) {
+        let command = match (&mut self.stand_in, &command) {
+            (Some(stand_in), Command::Perform { component, .. } | Command::Cancel { component, .. }) => {
+                let has_agent = self.actors.contains_key(component);
+                let Some(left) = stand_in.command(self.fleet.run.epoch.now(), command, has_agent) else { return };
+                left
+            }
+            _ => command,
+        };
         match command {
-            Command::Perform { component, id, test, op } => match &self.actors[&component] {
-                Actor::Proxy(actor) => actor.perform(id, test, op),
-                Actor::StandIn(actor) => actor.perform(id, test, op),
-            },
-            Command::Cancel { component, id } => match &self.actors[&component] {
-                Actor::Proxy(actor) => actor.cancel(id),
-                Actor::StandIn(actor) => actor.cancel(id),
-            },
+            Command::Perform { component, id, test, op } => self.actors[&component].perform(id, test, op),
+            Command::Cancel { component, id } => self.actors[&component].cancel(id),
             Command::ExpectSilence { component, until } => {
                 self.fleet.sessions.get(&component).map(|session| session.send(&Request::ExpectSilence(until)));
             }
@@ -230,12 +227,17 @@ impl Stage for RealStage {
     }
 
     async fn wait(&mut self, until: Nanos, events: &mut Vec<Event>) {
-        let (outbox, left) = (&self.fleet.run.outbox, until - self.now());
+        let due = self.stand_in.as_ref().map_or(Nanos::NEVER, StandIn::next_due);
+        let (outbox, left) = (&self.fleet.run.outbox, until.min(due) - self.now());
         if left <= Nanos::ZERO || !outbox.is_empty() {
             // A score that never waits must not keep the links from being served.
             tokio::task::yield_now().await;
         } else {
             let _ = tokio::time::timeout(left.to_std(), outbox.filled()).await;
+        }
+        let epoch = &self.fleet.run.epoch;
+        if let Some(stand_in) = self.stand_in.as_mut().filter(|_| due <= epoch.now()) {
+            stand_in.catch_up(|| epoch.now(), events).await;
         }
         outbox.drain_into(events);
     }

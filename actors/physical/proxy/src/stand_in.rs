@@ -1,111 +1,72 @@
-//! Under `--local`: gear that is not there, and changes to the network that are never made.
+//! Under `--local`, the models of gear that is not there, and of changes to the network that are never made.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
-use downbeat_core::lab::{Attachment, Component};
-use downbeat_core::radio::{Impossible, Settings};
-use downbeat_core::{ComponentId, OpId, TestId};
-use downbeat_operations::{Answer, Event, Op, Outcome, Output};
-use downbeat_stage::Backend;
+use downbeat_core::lab::Control;
+use downbeat_core::{ComponentId, Lab, Nanos, OpId};
+use downbeat_model::{Follower, Simulation};
+use downbeat_operations::{Command, Event, Lifecycle, Op, Outcome};
 
-use crate::fleet::Run;
-
-/// Remembers the settings that were assumed, so that impossible ones still fail.
-#[derive(Default)]
-pub struct Pretence(Vec<(TestId, Settings)>);
-
-impl Pretence {
-    /// The outcome of `op`, if it is one that would change the network.
-    pub fn network(&mut self, component: &Component, test: TestId, op: &Op) -> Option<Outcome> {
-        match op {
-            Op::Configure(settings) => {
-                self.0.push((test, **settings));
-                if let Err(Impossible { why, .. }) = self.check(component) {
-                    self.0.pop();
-                    return Some(Outcome::failed(why));
-                }
-            }
-            Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Degrade { .. } | Op::Restore => {}
-            Op::Undo | Op::EndTest => {
-                self.0.retain(|(its, _)| *its != test);
-                return None;
-            }
-            _ => return None,
-        }
-        Some(Outcome::assumed(Answer::Nothing))
-    }
-
-    fn check(&self, component: &Component) -> Result<(), Impossible> {
-        let Some(mut radio) = component.radio().copied() else { return Ok(()) };
-        let mut cell = if let Attachment::AccessPoint { cell, .. } = component.attachment { Some(cell) } else { None };
-        for (_, settings) in &self.0 {
-            radio = radio.configured(settings)?;
-            cell = cell.map(|cell| cell.configured(radio.standard, settings)).transpose()?;
-        }
-        Ok(())
-    }
-}
-
-/// Stands behind an access point or a switch, and assumes whatever it is asked.
+/// A simulation of the whole lab, of which the conductor hears only the answers, each marked as assumed.
 pub struct StandIn {
-    run: Rc<Run>,
-    id: ComponentId,
-    pretence: Pretence,
-    started: HashMap<OpId, (TestId, Output)>,
+    model: Follower,
+    /// The ops that are the model's alone to answer.
+    asked: HashSet<OpId>,
+    /// The real machines whose network it has changed.
+    changed: BTreeSet<ComponentId>,
 }
 
 impl StandIn {
-    pub fn new(run: &Rc<Run>, id: ComponentId) -> Self {
-        Self { run: run.clone(), id, pretence: Pretence::default(), started: HashMap::new() }
+    pub fn new(lab: &Lab, seed: u64) -> Self {
+        const NO_SAMPLES: Nanos = Nanos::secs(365 * 86_400);
+        let mut lab = lab.clone();
+        lab.components.iter_mut().for_each(|component| component.control = Control::Wired);
+        let model = Follower::new(Simulation::new(Arc::new(lab), seed, NO_SAMPLES));
+        Self { model, asked: HashSet::new(), changed: BTreeSet::new() }
     }
-}
 
-impl Backend for StandIn {
-    type Input = ();
-
-    fn perform(&mut self, id: OpId, test: TestId, op: Op) {
-        let (outbox, component) = (self.run.outbox.clone(), &self.run.lab[self.id]);
-        if op.is_traffic() {
-            outbox.push(Event::Transferred { id, transfers: Vec::new() });
+    /// Takes its part of a command, and gives back what is left for the component's agent, if it has one.
+    pub fn command(&mut self, now: Nanos, command: Command, has_agent: bool) -> Option<Command> {
+        match command {
+            Command::Perform { component, id, ref op, .. } if !has_agent || matches!(op, Op::Change { .. }) => {
+                self.asked.insert(id);
+                self.changed.extend(has_agent.then_some(component));
+                self.model.command(now, command);
+                None
+            }
+            Command::Perform { component, id, test, ref op } if self.changed.contains(&component) => {
+                let op = match *op {
+                    Op::Lifecycle(op) if op.is_cleanup() => op,
+                    Op::Lifecycle(Lifecycle::Reboot { .. }) => Lifecycle::EndRun,
+                    _ => return Some(command),
+                };
+                self.model.command(now, Command::Perform { component, id, test, op: op.into() });
+                Some(command)
+            }
+            Command::Cancel { id, .. } if self.asked.remove(&id) || !has_agent => {
+                self.model.command(now, command);
+                None
+            }
+            _ => Some(command),
         }
-        let assumed =
-            |stdout: Option<String>| Output { code: Some(0), stdout: stdout.unwrap_or_default(), ..Output::default() };
-        let outcome = match (self.pretence.network(component, test, &op), op) {
-            (Some(outcome), _) => outcome,
-            (_, Op::Work(time)) => {
-                let work = tokio::time::sleep(time.scaled(1.0 / component.speed).to_std());
-                tokio::task::spawn_local(async move {
-                    work.await;
-                    outbox.push(Event::Finished { id, outcome: Outcome::DONE });
-                });
-                return;
-            }
-            (_, Op::Exec(process)) => Outcome::assumed(Answer::Output(Box::new(assumed(process.assume)))),
-            (_, Op::Start(process)) => {
-                self.started.insert(id, (test, assumed(process.assume)));
-                Outcome::assumed(Answer::Nothing)
-            }
-            (_, Op::Running(handle)) => Outcome::assumed(Answer::Flag(self.started.contains_key(&handle))),
-            (_, Op::Stop(handle)) => {
-                Outcome::assumed(Answer::Output(Box::new(self.started.remove(&handle).unwrap_or_default().1)))
-            }
-            (_, op @ (Op::Silence | Op::EndTest)) => {
-                self.started.retain(|_, (its, _)| op == Op::EndTest && *its != test);
-                Outcome::DONE
-            }
-            (_, Op::Revive | Op::Undo) => Outcome::DONE,
-            _ => Outcome::assumed(Answer::Nothing),
-        };
-        outbox.push(Event::Finished { id, outcome });
     }
 
-    /// The conductor ignores the late end of a `Work`.
-    fn cancel(&mut self, _: OpId) {}
+    /// When it next wants [`Self::catch_up`].
+    pub fn next_due(&self) -> Nanos {
+        if self.model.is_idle() { Nanos::NEVER } else { self.model.next_due() }
+    }
 
-    fn receive(&mut self, (): ()) {}
-
-    fn recover(&mut self) {
-        self.started.clear();
+    /// Dropping this loses nothing.
+    pub async fn catch_up(&mut self, clock: impl Fn() -> Nanos, events: &mut Vec<Event>) {
+        self.model.catch_up(clock).await;
+        events.extend(self.model.events.drain(..).filter_map(|event| match event {
+            Event::Finished { id, outcome } if self.asked.remove(&id) => {
+                Some(Event::Finished { id, outcome: Outcome { assumed: true, ..outcome } })
+            }
+            Event::Transferred { id, .. } => Some(Event::Transferred { id, transfers: Vec::new() }),
+            Event::Panicked { .. } => Some(event),
+            _ => None,
+        }));
     }
 }

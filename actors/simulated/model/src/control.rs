@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use downbeat_core::lab::{Component, Control};
 use downbeat_core::{ComponentId, Nanos, OpId, TestId};
 use downbeat_net::Direction;
-use downbeat_operations::{Event, Op, Outcome};
+use downbeat_operations::{Event, Lifecycle, Op, Outcome};
 
+use crate::machine::needs_no_machine;
 use crate::timers::Alarm;
 use crate::world::{Mail, World};
 
@@ -63,9 +64,8 @@ impl World {
     }
 
     pub fn perform(&mut self, component: ComponentId, id: OpId, test: TestId, op: Op) {
-        // These need no path, since an agent that loses its conductor cleans up by itself.
-        let is_cleanup = matches!(op, Op::Silence | Op::Revive | Op::Undo | Op::EndTest | Op::Unplug);
-        if op == Op::Silence {
+        let is_cleanup = needs_no_machine(&op) || op == Lifecycle::Revive.into();
+        if op == Lifecycle::Silence.into() {
             self.withdraw(component, |letter| matches!(letter, Letter::Perform(..)));
         }
         if is_cleanup || self.is_direct(component) {

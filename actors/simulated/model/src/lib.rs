@@ -2,17 +2,17 @@
 //!
 //! A model never runs a command or touches a file. Whatever it only pretends to do is marked as assumed.
 
-mod access_point;
+mod adapter;
 mod control;
 mod file_port;
-mod laptop;
-mod link;
+mod follower;
 mod machine;
 mod model;
+mod processes;
 mod simulation;
 mod timers;
-mod wired;
 mod world;
 
+pub use follower::Follower;
 pub use model::{Input, Model};
 pub use simulation::Simulation;

@@ -1,22 +1,19 @@
-//! What every simulated component does: work, pretended processes, files, traffic and reboots.
+//! What every simulated component does with each family of operations.
 
 use downbeat_core::lab::Component;
 use downbeat_core::random::Stream;
 use downbeat_core::{Bytes, ComponentId, Nanos, OpId, TestId};
-use downbeat_net::{Direction, Load, Transition};
-use downbeat_operations::{Answer, Op, Outcome, Output};
+use downbeat_net::{Direction, Transition};
+use downbeat_operations::{Answer, Change, Failure, FileOp, Lifecycle, ModelOp, Op, Outcome};
 
-use crate::link::{Change, Link};
+use crate::adapter::Adapter;
 use crate::model::Happening;
+use crate::processes::{COMMAND, Processes, ROUND_TRIP, Takes};
 use crate::timers::TimerId;
 use crate::world::World;
 
-/// Nominal times, all guesses: a round trip on wired control, a command, starting or ending a process, and a reboot.
-const ROUND_TRIP: Nanos = Nanos::micros(200);
-const COMMAND: Nanos = Nanos::millis(10);
-const SIGNAL: Nanos = Nanos::millis(1);
+/// A guess.
 const REBOOT: Nanos = Nanos::secs(45);
-const SIGTERM: i32 = 15;
 
 /// What an op that is under way waits for.
 enum Wait {
@@ -26,20 +23,14 @@ enum Wait {
     Joining,
 }
 
-struct Process {
-    handle: OpId,
-    test: TestId,
-    stdout: String,
-}
-
 pub struct Machine {
     pub id: ComponentId,
-    pub link: Link,
+    pub adapter: Adapter,
     speed: f64,
     failure_rate: f64,
     random: Stream,
     waits: Vec<(OpId, Wait)>,
-    processes: Vec<Process>,
+    processes: Processes,
     /// While it reboots, the ops that have come meanwhile.
     held: Option<Vec<(OpId, TestId, Op)>>,
     unplugged: bool,
@@ -51,12 +42,12 @@ impl Machine {
     pub fn new(id: ComponentId, component: Option<&Component>, seed: u64) -> Self {
         Self {
             id,
-            link: Link::new(id),
+            adapter: Adapter::new(id, component),
             speed: component.map_or(1.0, |component| component.speed),
             failure_rate: component.map_or(0.0, |component| component.failure_rate),
             random: Stream::new(seed, component.map_or("conductor", |component| &component.name), "failures"),
             waits: Vec::new(),
-            processes: Vec::new(),
+            processes: Processes::default(),
             held: None,
             unplugged: false,
             memo: String::new(),
@@ -64,80 +55,72 @@ impl Machine {
     }
 
     pub fn perform(&mut self, world: &mut World, id: OpId, test: TestId, op: Op) {
+        if let Some(held) = self.held.as_mut().filter(|_| !needs_no_machine(&op)) {
+            return held.push((id, test, op));
+        }
         match op {
-            Op::Ping if world.paths[self.id.index()].in_band => world.finish(self.id, id, Outcome::DONE),
-            Op::Ping => self.answer_after(world, id, ROUND_TRIP, Outcome::DONE),
-            Op::Work(time) => {
-                let outcome = self.unless_it_fails(Outcome::DONE);
-                self.answer_after(
-                    world,
-                    id,
-                    if self.speed == 1.0 { time } else { time.scaled(1.0 / self.speed) },
-                    outcome,
-                );
-            }
-            Op::Exec(process) => {
-                let output = Output { code: Some(0), stdout: process.assume.unwrap_or_default(), ..Output::default() };
-                let outcome = self.unless_it_fails(Outcome::assumed(Answer::Output(Box::new(output))));
-                self.answer_after(world, id, COMMAND.scaled(1.0 / self.speed), outcome);
-            }
-            Op::Start(process) => {
-                self.processes.push(Process { handle: id, test, stdout: process.assume.unwrap_or_default() });
-                self.answer_after(world, id, SIGNAL, Outcome::assumed(Answer::Nothing));
-            }
-            Op::Stop(handle) => {
-                let process = self.processes.extract_if(.., |process| process.handle == handle).next();
-                let stdout = process.map(|process| process.stdout).unwrap_or_default();
-                let output = Output { signal: Some(SIGTERM), stdout, ..Output::default() };
-                self.answer_after(world, id, SIGNAL, Outcome::assumed(Answer::Output(Box::new(output))));
-            }
-            Op::Running(handle) => {
-                let running = self.processes.iter().any(|process| process.handle == handle);
-                self.answer_after(world, id, ROUND_TRIP, Outcome::assumed(Answer::Flag(running)));
-            }
-            Op::Copy { size, .. } => self.move_file(world, id, Direction::ToMember, size),
-            Op::Collect { size, .. } => self.move_file(world, id, Direction::ToConductor, size),
-            Op::Reboot { wait, .. } => self.reboot(world, id, wait),
-            Op::Send { to, size } => self.load(world, id, Load::Send { to: &to, size }),
-            Op::Fetch { from, size } => self.load(world, id, Load::Fetch { from: &from, size }),
-            Op::Stream { to, datagrams } => self.load(world, id, Load::Stream { to: &to, datagrams }),
-            Op::Multicast { to, datagrams } => self.load(world, id, Load::Multicast { to: &to, datagrams }),
-            Op::Degrade { impairment, duration } => {
-                self.link.change(world, id, test, Change::Impairment(Some(impairment)), duration);
-            }
-            Op::Restore => self.link.change(world, id, test, Change::Impairment(None), None),
-            Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Configure(_) => {
-                world.finish(self.id, id, Outcome::failed("it is not a wireless laptop"));
-            }
-            Op::Memo(replacement) => {
+            Op::Process(op) => match self.processes.perform(id, test, op) {
+                (Takes::Work(time), answer) => self.work(world, id, time, Outcome::assumed(answer)),
+                (Takes::Time(time), answer) => self.answer_after(world, id, time, Outcome::assumed(answer)),
+            },
+            Op::File(FileOp::Copy { size, .. }) => self.move_file(world, id, Direction::ToMember, size),
+            Op::File(FileOp::Collect { size, .. }) => self.move_file(world, id, Direction::ToConductor, size),
+            Op::File(FileOp::Memo(replacement)) => {
                 self.memo = replacement.unwrap_or(std::mem::take(&mut self.memo));
                 world.finish(self.id, id, Outcome::ok(Answer::Text(self.memo.clone())));
             }
-            Op::Silence => {
-                self.silence(world);
-                world.finish_at_once(id, Outcome::DONE);
+            Op::Traffic(traffic) => {
+                self.waits.push((id, Wait::Network));
+                world.network.start(self.id, id, &traffic);
             }
-            Op::Revive => {
-                self.plug(world, true);
-                world.finish(self.id, id, Outcome::DONE);
-            }
-            Op::Undo | Op::EndTest => {
-                self.processes.retain(|process| op == Op::Undo || process.test != test);
-                self.link.undo(world, test);
-                world.finish_at_once(id, Outcome::DONE);
-            }
-            Op::Unplug => {
+            Op::Change { change, duration } => self.change(world, id, test, change, duration),
+            Op::Lifecycle(op) => self.take_part(world, id, test, op),
+            Op::Model(ModelOp::Work(time)) => self.work(world, id, time, Outcome::DONE),
+            Op::Model(ModelOp::Unplug) => {
                 self.plug(world, false);
-                self.halt(world, Some("it was unplugged"));
+                self.halt(world, Some("it was unplugged".into()));
             }
         }
     }
 
-    fn unless_it_fails(&mut self, outcome: Outcome) -> Outcome {
-        if self.failure_rate > 0.0 && self.random.chance(self.failure_rate) {
-            return Outcome::failed(format!("failed at random, with a failure_rate of {}", self.failure_rate));
+    fn change(&mut self, world: &mut World, id: OpId, test: TestId, change: Change, duration: Option<Nanos>) {
+        if change.cuts() {
+            self.joined(world, &Err("it went off the air before it had joined".into()));
         }
-        outcome
+        let is_join = matches!(change, Change::Join(_));
+        match self.adapter.change(world, test, change, duration) {
+            Ok(false) => self.waits.push((id, Wait::Joining)),
+            Ok(true) if is_join => world.finish(self.id, id, Outcome::DONE),
+            Ok(true) => world.finish_at_once(id, Outcome::DONE),
+            Err(why) => world.finish(self.id, id, Outcome::failed(why)),
+        }
+    }
+
+    fn take_part(&mut self, world: &mut World, id: OpId, test: TestId, op: Lifecycle) {
+        match op {
+            Lifecycle::Ping if world.paths[self.id.index()].in_band => return world.finish(self.id, id, Outcome::DONE),
+            Lifecycle::Ping => return self.answer_after(world, id, ROUND_TRIP, Outcome::DONE),
+            Lifecycle::Reboot { wait, .. } => return self.reboot(world, id, wait),
+            Lifecycle::Revive => {
+                self.plug(world, true);
+                return world.finish(self.id, id, Outcome::DONE);
+            }
+            Lifecycle::Silence => self.silence(world),
+            Lifecycle::Undo => self.adapter.undo(world, Some(test)),
+            Lifecycle::EndTest | Lifecycle::EndRun => {
+                let test = (op == Lifecycle::EndTest).then_some(test);
+                self.processes.end(test);
+                self.adapter.undo(world, test);
+            }
+        }
+        world.finish_at_once(id, Outcome::DONE);
+    }
+
+    /// `time` is at speed 1.
+    fn work(&mut self, world: &mut World, id: OpId, time: Nanos, outcome: Outcome) {
+        let fails = self.failure_rate > 0.0 && self.random.chance(self.failure_rate);
+        let outcome = if fails { Outcome::failed(Failure::AtRandom(self.failure_rate)) } else { outcome };
+        self.answer_after(world, id, if self.speed == 1.0 { time } else { time.scaled(1.0 / self.speed) }, outcome);
     }
 
     fn answer_after(&mut self, world: &mut World, id: OpId, time: Nanos, outcome: Outcome) {
@@ -145,15 +128,13 @@ impl Machine {
         self.waits.push((id, Wait::Timer(timer, outcome)));
     }
 
-    fn load(&mut self, world: &mut World, id: OpId, load: Load) {
-        self.waits.push((id, Wait::Network));
-        world.network.start(self.id, id, load);
-    }
-
     fn move_file(&mut self, world: &mut World, id: OpId, direction: Direction, size: Option<Bytes>) {
         match size {
             None => self.answer_after(world, id, COMMAND, Outcome::assumed(Answer::Nothing)),
-            Some(size) if world.paths[self.id.index()].in_band => self.load(world, id, Load::File { direction, size }),
+            Some(size) if world.paths[self.id.index()].in_band => {
+                self.waits.push((id, Wait::Network));
+                world.network.start_file(self.id, id, direction, size);
+            }
             Some(size) => {
                 world.file_ports[direction as usize].start(world.network.now(), self.id, id, size);
                 self.waits.push((id, Wait::FilePort(direction)));
@@ -161,11 +142,7 @@ impl Machine {
         }
     }
 
-    pub fn await_joining(&mut self, id: OpId) {
-        self.waits.push((id, Wait::Joining));
-    }
-
-    pub fn joined(&mut self, world: &mut World, result: &Result<(), String>) {
+    pub fn joined(&mut self, world: &mut World, result: &Result<(), Failure>) {
         while let Some(&(id, _)) = self.waits.iter().find(|(_, wait)| matches!(wait, Wait::Joining)) {
             self.end(world, id, result.clone());
         }
@@ -176,7 +153,7 @@ impl Machine {
         Some(self.waits.remove(place).1)
     }
 
-    pub fn end(&mut self, world: &mut World, id: OpId, result: Result<(), String>) {
+    pub fn end(&mut self, world: &mut World, id: OpId, result: Result<(), Failure>) {
         let outcome = match (self.take_wait(id), result) {
             (None, _) => return,
             (Some(Wait::Timer(_, outcome)), _) => outcome,
@@ -187,7 +164,7 @@ impl Machine {
     }
 
     pub fn cancel(&mut self, world: &mut World, id: OpId) {
-        self.processes.retain(|process| process.handle != id);
+        self.processes.cancel(id);
         if let Some(held) = &mut self.held {
             held.extract_if(.., |(other, ..)| *other == id).for_each(|(id, _, op)| world.abandon(id, &op));
         }
@@ -200,12 +177,12 @@ impl Machine {
     }
 
     /// Ends its processes and everything that it has under way. With a reason, each op fails for it.
-    fn halt(&mut self, world: &mut World, why: Option<&str>) {
-        self.processes.clear();
+    fn halt(&mut self, world: &mut World, why: Option<Failure>) {
+        self.processes.end(None);
         while let Some(&(id, _)) = self.waits.first() {
             self.cancel(world, id);
-            if let Some(why) = why {
-                world.finish(self.id, id, Outcome::failed(why));
+            if let Some(why) = &why {
+                world.finish(self.id, id, Outcome::failed(why.clone()));
             }
         }
     }
@@ -229,14 +206,15 @@ impl Machine {
     }
 
     fn reboot(&mut self, world: &mut World, id: OpId, wait: Nanos) {
-        self.halt(world, Some("the machine rebooted"));
+        self.halt(world, Some(Failure::Rebooted));
         self.held = Some(Vec::new());
         world.paths[self.id.index()].rebooting = true;
         world.network.cut_off(self.id);
         world.network.set_powered(self.id, false, Transition::Natural);
+        self.adapter.undo(world, None);
         let time = REBOOT.scaled(1.0 / self.speed);
         world.tell_after(time, self.id, Happening::Booted);
-        let late = Outcome { assumed: true, ..Outcome::failed(format!("it was not back within {wait}")) };
+        let late = Outcome { assumed: true, ..Outcome::failed(Failure::NotBack(wait)) };
         self.answer_after(
             world,
             id,
@@ -245,21 +223,19 @@ impl Machine {
         );
     }
 
-    /// Comes back from a reboot, and gives the ops that waited for that.
-    pub fn boot(&mut self, world: &mut World) -> Vec<(OpId, TestId, Op)> {
+    /// Comes back from a reboot, and begins the ops that waited for that.
+    pub fn boot(&mut self, world: &mut World) {
         // Its nominal time includes joining the network.
         world.network.set_powered(self.id, !self.unplugged, Transition::Reset);
         world.paths[self.id.index()].rebooting = false;
         world.tend_path(self.id);
-        self.held.take().unwrap_or_default()
-    }
-
-    /// Gives the op back, unless it has to wait for a reboot to end.
-    pub fn hold_if_down(&mut self, id: OpId, test: TestId, op: Op) -> Option<Op> {
-        match &mut self.held {
-            Some(held) if !matches!(op, Op::Silence | Op::Undo | Op::EndTest | Op::Unplug) => held.push((id, test, op)),
-            _ => return Some(op),
+        for (id, test, op) in self.held.take().unwrap_or_default() {
+            self.perform(world, id, test, op);
         }
-        None
     }
+}
+
+/// Whether an op takes effect though the machine is down or out of reach.
+pub fn needs_no_machine(op: &Op) -> bool {
+    matches!(op, Op::Lifecycle(op) if op.is_cleanup()) || *op == Op::Model(ModelOp::Unplug)
 }

@@ -1,45 +1,33 @@
 //! The backend behind a simulated component's actor.
 
-use downbeat_core::lab::Attachment;
 use downbeat_core::{ComponentId, Lab, OpId, TestId};
-use downbeat_operations::Op;
+use downbeat_operations::{Failure, Op};
 use downbeat_stage::Backend;
 
 use crate::machine::Machine;
-use crate::world::{Shared, World};
-use crate::{access_point, laptop, wired};
+use crate::world::Shared;
 
 /// What a model hears from its timers and from the network.
 pub struct Input(pub(crate) Happening);
 
 pub enum Happening {
     /// An op's time is up, or its transfer has ended.
-    Ended(OpId, Result<(), String>),
+    Ended(OpId, Result<(), Failure>),
     Booted,
-    /// The `duration` of the change that this op made is over.
-    Expired(OpId),
+    /// The `duration` of a change is over.
+    Expired,
     /// The laptop is on an access point, or has given up.
-    Joined(Result<(), String>),
+    Joined(Result<(), Failure>),
 }
-
-/// Carries out the ops that differ between kinds of component, and leaves the rest to the machine.
-pub type Conduct = fn(&mut Machine, &mut World, OpId, TestId, Op);
 
 pub struct Model {
     world: Shared,
     machine: Machine,
-    conduct: Conduct,
 }
 
 impl Model {
     pub(crate) fn new(id: ComponentId, lab: &Lab, seed: u64, world: Shared) -> Self {
-        let component = lab.components.get(id.index());
-        let conduct = match component.map(|component| &component.attachment) {
-            Some(Attachment::Wireless(_)) => laptop::perform,
-            Some(Attachment::AccessPoint { .. }) => access_point::perform,
-            Some(Attachment::Wired(_)) | None => wired::perform,
-        };
-        Self { world, machine: Machine::new(id, component, seed), conduct }
+        Self { world, machine: Machine::new(id, lab.components.get(id.index()), seed) }
     }
 }
 
@@ -47,9 +35,7 @@ impl Backend for Model {
     type Input = Input;
 
     fn perform(&mut self, id: OpId, test: TestId, op: Op) {
-        if let Some(op) = self.machine.hold_if_down(id, test, op) {
-            (self.conduct)(&mut self.machine, &mut self.world.borrow_mut(), id, test, op);
-        }
+        self.machine.perform(&mut self.world.borrow_mut(), id, test, op);
     }
 
     fn cancel(&mut self, id: OpId) {
@@ -60,15 +46,9 @@ impl Backend for Model {
         let (machine, mut world) = (&mut self.machine, self.world.borrow_mut());
         match happening {
             Happening::Ended(id, result) => machine.end(&mut world, id, result),
-            Happening::Expired(id) => machine.link.expire(&mut world, id),
+            Happening::Expired => machine.adapter.expire(&mut world),
             Happening::Joined(result) => machine.joined(&mut world, &result),
-            Happening::Booted => {
-                for (id, test, op) in machine.boot(&mut world) {
-                    if let Some(op) = machine.hold_if_down(id, test, op) {
-                        (self.conduct)(machine, &mut world, id, test, op);
-                    }
-                }
-            }
+            Happening::Booted => machine.boot(&mut world),
         }
     }
 

@@ -106,7 +106,7 @@ impl World {
             }
             Notice::Stranded { laptop, why } => {
                 self.note(laptop, "unassociated", Level::Warning, format!("is on no access point: {why}"));
-                self.tell(laptop, Happening::Joined(Err(why)));
+                self.tell(laptop, Happening::Joined(Err(why.into())));
                 self.tend_path(laptop);
             }
         }

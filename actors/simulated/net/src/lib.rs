@@ -23,7 +23,6 @@ pub use foreign::Parcel;
 pub use meter::Ledger;
 pub use network::{Direction, Network, Notice};
 pub use setup::{Setup, Transition};
-pub use traffic::Load;
 
 /// Nanoseconds, as a time or a duration. The inner loops use bare integers, and the interface uses `Nanos`.
 type Ns = i64;

@@ -6,6 +6,7 @@ use downbeat_core::lab::Attachment;
 use downbeat_core::random::Stream;
 use downbeat_core::record::Transfer;
 use downbeat_core::{BitRate, ComponentId, Lab, Nanos, OpId};
+use downbeat_operations::Failure;
 use slab::Slab;
 
 use crate::agenda::{Agenda, Timer, Turns};
@@ -27,7 +28,7 @@ pub enum Notice {
     Finished {
         owner: ComponentId,
         id: OpId,
-        result: Result<(), String>,
+        result: Result<(), Failure>,
     },
     /// The final counts of a load, however it ended.
     Transferred {

@@ -1,8 +1,8 @@
 //! What a score can change about a component's link, and making it so.
 
 use downbeat_core::ComponentId;
-use downbeat_core::lab::Attachment;
-use downbeat_core::radio::{Cell, Radio};
+use downbeat_core::lab::{Attachment, Station};
+use downbeat_core::radio::{Cell, Impossible, Radio, Settings, Standard};
 use downbeat_operations::Impairment;
 
 use crate::node::Role;
@@ -34,19 +34,51 @@ pub enum Transition {
 }
 
 impl Setup {
-    pub(crate) fn of(attachment: &Attachment) -> Self {
-        let (radio, cell, home, follows_standard) = match *attachment {
-            Attachment::Wired(_) => (None, None, None, false),
-            Attachment::AccessPoint { radio, cell, .. } => (Some(radio), Some(cell), None, false),
-            Attachment::Wireless(s) => (Some(s.radio), None, Some(s.access_point), s.follows_standard),
-        };
-        Self { radio, radio_on: true, cell, home, left: false, follows_standard, impairment: None }
+    pub const WIRED: Self = Self {
+        radio: None,
+        radio_on: true,
+        cell: None,
+        home: None,
+        left: false,
+        follows_standard: false,
+        impairment: None,
+    };
+
+    pub fn of(attachment: &Attachment) -> Self {
+        match *attachment {
+            Attachment::Wired(_) => Self::WIRED,
+            Attachment::AccessPoint { radio, cell, .. } => Self { radio: Some(radio), cell: Some(cell), ..Self::WIRED },
+            Attachment::Wireless(Station { radio, access_point, follows_standard, .. }) => {
+                Self { radio: Some(radio), home: Some(access_point), follows_standard, ..Self::WIRED }
+            }
+        }
+    }
+
+    /// Its radio in a cell of this standard.
+    pub(crate) fn radio_with(&self, theirs: Standard) -> Option<Radio> {
+        let mut radio = self.radio?;
+        if self.follows_standard && radio.standard != theirs {
+            (radio.standard, radio.spatial_streams) = (theirs, theirs.default_streams());
+        }
+        Some(radio)
     }
 }
 
 impl Network {
     pub fn setup(&self, component: ComponentId) -> Setup {
         self.nodes[component.index()].setup
+    }
+
+    /// `found` with `settings` applied. Those of a laptop that follows its access point are for the standard of that.
+    pub fn configured(&self, component: ComponentId, found: Setup, settings: &Settings) -> Result<Setup, Impossible> {
+        let in_cell = self.cell_standard(component.0).and_then(|theirs| found.radio_with(theirs));
+        let Some(radio) = in_cell.or(found.radio).filter(|_| *settings != Settings::default()) else {
+            return Ok(found);
+        };
+        let radio = radio.configured(settings)?;
+        let cell = found.cell.map(|cell| cell.configured(radio.standard, settings)).transpose()?;
+        let follows_standard = found.follows_standard && settings.standard.is_none();
+        Ok(Setup { radio: Some(radio), cell, follows_standard, ..found })
     }
 
     pub fn set_up(&mut self, component: ComponentId, setup: Setup, transition: Transition) {

@@ -93,6 +93,7 @@ pub fn transfer(sender: u32, receiver: u32, bytes_received: Option<u64>) -> Reco
         origin: Origin::Simulated,
         start: Nanos::ZERO,
         end: Nanos::secs(1),
+        bytes_asked: Some(1000),
         bytes_sent: Some(1000),
         bytes_received,
         packets_sent: None,

@@ -5,7 +5,7 @@ use downbeat_core::record::{Mode, StepId};
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_fit::Fit;
-use downbeat_operations::{Answer, Op, Outcome, Output, Presence};
+use downbeat_operations::{Answer, Failure, Lifecycle, ModelOp, Op, Outcome, Output, Presence, ProcessOp};
 use downbeat_score::library::{Arguments, Builtin};
 use rustc_hash::FxHashMap;
 
@@ -62,14 +62,11 @@ impl Work {
     /// Makes `op` this work, if it would only have pretended, and gives the answer that it would have given.
     pub fn replace(self, op: &mut Op) -> Option<Answer> {
         let answer = match op {
-            Op::Exec(process) => {
-                let stdout = process.assume.take().unwrap_or_default();
-                Answer::Output(Box::new(Output { code: Some(0), stdout, ..Output::default() }))
-            }
-            Op::Work(_) | Op::Ping | Op::Copy { .. } | Op::Collect { .. } => Answer::Nothing,
+            Op::Process(ProcessOp::Exec(process)) => Answer::Output(Box::new(Output::assumed(process.assume.take()))),
+            Op::Model(ModelOp::Work(_)) | Op::Lifecycle(Lifecycle::Ping) | Op::File(_) => Answer::Nothing,
             _ => return None,
         };
-        *op = Op::Work(self.time);
+        *op = ModelOp::Work(self.time).into();
         Some(answer)
     }
 }
@@ -123,7 +120,7 @@ impl Context<'_> {
     pub(super) async fn spend_budget(&self, span: Span) -> Flow {
         if self.budget().is_some_and(|budget| !budget.touched) {
             let sleep = Arguments::new(Builtin::Sleep);
-            Box::pin(self.perform(Op::Work(Nanos::ZERO), &sleep, &CallTotals::default(), span)).await?;
+            Box::pin(self.perform(ModelOp::Work(Nanos::ZERO).into(), &sleep, &CallTotals::default(), span)).await?;
         }
         Ok(())
     }
@@ -142,8 +139,10 @@ impl Context<'_> {
                 counts.next(operation)
             }
         };
-        let is_sized = matches!(op, Op::Copy { size: Some(_), .. } | Op::Collect { size: Some(_), .. });
-        if is_sized || !matches!(op, Op::Work(_)) && !downbeat_fit::OPERATIONS.contains(&operation.name()) {
+        let is_sized = matches!(op, Op::File(file) if file.size().is_some());
+        if is_sized
+            || !matches!(op, Op::Model(ModelOp::Work(_))) && !downbeat_fit::OPERATIONS.contains(&operation.name())
+        {
             return None;
         }
         if let (Some(call), Some(budget)) = (&self.call, self.budget()) {
@@ -190,7 +189,7 @@ impl Context<'_> {
             _ => {}
         }
         if work.fails {
-            outcome.result = Err("failed at random, at the rate that the fit gives".into());
+            outcome.result = Err(Failure::AsFitted);
         }
         in_time
     }

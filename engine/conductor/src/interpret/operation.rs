@@ -4,7 +4,7 @@ use downbeat_core::Name;
 use downbeat_core::record::{Cause, Level, Metric, Record, kinds};
 use downbeat_core::units::Quantity;
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Op, Presence};
+use downbeat_operations::{ModelOp, Presence, ProcessOp};
 use downbeat_score::ast::Call;
 use downbeat_score::library::{Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Handle, Misuse, Value};
@@ -38,7 +38,7 @@ impl<'p> Context<'p> {
                 let duration = arguments.duration("duration").unwrap_or_default();
                 let is_simulated = self.member.is_some_and(|id| run.config.presence[id.index()] == Presence::Simulated);
                 if self.in_model && (is_simulated || self.budget().is_some()) && !self.rules.in_background {
-                    return self.perform(Op::Work(duration), arguments, totals, span).await;
+                    return self.perform(ModelOp::Work(duration).into(), arguments, totals, span).await;
                 }
                 run.sleep_until(run.now() + duration, Urgency::Prompt).await;
             }
@@ -114,8 +114,8 @@ impl<'p> Context<'p> {
             }
             Handle::Block(owner, serial) => Ok(self.run.background.borrow().contains_key(&(owner, serial)).into()),
             Handle::Process(owner, process) if owner == self.performer() => {
-                self.perform(if stops { Op::Stop(process) } else { Op::Running(process) }, arguments, totals, span)
-                    .await
+                let op = if stops { ProcessOp::Stop(process) } else { ProcessOp::Running(process) };
+                self.perform(op.into(), arguments, totals, span).await
             }
             _ => Err(FailureKind::Error.at(span, "this process was started on another machine")),
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Answer, Datagrams, Extent, Op, Output, Peers};
+use downbeat_operations::{Answer, FileOp, Lifecycle, Op, Output, Peers, ProcessOp};
 use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 
@@ -26,14 +26,16 @@ impl Context<'_> {
         let mut op =
             self.at(span, library::operation(arguments, peers))?.expect("every other operation is the conductor's");
         match (&mut op, alone) {
-            (Op::Copy { from, .. }, _) => *from = self.run.config.folder.join(&from),
-            (Op::Collect { into, .. }, _) => *into = self.collection_folder(),
-            (Op::Send { .. } | Op::Fetch { .. }, Some(group)) if !group.contains(self.performer()) => {
+            (Op::File(FileOp::Copy { from, .. }), _) => *from = self.run.config.folder.join(&from),
+            (Op::File(FileOp::Collect { into, .. }), _) => *into = self.collection_folder(),
+            (Op::Traffic(traffic), Some(group))
+                if traffic.load.datagrams().is_none() && !group.contains(self.performer()) =>
+            {
                 return Err(FailureKind::Error.at(span, format!("{} has no live member", group.title())));
             }
             // Datagrams take their time whether or not anyone listens.
             (_, Some(_)) => {
-                self.run.sleep_until(self.run.now() + told_to_take(&op), Urgency::Prompt).await;
+                self.run.sleep_until(self.run.now() + op.stated_time(), Urgency::Prompt).await;
                 return Ok(Value::Nothing);
             }
             _ => {}
@@ -82,10 +84,14 @@ impl Context<'_> {
         if ready > asked {
             run.sleep_until(ready, Urgency::Prompt).await;
         }
-        let limit = if self.rules.limited { Nanos::NEVER } else { asked + told_to_take(&op) + DEFAULT_LIMIT };
-        let (starts, is_traffic, reboots) =
-            (matches!(op, Op::Start(_)), op.is_traffic(), matches!(op, Op::Reboot { .. }));
-        let silence = self.prepare_for(&op);
+        let limit = if self.rules.limited { Nanos::NEVER } else { asked + op.stated_time() + DEFAULT_LIMIT };
+        let (starts, is_traffic, reboots) = (
+            matches!(op, Op::Process(ProcessOp::Start(_))),
+            op.is_traffic(),
+            matches!(op, Op::Lifecycle(Lifecycle::Reboot { .. })),
+        );
+        self.note_for_cleanup(&op);
+        let silence = op.silence();
         silence.inspect(|&silence| run.excuse(performer, asked + silence));
         let request = run.ask(performer, self.place(), op);
         let id = request.id;
@@ -111,7 +117,7 @@ impl Context<'_> {
             (true, Some(_)) => Doubt::Stated,
             (true, None) => Doubt::Guessed,
         };
-        match outcome.result.map_err(|why| FailureKind::Error.at(span, why))? {
+        match outcome.result.map_err(|why| FailureKind::Error.at(span, why.to_string()))? {
             _ if starts => Ok(Value::Handle(Handle::Process(performer, id))),
             Answer::Nothing | Answer::Text(_) => Ok(Value::Nothing),
             Answer::Flag(flag) => {
@@ -128,34 +134,14 @@ impl Context<'_> {
         }
     }
 
-    /// Notes what the end of the test will have to undo, and gives how long the op may cut the member off.
-    fn prepare_for(&self, op: &Op) -> Option<Nanos> {
+    /// Notes whom the end of the test will have to clean up.
+    fn note_for_cleanup(&self, op: &Op) {
         let list = match op {
-            Op::Exec(_) | Op::Start(_) => Some(&self.test.runners),
-            Op::Join(_) | Op::Leave { .. } | Op::Radio { .. } | Op::Configure(_) | Op::Degrade { .. } => {
-                Some(&self.test.changers)
-            }
-            _ => None,
+            Op::Process(_) => &self.test.runners,
+            Op::Change { .. } => &self.test.changers,
+            Op::File(_) | Op::Traffic(_) | Op::Lifecycle(_) | Op::Model(_) => return,
         };
-        list.map(|list| list.borrow_mut().insert(self.performer()));
-        match *op {
-            Op::Leave { duration } | Op::Radio { on: false, duration } => duration,
-            Op::Reboot { wait, .. } => Some(wait),
-            _ => None,
-        }
-    }
-}
-
-fn told_to_take(op: &Op) -> Nanos {
-    match *op {
-        Op::Work(duration) | Op::Reboot { wait: duration, .. } => duration,
-        Op::Stream { datagrams, .. } | Op::Multicast { datagrams, .. } => match datagrams {
-            Datagrams { extent: Extent::Duration(duration), .. } => duration,
-            Datagrams { extent: Extent::Size(size), rate, .. } => {
-                rate.map_or(Nanos::ZERO, |rate| Nanos::secs(8).scaled(size.0 as f64 / rate.0 as f64))
-            }
-        },
-        _ => Nanos::ZERO,
+        list.borrow_mut().insert(self.performer());
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use downbeat_core::record::{Cause, StepId};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::Op;
+use downbeat_operations::ModelOp;
 use downbeat_score::ast::Step;
 use downbeat_score::library::Want;
 use downbeat_score::{Group, Value};
@@ -87,7 +87,7 @@ impl<'p> Context<'p> {
     async fn suffer(&self, fault: FaultKind, span: Span) -> Flow {
         match fault {
             FaultKind::Crash => return Err(FailureKind::Error.at(span, "a rehearsed crash")),
-            FaultKind::Disconnect => self.run.tell(self.performer(), self.test.head.id, Op::Unplug),
+            FaultKind::Disconnect => self.run.tell(self.performer(), self.test.head.id, ModelOp::Unplug.into()),
             FaultKind::Stall => {}
         }
         let limit = if self.rules.limited { Nanos::NEVER } else { self.run.now() + DEFAULT_LIMIT };

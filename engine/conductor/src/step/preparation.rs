@@ -2,7 +2,7 @@
 
 use downbeat_core::record::{Level, kinds};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Answer, Op};
+use downbeat_operations::{Answer, FileOp};
 use downbeat_score::ast::Block;
 
 use crate::context::{Context, FailureKind, Flow, Unwind};
@@ -46,11 +46,11 @@ impl<'p> Context<'p> {
     /// The member's preparations, in the order that they were made. A memo that cannot be read lists none.
     async fn memo(&self, replacement: Option<&[Preparation]>, span: Span) -> Flow<Vec<Preparation>> {
         let text = replacement.map(|done| serde_json::to_string(done).expect("plain text"));
-        let request = self.run.ask(self.performer(), self.place(), Op::Memo(text));
+        let request = self.run.ask(self.performer(), self.place(), FileOp::Memo(text).into());
         match request.outcome(self.run.now() + DEFAULT_LIMIT, Urgency::Backstop).await.map(|outcome| outcome.result) {
             Some(Ok(Answer::Text(text))) => Ok(serde_json::from_str(&text).unwrap_or_default()),
             Some(Ok(_)) => Ok(Vec::new()),
-            Some(Err(why)) => Err(FailureKind::Error.at(span, why)),
+            Some(Err(why)) => Err(FailureKind::Error.at(span, why.to_string())),
             None => Err(FailureKind::DefaultLimit.at(span, "it did not say what it has been prepared with")),
         }
     }

@@ -9,7 +9,7 @@ use std::task::Poll;
 use downbeat_core::record::{self, Ending, Record, TestHead, Verdict};
 use downbeat_core::{Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Command, Op};
+use downbeat_operations::{Command, Lifecycle};
 use downbeat_score::ast::{Block, Section, Tier};
 use downbeat_score::library::Want;
 
@@ -203,7 +203,7 @@ impl<'p> Context<'p> {
         if !is_last {
             // The way to a dropped member may lead through an access point that the test turned off.
             let changers = test.changers.borrow().iter().copied().collect();
-            run.ask_each(changers, id, Op::Undo).await;
+            run.ask_each(changers, id, Lifecycle::Undo.into()).await;
             run.revive(id, run.lab.ids()).await;
         }
         let lost_before_reset = test.lost().len();
@@ -217,8 +217,8 @@ impl<'p> Context<'p> {
         }
         let touched = test.runners.take().union(&test.changers.take()).copied().collect::<Vec<_>>();
         let (live, out): (Vec<_>, Vec<_>) = touched.into_iter().partition(|&member| run.is_live(member));
-        out.into_iter().for_each(|member| run.tell(member, id, Op::EndTest));
-        run.ask_each(live, id, Op::EndTest).await;
+        out.into_iter().for_each(|member| run.tell(member, id, Lifecycle::EndTest.into()));
+        run.ask_each(live, id, Lifecycle::EndTest.into()).await;
         if id != TestId(0) {
             run.revive(id, test.lost().into_iter().skip(lost_before_reset)).await;
         }

@@ -1,5 +1,5 @@
 use downbeat_core::{ComponentId, Nanos};
-use downbeat_operations::{Event, Op, Presence};
+use downbeat_operations::{Event, Lifecycle, Presence};
 
 use crate::harness::{check, play, story};
 
@@ -24,7 +24,7 @@ fn a_caught_local_failure_keeps_the_member() {
 fn an_uncaught_local_failure_drops_and_silences_only_that_member() {
     let story = story("[groupA] { if vars.time == 5 { fail('no') } sleep(1s) }\nlog(count(groupA))");
     story.is("0s a2 dropped: no (s:1)\n1s: 3\n1s file degraded: lost a2");
-    assert_eq!(story.ops, [(Nanos::ZERO, "a2".into(), Op::Silence)]);
+    assert_eq!(story.ops, [(Nanos::ZERO, "a2".into(), Lifecycle::Silence.into())]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use downbeat_conductor::{Conductor, Config, Production};
 use downbeat_core::record::{Record, kinds};
 use downbeat_core::{Lab, Nanos};
 use downbeat_diagnostic::Sources;
-use downbeat_operations::{Answer, Command, Event, Op, Outcome, Output};
+use downbeat_operations::{Answer, Command, Event, ModelOp, Op, Outcome, Output, ProcessOp};
 use downbeat_score::Target;
 
 const LAB: &str = r#"
@@ -79,7 +79,10 @@ fn play_here(score: &str, adjust: impl FnOnce(&mut Config), events: Vec<(Nanos, 
         }
         if agenda.is_empty()
             && conductor.next_due() > now
-            && !story.ops.iter().any(|(.., op)| matches!(op, Op::Exec(process) if process.program == "hang"))
+            && !story
+                .ops
+                .iter()
+                .any(|(.., op)| matches!(op, Op::Process(ProcessOp::Exec(process)) if process.program == "hang"))
         {
             conductor.lab_is_idle();
         }
@@ -98,20 +101,20 @@ fn answer(command: &Command) -> Vec<(Nanos, Event)> {
         _ => return Vec::new(),
     };
     let (delay, outcome) = match op {
-        Op::Exec(process) if process.program == "hang" => return Vec::new(),
-        Op::Exec(process) if process.program == "segv" => {
+        Op::Process(ProcessOp::Exec(process)) if process.program == "hang" => return Vec::new(),
+        Op::Process(ProcessOp::Exec(process)) if process.program == "segv" => {
             (Nanos::secs(1), Outcome::ok(Answer::Output(Box::new(Output { signal: Some(11), ..Output::default() }))))
         }
-        Op::Exec(process) if process.program == "false" => {
+        Op::Process(ProcessOp::Exec(process)) if process.program == "false" => {
             let output = Output { code: Some(1), stderr: "first\nlast\n".into(), ..Output::default() };
             (Nanos::secs(1), Outcome::ok(Answer::Output(Box::new(output))))
         }
-        Op::Exec(process) => {
+        Op::Process(ProcessOp::Exec(process)) => {
             let output =
                 Output { code: Some(0), stdout: process.assume.clone().unwrap_or_default(), ..Output::default() };
             (Nanos::secs(1), Outcome::assumed(Answer::Output(Box::new(output))))
         }
-        Op::Work(duration) => (*duration, Outcome::DONE),
+        Op::Model(ModelOp::Work(duration)) => (*duration, Outcome::DONE),
         _ => (Nanos::ZERO, Outcome::DONE),
     };
     let counts = op.is_traffic().then_some((delay, Event::Transferred { id, transfers: Vec::new() }));

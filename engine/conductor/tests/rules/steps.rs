@@ -87,8 +87,10 @@ fn a_favoured_member_is_always_picked() {
 #[test]
 fn a_transfer_goes_to_live_peers_other_than_the_sender() {
     let story = story("[a3] crash()\n[a1] { send(to = groupA, size = 1KB); send(vars.peer, 1KB) }");
-    let peers =
-        story.ops.iter().filter_map(|(.., op)| if let Op::Send { to, .. } = op { Some(to.to_vec()) } else { None });
+    let peers = story
+        .ops
+        .iter()
+        .filter_map(|(.., op)| if let Op::Traffic(traffic) = op { Some(traffic.peers.to_vec()) } else { None });
     assert_eq!(peers.collect::<Vec<_>>(), [vec![ComponentId(1), ComponentId(3)], vec![ComponentId(1)]]);
     check("[boss] crash()\n[a1] stream(to = boss, rate = 1kbps, duration = 3s)", "0s boss dropped\n3s file passed");
     check(

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use downbeat_conductor::Candidate;
 use downbeat_core::Nanos;
 use downbeat_core::record::Record;
-use downbeat_operations::{Event, Op};
+use downbeat_operations::{Event, FileOp, Lifecycle, Op};
 
 use crate::harness::{check, play, story};
 
@@ -74,7 +74,13 @@ fn the_end_of_a_test_ends_what_it_started_and_undoes_its_changes() {
          sleep(9s)",
     );
     story.is("1s t passed\n5s a2: outlives\n10s file passed");
-    assert_eq!(story.ops[2..], [(Nanos::secs(1), "a1".into(), Op::Undo), (Nanos::secs(1), "a1".into(), Op::EndTest)]);
+    assert_eq!(
+        story.ops[2..],
+        [
+            (Nanos::secs(1), "a1".into(), Lifecycle::Undo.into()),
+            (Nanos::secs(1), "a1".into(), Lifecycle::EndTest.into())
+        ]
+    );
 }
 
 #[test]
@@ -103,7 +109,9 @@ fn suites_and_use_cases_label_their_tests_and_can_be_selected() {
 #[test]
 fn collected_files_stay_in_a_folder_of_their_own_test() {
     let story = story("for name in ['../x', 'same', 'same'] { test name { [a1] collect('log') } }");
-    let folders =
-        story.ops.iter().filter_map(|(.., op)| if let Op::Collect { into, .. } = op { into.to_str() } else { None });
+    let folders = story
+        .ops
+        .iter()
+        .filter_map(|(.., op)| if let Op::File(FileOp::Collect { into, .. }) = op { into.to_str() } else { None });
     assert_eq!(folders.collect::<Vec<_>>(), ["files/_x/a1", "files/same/a1", "files/same#3/a1"]);
 }

@@ -126,7 +126,7 @@ builtins! {
     Shell "shell" Performed(Processes), (Required script: Text, Rest args: Texts, Optional env: Environment,
         Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
     Start "start" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional assume: Shown);
+        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional assume: Shown, Optional check: Bool);
     Stop "stop" Conducted, (Required handle: Handle);
     Running "running" Conducted, (Required handle: Handle);
     Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use downbeat_core::radio::{Band, Queueing, Settings, Standard};
-use downbeat_core::{Bytes, Kind, Nanos};
-use downbeat_operations::{Datagrams, Extent, Gaps, Impairment, Op, Peers, Process};
+use downbeat_core::{Bytes, ComponentId, Kind, Nanos};
+use downbeat_operations::{
+    Change, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, Op, Peers, Process, ProcessOp, Traffic,
+};
 
 use super::{Arguments, Builtin};
 use crate::misuse::Misuse;
@@ -16,47 +18,47 @@ const DEFAULT_REBOOT_WAIT: Nanos = Nanos::secs(600);
 pub fn operation(arguments: &Arguments, peers: Peers) -> Result<Option<Op>, Misuse> {
     let (duration, size) = (arguments.duration("duration"), arguments.size("size"));
     let text = |name| arguments.string(name).unwrap_or_default();
+    let (traffic, timed) = (|load| Traffic { peers, load }.into(), |change| Op::Change { change, duration });
     Ok(Some(match arguments.builtin {
-        Builtin::Ping => Op::Ping,
-        Builtin::Exec | Builtin::Shell => Op::Exec(process(arguments)),
-        Builtin::Start => Op::Start(process(arguments)),
-        Builtin::Copy => Op::Copy { from: text("from").into(), to: text("to"), size },
-        Builtin::Collect => Op::Collect { pattern: text("path"), into: PathBuf::new(), size },
-        Builtin::Reboot => Op::Reboot {
+        Builtin::Ping => Lifecycle::Ping.into(),
+        Builtin::Exec | Builtin::Shell => ProcessOp::Exec(process(arguments)).into(),
+        Builtin::Start => ProcessOp::Start(process(arguments)).into(),
+        Builtin::Copy => FileOp::Copy { from: text("from").into(), to: text("to"), size }.into(),
+        Builtin::Collect => FileOp::Collect { pattern: text("path"), into: PathBuf::new(), size }.into(),
+        Builtin::Reboot => Op::Lifecycle(Lifecycle::Reboot {
             wait: arguments.duration("wait").unwrap_or(DEFAULT_REBOOT_WAIT),
             redeploy: arguments.flag("redeploy").unwrap_or(false),
-        },
-        Builtin::Send => Op::Send { to: peers, size: size.unwrap_or_default() },
-        Builtin::Fetch => Op::Fetch { from: peers, size: size.unwrap_or_default() },
-        Builtin::Stream => Op::Stream { to: peers, datagrams: datagrams(arguments)? },
-        Builtin::Multicast => Op::Multicast { to: peers, datagrams: datagrams(arguments)? },
-        Builtin::Join => match arguments.group() {
-            None => Op::Join(None),
-            Some(group) => match *group.members {
-                [only] if group.lab[only].kind == Kind::AccessPoint => Op::Join(Some(only)),
-                _ if *group.members == *group.lab.groups[Kind::AccessPoint.plural()] => Op::Join(None),
-                _ => {
-                    return Err(Misuse::of_value(format!("{} is not one access point", group.title()))
-                        .hint("name one, or write join() for any"));
-                }
-            },
-        },
-        Builtin::Leave => Op::Leave { duration },
-        Builtin::Radio => Op::Radio { on: arguments.flag("on").unwrap_or(true), duration },
-        Builtin::Configure => Op::Configure(Box::new(settings(arguments)?)),
-        Builtin::Degrade => {
-            let (loss, rate, delay) = (arguments.number("loss"), arguments.rate("rate"), arguments.duration("delay"));
-            if loss.is_none() && rate.is_none() && delay.is_none() {
-                return Err(Misuse::of_type("this `degrade` changes nothing").hint("give `loss`, `rate` or `delay`"));
-            }
-            Op::Degrade {
-                impairment: Impairment { loss: loss.unwrap_or(0.0), rate, delay: delay.unwrap_or_default() },
-                duration,
-            }
-        }
-        Builtin::Restore => Op::Restore,
+        }),
+        Builtin::Send => traffic(Load::Send(size.unwrap_or_default())),
+        Builtin::Fetch => traffic(Load::Fetch(size.unwrap_or_default())),
+        Builtin::Stream => traffic(Load::Stream(datagrams(arguments)?)),
+        Builtin::Multicast => traffic(Load::Multicast(datagrams(arguments)?)),
+        Builtin::Join => Change::Join(access_point(arguments)?).into(),
+        Builtin::Leave => timed(Change::Leave),
+        Builtin::Radio => timed(Change::Radio(arguments.flag("on").unwrap_or(true))),
+        Builtin::Configure => Change::Configure(Box::new(settings(arguments)?)).into(),
+        Builtin::Degrade => timed(Change::Degrade(Some(impairment(arguments)?))),
+        Builtin::Restore => Change::Degrade(None).into(),
         _ => return Ok(None),
     }))
+}
+
+fn access_point(arguments: &Arguments) -> Result<Option<ComponentId>, Misuse> {
+    let Some(group) = arguments.group() else { return Ok(None) };
+    match *group.members {
+        [only] if group.lab[only].kind == Kind::AccessPoint => Ok(Some(only)),
+        _ if *group.members == *group.lab.groups[Kind::AccessPoint.plural()] => Ok(None),
+        _ => Err(Misuse::of_value(format!("{} is not one access point", group.title()))
+            .hint("name one, or write join() for any")),
+    }
+}
+
+fn impairment(arguments: &Arguments) -> Result<Impairment, Misuse> {
+    let (loss, rate, delay) = (arguments.number("loss"), arguments.rate("rate"), arguments.duration("delay"));
+    if loss.is_none() && rate.is_none() && delay.is_none() {
+        return Err(Misuse::of_type("this `degrade` changes nothing").hint("give `loss`, `rate` or `delay`"));
+    }
+    Ok(Impairment { loss: loss.unwrap_or(0.0), rate, delay: delay.unwrap_or_default() })
 }
 
 fn process(arguments: &Arguments) -> Box<Process> {
@@ -69,6 +71,7 @@ fn process(arguments: &Arguments) -> Box<Process> {
         cwd: arguments.string("cwd"),
         stdin: arguments.string("stdin"),
         user: arguments.string("user"),
+        check: arguments.flag("check").unwrap_or(true),
         assume: arguments.string("assume"),
     })
 }

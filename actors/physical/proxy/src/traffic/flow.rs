@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use downbeat_core::record::{Ending, TransferKind};
 use downbeat_core::{Bytes, Nanos};
-use downbeat_operations::{Datagrams, Extent};
+use downbeat_operations::{Datagrams, Load};
 use downbeat_protocol::{Piece, Role, Task};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -22,28 +22,10 @@ use crate::session::Session;
 /// How long a sender waits for its receivers to be ready, and how much longer once half of them are.
 const READY: Duration = Duration::from_secs(5);
 const STRAGGLERS: Duration = Duration::from_secs(1);
-/// What a receiver may take, beyond its grace, to count the last datagrams.
-const LANDING: Duration = Duration::from_secs(6);
 
-#[derive(Clone, Copy)]
-pub enum Load {
-    Bytes(Bytes),
-    Datagrams(Datagrams),
-}
-
-impl Load {
-    /// How long it lasts when nothing holds it up.
-    pub fn duration(self) -> Duration {
-        match self {
-            Self::Datagrams(Datagrams { extent: Extent::Duration(duration), .. }) => duration,
-            Self::Datagrams(Datagrams { extent: Extent::Size(size), rate: Some(rate), .. }) => {
-                Nanos::secs(8).scaled(size.0 as f64 / rate.0.max(1) as f64)
-            }
-            _ => Nanos::ZERO,
-        }
-        .min(Nanos::secs(365 * 86_400))
-        .to_std()
-    }
+/// How long a load lasts when nothing holds it up, within what a timer can hold.
+pub fn duration(load: Load) -> Duration {
+    load.datagrams().map_or(Nanos::ZERO, Datagrams::duration).min(Nanos::secs(365 * 86_400)).to_std()
 }
 
 pub struct Flow<'a> {
@@ -85,12 +67,12 @@ impl<'a> Flow<'a> {
         self.near.as_ref()?.began
     }
 
-    pub async fn run(&mut self, load: Load) -> Result<(), String> {
+    pub async fn run(&mut self) -> Result<(), String> {
         let call = self.call;
         let carried = async {
-            match load {
-                Load::Bytes(size) => self.connect(size).await,
-                Load::Datagrams(datagrams) => self.emit(datagrams).await,
+            match self.ledger.load {
+                Load::Send(size) | Load::Fetch(size) => self.connect(size).await,
+                Load::Stream(datagrams) | Load::Multicast(datagrams) => self.emit(datagrams).await,
             }
         };
         let result = call.cancel.run_until_cancelled(carried).await;
@@ -103,7 +85,7 @@ impl<'a> Flow<'a> {
         for leg in &self.legs {
             let ending = if ending == Ending::Ok && leg.ready.is_none() { Ending::Error } else { ending };
             leg.entry.ended.set(Some((ending, call.fleet.run.epoch.now())));
-            if ending != Ending::Ok && self.ledger.kind == TransferKind::Tcp {
+            if ending != Ending::Ok && self.ledger.load.kind() == TransferKind::Tcp {
                 leg.far.iter().for_each(Job::cancel);
             }
         }
@@ -112,7 +94,8 @@ impl<'a> Flow<'a> {
 
     async fn connect(&mut self, size: Bytes) -> Result<(), String> {
         let (call, token, leg) = (self.call, self.token, &mut self.legs[0]);
-        let (role, theirs) = if self.ledger.outward { (Role::Source, Role::Sink) } else { (Role::Sink, Role::Source) };
+        let (role, theirs) =
+            if self.ledger.load.is_outward() { (Role::Source, Role::Sink) } else { (Role::Sink, Role::Source) };
         let name = &call.fleet.run.lab[leg.entry.peer].name;
         let blame = |why| format!("{name}: {why}");
         leg.begin(call, Task::Listen { token, role: theirs, size });
@@ -129,7 +112,7 @@ impl<'a> Flow<'a> {
     async fn emit(&mut self, datagrams: Datagrams) -> Result<(), String> {
         let (call, token, start) = (self.call, self.token, Instant::now());
         // On loopback each peer gets a copy instead, since a group address would involve the host's network.
-        let grouped = self.ledger.kind == TransferKind::Multicast && !call.session.address().is_loopback();
+        let grouped = self.ledger.load.kind() == TransferKind::Multicast && !call.session.address().is_loopback();
         let group = grouped.then(|| group(token));
         self.legs.iter_mut().for_each(|leg| leg.begin(call, Task::Receive { token, group }));
         let (count, mut deadline) = (self.legs.len(), start + READY);
@@ -144,7 +127,7 @@ impl<'a> Flow<'a> {
         }
         drop(waiting);
         if to.is_empty() {
-            sleep_until(start + Load::Datagrams(datagrams).duration()).await;
+            sleep_until(start + duration(self.ledger.load)).await;
             return Ok(());
         }
         let entry = self.legs[0].entry;
@@ -163,14 +146,15 @@ impl<'a> Flow<'a> {
         if let Some(near) = &mut self.near {
             let _ = timeout(self.call.session.claim.grace.to_std(), near.end()).await;
         }
-        let (datagrams, emitted) = (self.ledger.kind != TransferKind::Tcp, self.near.is_some());
+        let (datagrams, emitted) = (self.ledger.load.kind() != TransferKind::Tcp, self.near.is_some());
         let settle = async |leg: &mut Leg| {
             let (peer, far) = leg.peer.zip(leg.far.as_mut())?;
             if datagrams {
                 let sent = leg.entry.near.get().and_then(|tally| tally.packets);
                 far.give(Piece::Sent(if emitted { sent } else { Some(0) }));
             }
-            let counted = matches!(timeout(peer.claim.grace.to_std() + LANDING, far.end()).await, Ok(Ok(_)));
+            let counted =
+                matches!(timeout((peer.claim.grace + Datagrams::LANDING).to_std(), far.end()).await, Ok(Ok(_)));
             let (ending, at) = leg.entry.ended.get()?;
             (datagrams && ending == Ending::Ok && !counted).then(|| leg.entry.ended.set(Some((Ending::Error, at))))
         };

@@ -4,14 +4,13 @@ use std::cell::Cell;
 
 use downbeat_core::record::{Ending, Origin, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Nanos};
+use downbeat_operations::Load;
 
 use crate::job::SharedTally;
 
 pub struct Ledger {
-    pub kind: TransferKind,
+    pub load: Load,
     pub member: ComponentId,
-    /// Whether the member that performs the op is the sender.
-    pub outward: bool,
     pub start: Nanos,
     pub entries: Vec<Entry>,
 }
@@ -33,11 +32,11 @@ impl Ledger {
 
     fn row(&self, entry: &Entry, now: Nanos) -> Transfer {
         let (near, far) = ((self.member, entry.near.get()), (entry.peer, entry.far.get()));
-        let ((sender, sent), (receiver, received)) = if self.outward { (near, far) } else { (far, near) };
+        let ((sender, sent), (receiver, received)) = if self.load.is_outward() { (near, far) } else { (far, near) };
         let (outcome, ended) = entry.ended.get().unwrap_or((Ending::Ok, now));
         let start = near.1.map_or(self.start, |tally| tally.start).min(now).max(self.start);
         let last_byte = received.filter(|tally| tally.bytes > 0).map(|tally| tally.end);
-        let end = match (outcome, self.kind) {
+        let end = match (outcome, self.load.kind()) {
             (Ending::Ok, TransferKind::Tcp) => last_byte.unwrap_or(ended),
             _ => ended.max(last_byte.unwrap_or(ended)),
         };
@@ -47,19 +46,23 @@ impl Ledger {
             _ => count,
         };
         let (bytes_sent, packets_sent) = (sent.map(|tally| tally.bytes), sent.and_then(|tally| tally.packets));
-        Transfer {
+        let row = Transfer {
             sender,
             receiver,
-            kind: self.kind,
+            kind: self.load.kind(),
             origin: Origin::Measured,
             start,
             end: end.min(now).max(start),
+            bytes_asked: None,
             bytes_sent,
             bytes_received: received.map(|tally| at_most(tally.bytes, bytes_sent)),
             packets_sent,
             packets_received: received.and_then(|tally| tally.packets).map(|count| at_most(count, packets_sent)),
             latency: received.and_then(|tally| tally.latency),
             outcome,
-        }
+        };
+        let bytes_asked =
+            if entry.ended.get().is_some() { self.load.asked(&row) } else { self.load.asked_so_far(&row) };
+        Transfer { bytes_asked, ..row }
     }
 }

@@ -7,10 +7,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use downbeat_core::record::TransferKind;
-use downbeat_operations::{Answer, Event, Op, Outcome};
+use downbeat_operations::{Answer, Event, Failure, Outcome, Traffic};
 use futures_util::future::join_all;
 
-use self::flow::{Flow, Load};
+use self::flow::{Flow, duration};
 use self::ledger::Entry;
 pub use self::ledger::Ledger;
 use crate::backend::Call;
@@ -27,14 +27,8 @@ impl Drop for Open<'_> {
     }
 }
 
-pub async fn perform(call: Call, op: Op) {
-    let (kind, outward, peers, load) = match op {
-        Op::Send { to, size } => (TransferKind::Tcp, true, to, Load::Bytes(size)),
-        Op::Fetch { from, size } => (TransferKind::Tcp, false, from, Load::Bytes(size)),
-        Op::Stream { to, datagrams } => (TransferKind::Udp, true, to, Load::Datagrams(datagrams)),
-        Op::Multicast { to, datagrams } => (TransferKind::Multicast, true, to, Load::Datagrams(datagrams)),
-        _ => unreachable!("{op:?} is not traffic"),
-    };
+pub async fn perform(call: Call, Traffic { peers, load }: Traffic) {
+    let kind = load.kind();
     let (fleet, sent) = (&call.fleet, SharedTally::default());
     let entry = |&peer| Entry {
         peer,
@@ -45,18 +39,17 @@ pub async fn perform(call: Call, op: Op) {
     // Traffic with a stand-in is assumed, and so has no row.
     let real = peers.iter().filter(|peer| !fleet.is_local() || fleet.sessions.contains_key(peer));
     let (member, start, entries) = (call.session.id, fleet.run.epoch.now(), real.map(entry).collect());
-    let open = Open(&call, Rc::new(Ledger { kind, member, outward, start, entries }));
+    let open = Open(&call, Rc::new(Ledger { load, member, start, entries }));
     let ledger = &*open.1;
     fleet.ledgers.borrow_mut().insert(call.id, open.1.clone());
     let together = if kind == TransferKind::Multicast { peers.len() } else { 1 };
     let mut flows: Vec<_> = ledger.entries.chunks(together).map(|entries| Flow::new(&call, ledger, entries)).collect();
-    let results = join_all(flows.iter_mut().map(|flow| flow.run(load))).await;
+    let results = join_all(flows.iter_mut().map(|flow| flow.run())).await;
     if flows.is_empty() {
-        call.cancel.run_until_cancelled(tokio::time::sleep(load.duration())).await;
+        call.cancel.run_until_cancelled(tokio::time::sleep(duration(load))).await;
     }
     let result = match results.iter().all(Result::is_err).then(|| results.first()).flatten() {
-        Some(Err(why)) if results.len() > 1 => Err(format!("all {} transfers failed; {why}", results.len())),
-        Some(Err(why)) => Err(why.clone()),
+        Some(Err(why)) => Err(Failure::Machine(why.clone()).of_every_peer(results.len())),
         _ => Ok(Answer::Nothing),
     };
     let began = flows.iter().filter_map(Flow::began).min();

@@ -4,7 +4,7 @@ use downbeat_core::Nanos;
 use downbeat_core::radio::Settings;
 use downbeat_core::record::Airtime;
 use downbeat_core::record::TransferKind::{Multicast, Udp};
-use downbeat_operations::{Event, Op};
+use downbeat_operations::{Change, Event, Lifecycle, Op};
 use downbeat_stage::Stage;
 
 use crate::rig::{Rig, assert_near, cell, play};
@@ -146,8 +146,11 @@ fn a_full_access_point_turns_laptops_away_until_one_leaves() {
     play(&cell("max_clients = 3", 4, ""), 1, async |rig| {
         assert_eq!(rig.stations().await, [3]);
         assert!(rig.others.iter().any(|(_, event)| matches!(event, Event::Noted { kind: "unassociated", .. })));
-        assert_eq!(rig.time("pc-004", Op::Join(None)).await.1.result, Err("ap is full, with 3 clients".into()));
-        rig.run("pc-001", Op::Leave { duration: None }).await;
+        assert_eq!(
+            rig.time("pc-004", Change::Join(None).into()).await.1.result,
+            Err("ap is full, with 3 clients".into())
+        );
+        rig.run("pc-001", Op::Change { change: Change::Leave, duration: None }).await;
         assert_eq!(rig.time("pc-004", rig.send("server", 1000)).await.1.result.err(), None);
     });
 }
@@ -155,10 +158,10 @@ fn a_full_access_point_turns_laptops_away_until_one_leaves() {
 #[test]
 fn joining_takes_time_and_air() {
     play(&cell("standard = 'g'", 100, ""), 1, async |rig| {
-        rig.run("pc", Op::Leave { duration: None }).await;
+        rig.run("pc", Op::Change { change: Change::Leave, duration: None }).await;
         assert_eq!(rig.stations().await, [0]);
         rig.samples.clear();
-        let (seconds, outcome) = rig.time("pc", Op::Join(None)).await;
+        let (seconds, outcome) = rig.time("pc", Change::Join(None).into()).await;
         assert!(outcome.result.is_ok() && seconds > 0.5 && mean_share(rig, |air| air.control) > 0.5);
         assert_eq!(rig.stations().await, [100]);
     });
@@ -167,10 +170,10 @@ fn joining_takes_time_and_air() {
 #[test]
 fn laptops_move_when_their_access_point_goes_off_and_are_back_when_the_test_ends() {
     play(&cell("count = 2", 10, ""), 1, async |rig| {
-        rig.run("ap-001", Op::Radio { on: false, duration: None }).await;
+        rig.run("ap-001", Op::Change { change: Change::Radio(false), duration: None }).await;
         assert!(rig.stage.now() > Nanos::secs(1) && rig.stage.now() < Nanos::secs(2));
         assert_eq!(rig.stations().await, [0, 10]);
-        rig.run("ap-001", Op::EndTest).await;
+        rig.run("ap-001", Lifecycle::EndTest.into()).await;
         assert_eq!(rig.stations().await, [5, 5]);
     });
 }
@@ -178,14 +181,14 @@ fn laptops_move_when_their_access_point_goes_off_and_are_back_when_the_test_ends
 #[test]
 fn configure_changes_the_cell_until_it_is_undone() {
     play(&cell("standard = 'g'", 1, ""), 1, async |rig| {
-        let configure = |settings| Op::Configure(Box::new(settings));
+        let configure = |settings| Change::Configure(Box::new(settings)).into();
         let before = rig.time("pc", rig.send("server", 1_000_000)).await.0;
         rig.run("ap", configure(Settings { standard: Some(downbeat_core::radio::Standard::B), ..Settings::default() }))
             .await;
         assert!(rig.time("pc", rig.send("server", 1_000_000)).await.0 > 4.0 * before);
         let refused = rig.time("ap", configure(Settings { channel: Some(36), ..Settings::default() })).await.1;
-        assert!(refused.result.unwrap_err().contains("5 GHz"));
-        rig.run("ap", Op::Undo).await;
+        assert!(refused.result.unwrap_err().to_string().contains("5 GHz"));
+        rig.run("ap", Lifecycle::Undo.into()).await;
         assert_near(rig.time("pc", rig.send("server", 1_000_000)).await.0, before, 0.05);
     });
 }

@@ -2,9 +2,9 @@
 
 use downbeat_core::Nanos;
 use downbeat_core::record::TransferKind::Udp;
-use downbeat_operations::{Gaps, Op};
+use downbeat_operations::{Gaps, Load};
 
-use crate::rig::{assert_near, cell, datagrams, play};
+use crate::rig::{assert_near, cell, datagrams, play, traffic};
 
 /// Microseconds, for a 1,472-byte payload.
 struct Timing {
@@ -44,7 +44,7 @@ fn saturated_cells_follow_the_model() {
             let lab = cell(radio, stations, &format!("{radio}; signal = -40; queue_packets = 8"));
             let goodput = play(&lab, 1, async |rig| {
                 let datagrams = datagrams(None, 1472, Nanos::secs(20), Gaps::Even);
-                rig.run("pc", Op::Stream { to: rig.group("server"), datagrams }).await;
+                rig.run("pc", traffic(rig.group("server"), Load::Stream(datagrams))).await;
                 rig.total(Udp, |row| row.bytes_received) * 8.0 / 20e6
             });
             assert_near(goodput, predicted(stations as i32, &timing), 0.04);

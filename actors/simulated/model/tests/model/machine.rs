@@ -1,19 +1,19 @@
 //! What any model does without the air, and the stage's clock.
 
 use downbeat_core::{Bytes, Nanos};
-use downbeat_operations::{Answer, Op, Process};
+use downbeat_operations::{Answer, FileOp, Lifecycle, ModelOp, Op, Process, ProcessOp};
 use downbeat_stage::Stage;
 
 use crate::rig::{assert_near, cell, play};
 
 fn copy(size: Option<u64>) -> Op {
-    Op::Copy { from: "build".into(), to: "build".into(), size: size.map(Bytes) }
+    FileOp::Copy { from: "build".into(), to: "build".into(), size: size.map(Bytes) }.into()
 }
 
 #[test]
 fn work_depends_on_each_machines_speed_and_failure_rate() {
     play(&cell("", 1000, "speed = 0.5; failure_rate = 0.1"), 1, async |rig| {
-        assert_eq!(rig.time("pc", Op::Work(Nanos::secs(3))).await.0, 6.0);
+        assert_eq!(rig.time("pc", ModelOp::Work(Nanos::secs(3)).into()).await.0, 6.0);
         assert_near(rig.finished.values().filter(|(_, outcome)| outcome.result.is_err()).count() as f64, 100.0, 0.3);
     });
 }
@@ -22,12 +22,12 @@ fn work_depends_on_each_machines_speed_and_failure_rate() {
 fn processes_are_assumed_and_end_with_their_test() {
     play(&cell("", 1, ""), 1, async |rig| {
         let process = Box::new(Process { assume: Some("ready".into()), ..Process::default() });
-        let outcome = rig.time("pc", Op::Exec(process.clone())).await.1;
+        let outcome = rig.time("pc", ProcessOp::Exec(process.clone()).into()).await.1;
         assert!(outcome.assumed && matches!(outcome.result, Ok(Answer::Output(output)) if output.stdout == "ready"));
-        let handle = rig.run("pc", Op::Start(process)).await;
-        assert_eq!(rig.time("pc", Op::Running(handle)).await.1.result, Ok(Answer::Flag(true)));
-        rig.run("pc", Op::EndTest).await;
-        assert_eq!(rig.time("pc", Op::Running(handle)).await.1.result, Ok(Answer::Flag(false)));
+        let handle = rig.run("pc", ProcessOp::Start(process).into()).await;
+        assert_eq!(rig.time("pc", ProcessOp::Running(handle).into()).await.1.result, Ok(Answer::Flag(true)));
+        rig.run("pc", Lifecycle::EndTest.into()).await;
+        assert_eq!(rig.time("pc", ProcessOp::Running(handle).into()).await.1.result, Ok(Answer::Flag(false)));
     });
 }
 
@@ -48,13 +48,15 @@ fn copies_share_the_conductors_port_or_else_the_air() {
 fn a_reboot_ends_traffic_and_takes_the_machine_off_the_network() {
     play(&cell("", 1, ""), 1, async |rig| {
         let stream = rig.start("pc", rig.stream("server", Some(100), 1000));
-        let reboot = rig.start("pc", Op::Reboot { wait: Nanos::secs(600), redeploy: false });
+        let reboot = rig.start("pc", Lifecycle::Reboot { wait: Nanos::secs(600), redeploy: false }.into());
         rig.run_until(Nanos::secs(10)).await;
         assert_eq!(rig.stations().await, [0]);
-        assert_near(rig.time("pc", Op::Ping).await.0, 35.0, 0.001);
+        assert_near(rig.time("pc", Lifecycle::Ping.into()).await.0, 35.0, 0.001);
         assert!(rig.finished[&stream].1.result.is_err() && rig.finished[&reboot].1.assumed);
         assert_eq!(rig.stations().await, [1]);
-        assert!(rig.time("pc", Op::Reboot { wait: Nanos::secs(5), redeploy: false }).await.1.result.is_err());
+        assert!(
+            rig.time("pc", Lifecycle::Reboot { wait: Nanos::secs(5), redeploy: false }.into()).await.1.result.is_err()
+        );
     });
 }
 

@@ -3,10 +3,10 @@
 use downbeat_core::random::Stream;
 use downbeat_core::record::TransferKind::{Multicast, Tcp, Udp};
 use downbeat_core::{Bytes, Nanos};
-use downbeat_operations::{Gaps, Op};
+use downbeat_operations::{Gaps, Load};
 use serde_json::Value;
 
-use crate::rig::{Rig, datagrams, play};
+use crate::rig::{Rig, datagrams, play, traffic};
 
 /// How long a steady load runs.
 const STEADY: Nanos = Nanos::secs(20);
@@ -56,23 +56,23 @@ impl Case {
         if load == "class" {
             let length = Nanos::secs(30);
             let slides = datagrams(self.number("kbps"), payload, length, Gaps::Poisson);
-            rig.start("server", Op::Multicast { to: rig.group("laptops"), datagrams: slides });
+            rig.start("server", traffic(rig.group("laptops"), Load::Multicast(slides)));
             let heartbeats = datagrams(None, 200, length, Gaps::Poisson);
             let heartbeats = downbeat_operations::Datagrams { rate: Some(downbeat_core::BitRate(3200)), ..heartbeats };
-            rig.start(senders, Op::Stream { to: to.clone(), datagrams: heartbeats });
+            rig.start(senders, traffic(to.clone(), Load::Stream(heartbeats)));
             let mut random = Stream::new(seed, "class", "answers");
             let when = |&laptop| (Nanos::secs(15) + Nanos::secs(5).scaled(random.unit()), laptop);
             let mut answers: Vec<_> = rig.group(senders).iter().map(when).collect();
             answers.sort();
             for (at, laptop) in answers {
                 rig.run_until(at).await;
-                rig.start_on(laptop, Op::Send { to: to.clone(), size });
+                rig.start_on(laptop, traffic(to.clone(), Load::Send(size)));
             }
         } else if load.starts_with("tcp") {
-            rig.start(senders, Op::Send { to, size });
+            rig.start(senders, traffic(to, Load::Send(size)));
         } else {
             let datagrams = datagrams(self.number("kbps"), payload, STEADY, Gaps::Poisson);
-            rig.start(senders, Op::Stream { to, datagrams });
+            rig.start(senders, traffic(to, Load::Stream(datagrams)));
         }
         rig.run_out().await;
     }

@@ -4,11 +4,13 @@ use downbeat_core::radio::{Queueing, Settings, Standard};
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, TransferKind};
 use downbeat_core::{BitRate, Bytes, ComponentId, Kind, Nanos, OpId, TestId};
-use downbeat_operations::{Command, Datagrams, Extent, Gaps, Impairment, Op, Peers};
+use downbeat_operations::{
+    Change, Command, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, ModelOp, Op, Peers,
+};
 use downbeat_stage::Stage;
 use proptest::prelude::*;
 
-use crate::rig::{Rig, play};
+use crate::rig::{Rig, play, traffic};
 
 struct Dice(Stream);
 
@@ -69,15 +71,15 @@ impl Dice {
         let (size, duration) =
             (Bytes(self.pick(&[0, 100, 30_000, 400_000])), Some(self.time()).filter(|_| self.0.chance(0.7)));
         match self.0.below(22) {
-            0..=11 if rig.lab[member].kind == Kind::Switch => Op::Ping,
-            0..=2 => Op::Send { to: peers, size },
-            3 | 4 => Op::Fetch { from: peers, size },
-            5..=8 => Op::Stream { to: peers, datagrams: self.datagrams() },
-            9..=11 => Op::Multicast { to: peers, datagrams: self.datagrams() },
-            12 => Op::Join(self.maybe(&rig.group("access_points"))),
-            13 => Op::Leave { duration },
-            14 => Op::Radio { on: self.0.chance(0.3), duration },
-            15 | 16 => Op::Configure(Box::new(Settings {
+            0..=11 if rig.lab[member].kind == Kind::Switch => Lifecycle::Ping.into(),
+            0..=2 => traffic(peers, Load::Send(size)),
+            3 | 4 => traffic(peers, Load::Fetch(size)),
+            5..=8 => traffic(peers, Load::Stream(self.datagrams())),
+            9..=11 => traffic(peers, Load::Multicast(self.datagrams())),
+            12 => Change::Join(self.maybe(&rig.group("access_points"))).into(),
+            13 => Op::Change { change: Change::Leave, duration },
+            14 => Op::Change { change: Change::Radio(self.0.chance(0.3)), duration },
+            15 | 16 => Change::Configure(Box::new(Settings {
                 standard: self.maybe(Standard::ALL),
                 channel: self.maybe(&[1, 6, 36, 40]),
                 rts: self.maybe(&[true, false]),
@@ -85,19 +87,20 @@ impl Dice {
                 max_clients: self.maybe(&[1, 100]),
                 background: self.maybe(&[0.0, 0.6]),
                 ..Settings::default()
-            })),
+            }))
+            .into(),
             17 | 18 => {
                 let (loss, rate) = (self.pick(&[0.0, 0.1, 1.0]), self.maybe(&[BitRate(1_000_000)]));
-                Op::Degrade { impairment: Impairment { loss, rate, delay: self.time() }, duration }
+                Op::Change { change: Change::Degrade(Some(Impairment { loss, rate, delay: self.time() })), duration }
             }
-            19 => Op::Copy { from: "a".into(), to: "b".into(), size: Some(size) },
+            19 => FileOp::Copy { from: "a".into(), to: "b".into(), size: Some(size) }.into(),
             20 => self.pick(&[
-                Op::Silence,
-                Op::Revive,
-                Op::Unplug,
-                Op::Reboot { wait: Nanos::secs(600), redeploy: false },
+                Lifecycle::Silence.into(),
+                Lifecycle::Revive.into(),
+                ModelOp::Unplug.into(),
+                Lifecycle::Reboot { wait: Nanos::secs(600), redeploy: false }.into(),
             ]),
-            _ => self.pick(&[Op::Restore, Op::Undo, Op::EndTest]),
+            _ => self.pick(&[Change::Degrade(None).into(), Lifecycle::Undo.into(), Lifecycle::EndTest.into()]),
         }
     }
 }
@@ -112,7 +115,7 @@ async fn exercise(rig: &mut Rig, dice: &mut Dice) {
     for _ in 0..60 {
         let member = dice.pick(&everyone);
         let op = dice.op(rig, member);
-        let (is_traffic, is_answered) = (op.is_traffic(), op != Op::Unplug);
+        let (is_traffic, is_answered) = (op.is_traffic(), op != ModelOp::Unplug.into());
         let id = rig.start_on(member, op);
         begun.extend(is_answered.then_some((member, id, is_traffic)));
         if !begun.is_empty() && dice.0.chance(0.1) {
@@ -130,7 +133,7 @@ async fn exercise(rig: &mut Rig, dice: &mut Dice) {
     for &(component, id, _) in &begun {
         rig.stage.command(Command::Cancel { component, id });
     }
-    rig.start("all", Op::EndTest);
+    rig.start("all", Lifecycle::EndTest.into());
     rig.test = TestId(2);
     rig.run_out().await;
     rig.run_until(rig.stage.now() + Nanos::secs(200)).await;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use downbeat_core::record::{LinkKind, Sample, Transfer, TransferKind};
 use downbeat_core::{BitRate, Bytes, ComponentId, Lab, Nanos, OpId, TestId};
 use downbeat_model::Simulation;
-use downbeat_operations::{Command, Datagrams, Event, Extent, Gaps, Op, Outcome, Peers};
+use downbeat_operations::{Command, Datagrams, Event, Extent, Gaps, Load, Op, Outcome, Peers, Traffic};
 use downbeat_stage::{Stage, block_on};
 
 pub struct Rig {
@@ -36,6 +36,10 @@ pub fn play<T>(lab: &str, seed: u64, script: impl AsyncFnOnce(&mut Rig) -> T) ->
         rig.cut();
         script(&mut rig).await
     })
+}
+
+pub fn traffic(peers: Peers, load: Load) -> Op {
+    Traffic { peers, load }.into()
 }
 
 /// `kbps` of `None` is `max`.
@@ -125,15 +129,15 @@ impl Rig {
     }
 
     pub fn send(&self, to: &str, size: u64) -> Op {
-        Op::Send { to: self.group(to), size: Bytes(size) }
+        traffic(self.group(to), Load::Send(Bytes(size)))
     }
 
     pub fn stream(&self, to: &str, kbps: Option<u64>, seconds: i64) -> Op {
-        Op::Stream { to: self.group(to), datagrams: datagrams(kbps, 1200, Nanos::secs(seconds), Gaps::Even) }
+        traffic(self.group(to), Load::Stream(datagrams(kbps, 1200, Nanos::secs(seconds), Gaps::Even)))
     }
 
     pub fn multicast(&self, to: &str, kbps: Option<u64>, seconds: i64) -> Op {
-        Op::Multicast { to: self.group(to), datagrams: datagrams(kbps, 1200, Nanos::secs(seconds), Gaps::Even) }
+        traffic(self.group(to), Load::Multicast(datagrams(kbps, 1200, Nanos::secs(seconds), Gaps::Even)))
     }
 
     /// Runs `op` on a group until nothing more will happen, and gives the last member's id.

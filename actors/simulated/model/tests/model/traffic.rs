@@ -3,17 +3,17 @@
 use downbeat_core::record::TransferKind::{Multicast, Tcp, Udp};
 use downbeat_core::record::{Ending, LinkKind};
 use downbeat_core::{BitRate, Bytes, Nanos};
-use downbeat_operations::{Command, Datagrams, Event, Extent, Gaps, Impairment, Op, Query};
+use downbeat_operations::{Change, Command, Datagrams, Event, Extent, Gaps, Impairment, Lifecycle, Load, Op, Query};
 use downbeat_stage::Stage;
 
-use crate::rig::{assert_near, cell, datagrams, play};
+use crate::rig::{assert_near, cell, datagrams, play, traffic};
 
 const WIRED: &str =
     "[[server]]\nname = 'a'\nlink_rate = '100Mbps'\n[[server]]\nname = 'b'\n[[switch]]\nname = 'switch'";
 
 fn degrade(loss: f64, kbps: Option<u64>, delay_ms: i64) -> Op {
     let impairment = Impairment { loss, rate: kbps.map(|kbps| BitRate(kbps * 1000)), delay: Nanos::millis(delay_ms) };
-    Op::Degrade { impairment, duration: None }
+    Op::Change { change: Change::Degrade(Some(impairment)), duration: None }
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn tcp_fills_a_wire_in_either_direction() {
     play(WIRED, 1, async |rig| {
         let expected = 50e6 * 8.0 * 1538.0 / 1448.0 / 100e6;
         assert_near(rig.time("a", rig.send("b", 50_000_000)).await.0, expected, 0.01);
-        assert_near(rig.time("a", Op::Fetch { from: rig.group("b"), size: Bytes(50_000_000) }).await.0, expected, 0.01);
+        assert_near(rig.time("a", traffic(rig.group("b"), Load::Fetch(Bytes(50_000_000)))).await.0, expected, 0.01);
         let first = rig.samples.iter().find(|sample| sample.kind == LinkKind::Wired && sample.link == rig.one("a"));
         assert_near(first.unwrap().utilization.unwrap(), 1.0, 0.01);
     });
@@ -85,7 +85,7 @@ fn degrade_applies_to_any_link_until_it_is_restored() {
             rig.run(link, degrade(0.5, None, 0)).await;
             rig.run("server", rig.multicast("pc", Some(960), 20)).await;
             assert_near(rig.delivery(Multicast), 0.5, 0.1);
-            rig.run(link, Op::Restore).await;
+            rig.run(link, Change::Degrade(None).into()).await;
             assert!(rig.time("pc", rig.send("server", 1_000_000)).await.0 < 0.1);
         });
     }
@@ -115,7 +115,11 @@ fn a_multicast_of_a_size_ends_with_a_short_datagram() {
         play(&(cell("count = 2", 4, "") + "[[laptop]]\nname = 'desk'\nwired = true"), 1, async |rig| {
             let datagrams = datagrams(Some(400), payload, Nanos::ZERO, Gaps::Even);
             let datagrams = Datagrams { extent: Extent::Size(Bytes(60_100)), ..datagrams };
-            assert_near(rig.time("server", Op::Multicast { to: rig.group("laptops"), datagrams }).await.0, 1.2, 0.01);
+            assert_near(
+                rig.time("server", traffic(rig.group("laptops"), Load::Multicast(datagrams))).await.0,
+                1.2,
+                0.01,
+            );
             let got: Vec<_> = rig.transfers(Multicast).map(|row| (row.packets_received, row.bytes_received)).collect();
             assert_eq!(got, [(Some(packets), Some(60_100)); 5]);
         });
@@ -129,7 +133,7 @@ fn a_silenced_member_stops_its_own_traffic_and_fails_only_its_share_of_others() 
         let others = [rig.send("pc", 2_000_000), rig.stream("pc", Some(96), 3), rig.multicast("pc", Some(96), 3)];
         let others = others.map(|op| rig.start("server", op));
         rig.run_until(Nanos::secs(1)).await;
-        rig.run("pc-001", Op::Silence).await;
+        rig.run("pc-001", Lifecycle::Silence.into()).await;
         assert!(rig.transferred[&own][0].packets_sent <= Some(100) && !rig.finished.contains_key(&own));
         for id in others {
             let endings: Vec<_> = rig.transferred[&id].iter().map(|row| row.outcome).collect();

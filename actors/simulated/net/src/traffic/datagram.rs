@@ -1,6 +1,5 @@
 //! UDP from one sender to one receiver or one group.
 
-use downbeat_core::BitRate;
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, Transfer, TransferKind};
 use downbeat_operations::{Datagrams, Extent, Gaps};
@@ -11,10 +10,8 @@ use super::multicast::Group;
 use super::tally::{Count, Tally};
 use crate::packet::{IP_HEADER, Kind, MTU, Packet, UDP_HEADER};
 use crate::wifi::own_link;
-use crate::{MS, NEVER, NONE, Network, Ns, SECOND};
+use crate::{MS, NEVER, NONE, Network, Ns};
 
-/// The most that one IPv4 datagram holds.
-const LARGEST_PAYLOAD: u64 = 65_507;
 const FRAGMENT: u32 = MTU - IP_HEADER;
 
 pub struct Leg {
@@ -78,11 +75,8 @@ impl Leg {
 
 impl Network {
     pub(super) fn new_leg(&mut self, job: u32, from: u32, to: u32, datagrams: &Datagrams) -> u32 {
-        let payload = datagrams.payload.0.clamp(1, LARGEST_PAYLOAD);
-        let (left, short_payload) = match datagrams.extent {
-            Extent::Size(size) => (size.0.div_ceil(payload), (size.0 % payload) as u32),
-            Extent::Duration(_) => (u64::MAX, 0),
-        };
+        let payload = datagrams.payload.0.clamp(1, Datagrams::LARGEST_PAYLOAD.0);
+        let short_payload = if let Extent::Size(size) = datagrams.extent { (size.0 % payload) as u32 } else { 0 };
         let leg = Leg {
             job,
             from,
@@ -90,7 +84,7 @@ impl Network {
             feeder: NONE,
             payload: payload as u32,
             short_payload,
-            left,
+            left: datagrams.count().unwrap_or(u64::MAX),
             sent: Count::default(),
             in_flight: 0,
             outcome: None,
@@ -118,10 +112,9 @@ impl Network {
         self.free_legs.push(id);
     }
 
-    pub(super) fn schedule_leg(&mut self, id: u32, rate: BitRate, datagrams: &Datagrams) {
+    pub(super) fn schedule_leg(&mut self, id: u32, gap: f64, datagrams: &Datagrams) {
         let leg = &mut self.legs[id as usize];
         let random = &mut self.nodes[leg.from as usize].traffic_random;
-        let gap = f64::from(leg.payload) * 8.0 * SECOND as f64 / rate.0.max(1) as f64;
         if let Extent::Duration(duration) = datagrams.extent {
             leg.tally.expect(1.25 * duration.0 as f64 / gap);
         }
@@ -131,10 +124,7 @@ impl Network {
             // Real senders are never in step, so each starts somewhere within the time that it has to spare.
             let spare = match datagrams.extent {
                 Extent::Size(_) => gap.min(MS as f64),
-                Extent::Duration(duration) => {
-                    leg.left = (duration.0 as f64 / gap - 1e-9).ceil() as u64;
-                    duration.0 as f64 - leg.left.saturating_sub(1) as f64 * gap
-                }
+                Extent::Duration(duration) => duration.0 as f64 - leg.left.saturating_sub(1) as f64 * gap,
             };
             leg.beat = Beat::even(self.now + (0.99 * spare * random.unit()) as Ns, gap);
         }
@@ -260,14 +250,15 @@ impl Network {
         }
     }
 
-    pub(super) fn leg_rows(&mut self, id: u32, start: Ns, rows: &mut Vec<Transfer>) {
+    /// Packets on their way are left out, unless the count is final.
+    pub(super) fn leg_rows(&mut self, id: u32, start: Ns, is_final: bool, rows: &mut Vec<Transfer>) {
         let leg = &mut self.legs[id as usize];
         let end = if leg.outcome.is_some() { leg.end } else { self.now };
         if leg.group.is_some() {
-            return self.listener_rows(id, start, end, rows);
+            return self.listener_rows(id, start, end, is_final, rows);
         }
         let latency = leg.tally.latency();
-        let (sent, received) = (leg.sent_but_for(leg.in_flight), leg.tally.count);
+        let (sent, received) = (leg.sent_but_for(if is_final { 0 } else { leg.in_flight }), leg.tally.count);
         let sent = Count { full: sent.full.max(received.full), short: sent.short.max(received.short) };
         rows.push(Transfer { latency, ..leg.row(leg.to, start, end, sent, received) });
     }

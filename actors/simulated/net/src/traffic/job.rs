@@ -1,10 +1,9 @@
 //! One traffic operation, from its start until its last packet is accounted for.
 
 use downbeat_core::record::{Ending, Transfer};
-use downbeat_core::{ComponentId, OpId};
-use downbeat_operations::{Datagrams, Extent};
+use downbeat_core::{Bytes, ComponentId, OpId};
+use downbeat_operations::{Datagrams, Extent, Failure, Load, Traffic};
 
-use super::Load;
 use crate::agenda::Timer;
 use crate::tcp::Connection;
 use crate::{Direction, NEVER, Network, Notice, Ns};
@@ -26,9 +25,12 @@ pub struct Job {
     undrained: usize,
     /// When its duration is over.
     end: Ns,
+    /// When its last datagrams have had their time to arrive.
+    landing: Ns,
     /// Whether its owner still waits to hear that it has finished.
     awaited: bool,
-    has_rows: bool,
+    /// Its load, while its counts are still to be given. A file has none.
+    unreported: Option<Load>,
     /// Why its first failed connection failed.
     failure: Option<String>,
 }
@@ -41,7 +43,28 @@ impl Job {
 
 impl Network {
     /// A `Finished` notice follows unless it is cancelled, and a `Transferred` notice in any case.
-    pub fn start(&mut self, owner: ComponentId, id: OpId, load: Load) {
+    pub fn start(&mut self, owner: ComponentId, id: OpId, Traffic { peers, load }: &Traffic) {
+        let job = self.open_job(owner, id, Some(*load));
+        match load {
+            Load::Send(size) | Load::Fetch(size) => self.start_connections(job, peers, size.0, !load.is_outward()),
+            Load::Stream(datagrams) => {
+                let legs = peers.iter().map(|peer| self.new_leg(job, owner.0, peer.0, datagrams)).collect();
+                self.start_legs(job, legs, datagrams);
+            }
+            Load::Multicast(datagrams) => {
+                let leg = self.new_multicast(job, owner.0, peers, datagrams);
+                self.start_legs(job, vec![leg], datagrams);
+            }
+        }
+    }
+
+    /// Moves a file to or from the conductor, over in-band control. It has no `Transferred` notice.
+    pub fn start_file(&mut self, owner: ComponentId, id: OpId, direction: Direction, size: Bytes) {
+        let job = self.open_job(owner, id, None);
+        self.start_connections(job, &[ComponentId(self.conductor())], size.0, direction == Direction::ToMember);
+    }
+
+    fn open_job(&mut self, owner: ComponentId, id: OpId, unreported: Option<Load>) -> u32 {
         let job = self.jobs.insert(Job {
             id,
             owner: owner.0,
@@ -50,26 +73,13 @@ impl Network {
             sending: 0,
             undrained: 0,
             end: NEVER,
+            landing: NEVER,
             awaited: true,
-            has_rows: !matches!(load, Load::File { .. }),
+            unreported,
             failure: None,
         }) as u32;
         self.nodes[owner.index()].jobs.push(job);
-        match load {
-            Load::Send { to, size } => self.start_connections(job, to, size.0, false),
-            Load::Fetch { from, size } => self.start_connections(job, from, size.0, true),
-            Load::File { direction, size } => {
-                self.start_connections(job, &[ComponentId(self.conductor())], size.0, direction == Direction::ToMember);
-            }
-            Load::Stream { to, datagrams } => {
-                let legs = to.iter().map(|peer| self.new_leg(job, owner.0, peer.0, &datagrams)).collect();
-                self.start_legs(job, legs, &datagrams);
-            }
-            Load::Multicast { to, datagrams } => {
-                let leg = self.new_multicast(job, owner.0, to, &datagrams);
-                self.start_legs(job, vec![leg], &datagrams);
-            }
-        }
+        job
     }
 
     fn start_connections(&mut self, index: u32, peers: &[ComponentId], size: u64, fetched: bool) {
@@ -77,7 +87,7 @@ impl Network {
         for (place, peer) in peers.iter().enumerate() {
             let job = &mut self.jobs[index as usize];
             let (from, to) = if fetched { (peer.0, job.owner) } else { (job.owner, peer.0) };
-            let connection = Connection::new((index, place as u32), from, to, size, fetched, !job.has_rows);
+            let connection = Connection::new((index, place as u32), from, to, size, fetched, job.unreported.is_none());
             let id = self.connections.insert(connection) as u32;
             job.parts.push(Part::Connection(id));
             self.open_connection(id);
@@ -92,8 +102,8 @@ impl Network {
             job.end = self.now.saturating_add(duration.0);
             self.agenda.set(job.end, Timer::JobEnd, index);
         }
-        match datagrams.rate {
-            Some(rate) => legs.into_iter().for_each(|leg| self.schedule_leg(leg, rate, datagrams)),
+        match datagrams.gap() {
+            Some(gap) => legs.into_iter().for_each(|leg| self.schedule_leg(leg, gap, datagrams)),
             None => self.start_feeders(&legs),
         }
     }
@@ -107,7 +117,7 @@ impl Network {
 
     /// Whether a load has been started, and its `Transferred` notice is still to come.
     pub fn is_carrying(&self, owner: ComponentId, id: OpId) -> bool {
-        self.find_job(owner, id).is_some()
+        self.find_job(owner, id).is_some_and(|job| self.jobs[job as usize].unreported.is_some())
     }
 
     /// Tells how many bytes of an open load have arrived, for each peer. Of a multicast's, it knows the wired ones.
@@ -153,9 +163,12 @@ impl Network {
     }
 
     pub(crate) fn job_due(&mut self, index: u32) {
-        if self.jobs.get(index as usize).is_some_and(|job| job.end == self.now) {
+        let Some(job) = self.jobs.get(index as usize) else { return };
+        if job.end == self.now {
             self.finish_job(index, Ok(()));
             self.stop_job(index, Ending::Ok);
+        } else if job.landing == self.now {
+            self.report_job(index);
         }
     }
 
@@ -166,6 +179,9 @@ impl Network {
         if was_timed && job.undrained == 0 {
             return self.agenda.set(self.now, Timer::JobDrained, index);
         }
+        if was_timed && job.sending == 0 {
+            return self.await_landing(index);
+        }
         for place in 0..job.parts.len() {
             match self.jobs[index as usize].parts[place] {
                 Part::Connection(id) => self.abort_connection(id, outcome, None),
@@ -175,7 +191,7 @@ impl Network {
         }
     }
 
-    fn finish_job(&mut self, index: u32, result: Result<(), String>) {
+    fn finish_job(&mut self, index: u32, result: Result<(), Failure>) {
         let job = &mut self.jobs[index as usize];
         if std::mem::take(&mut job.awaited) {
             let notice = Notice::Finished { owner: ComponentId(job.owner), id: job.id, result };
@@ -195,8 +211,7 @@ impl Network {
         }
         let any_arrived = job.parts.iter().any(|part| matches!(part, Part::Done(row) if row.outcome == Ending::Ok));
         let result = match job.failure.take().filter(|_| !any_arrived) {
-            Some(why) if job.parts.len() > 1 => Err(format!("all {} transfers failed; {why}", job.parts.len())),
-            Some(why) => Err(why),
+            Some(why) => Err(Failure::Machine(why).of_every_peer(job.parts.len())),
             None => Ok(()),
         };
         self.finish_job(index, result);
@@ -207,8 +222,14 @@ impl Network {
         let job = &mut self.jobs[index as usize];
         job.sending -= 1;
         if job.sending == 0 && job.end == NEVER {
+            self.await_landing(index);
             self.finish_job(index, Ok(()));
         }
+    }
+
+    fn await_landing(&mut self, index: u32) {
+        self.jobs[index as usize].landing = self.now + Datagrams::LANDING.0;
+        self.agenda.set(self.jobs[index as usize].landing, Timer::JobEnd, index);
     }
 
     pub(super) fn leg_drained(&mut self, index: u32) {
@@ -222,31 +243,41 @@ impl Network {
     }
 
     pub(crate) fn close_job(&mut self, index: u32) {
+        self.report_job(index);
         let job = self.jobs.remove(index as usize);
         self.nodes[job.owner as usize].jobs.retain(|&other| other != index);
-        let mut transfers = Vec::with_capacity(job.parts.len());
         for part in job.parts {
-            match part {
-                Part::Done(row) => transfers.push(row),
-                Part::Leg(id) => {
-                    self.leg_rows(id, job.start, &mut transfers);
-                    self.free_leg(id);
-                }
-                Part::Connection(_) => unreachable!("a job closes after its connections"),
+            if let Part::Leg(id) = part {
+                self.free_leg(id);
             }
         }
-        if job.has_rows {
-            self.notify(Notice::Transferred { id: job.id, transfers });
+    }
+
+    /// Gives a job's final counts, once. Datagrams that are still on their way are too late.
+    fn report_job(&mut self, index: u32) {
+        let job = &mut self.jobs[index as usize];
+        let Some(load) = job.unreported.take() else { return };
+        let (id, start, parts) = (job.id, job.start, std::mem::take(&mut job.parts));
+        let mut transfers = Vec::with_capacity(parts.len());
+        for part in &parts {
+            match *part {
+                Part::Done(ref row) => transfers.push(row.clone()),
+                Part::Leg(id) => self.leg_rows(id, start, true, &mut transfers),
+                Part::Connection(_) => unreachable!("a job ends after its connections"),
+            }
         }
+        transfers.iter_mut().for_each(|row| row.bytes_asked = load.asked(row));
+        self.jobs[index as usize].parts = parts;
+        self.notify(Notice::Transferred { id, transfers });
     }
 
     /// The transfers that are still open, as they stand. Packets on their way are left out.
     pub fn peek_transfers(&mut self) -> Vec<Transfer> {
         let (mut rows, mut legs) = (Vec::new(), Vec::new());
-        for (_, job) in self.jobs.iter().filter(|(_, job)| job.has_rows) {
+        for (job, load) in self.jobs.iter().filter_map(|(_, job)| Some((job, job.unreported?))) {
             for part in &job.parts {
                 match *part {
-                    Part::Done(ref row) => rows.push(row.clone()),
+                    Part::Done(ref row) => rows.push(Transfer { bytes_asked: load.asked(row), ..row.clone() }),
                     Part::Leg(id) => legs.push((id, job.start)),
                     Part::Connection(id) => {
                         let row = self.connections[id as usize].row(job.start, self.now, Ending::Ok);
@@ -259,7 +290,7 @@ impl Network {
                 }
             }
         }
-        legs.into_iter().for_each(|(id, start)| self.leg_rows(id, start, &mut rows));
+        legs.into_iter().for_each(|(id, start)| self.leg_rows(id, start, false, &mut rows));
         rows
     }
 }

@@ -125,7 +125,7 @@ impl Network {
         listeners.sort_by_key(|listener| listener.node);
         let leg = &mut self.legs[id as usize];
         leg.group = Some(Box::new(Group { branches: Vec::new(), listeners }));
-        leg.beat.gap = datagrams.rate.map_or(0.0, |rate| f64::from(leg.payload) * 8e9 / rate.0.max(1) as f64);
+        leg.beat.gap = datagrams.gap().unwrap_or(0.0);
         self.multicasts.push(id);
         (0..to.len()).for_each(|place| self.tune_in(id, place));
         id
@@ -223,7 +223,7 @@ impl Network {
         self.packet_settled(id);
     }
 
-    pub(super) fn listener_rows(&mut self, id: u32, start: Ns, end: Ns, rows: &mut Vec<Transfer>) {
+    pub(super) fn listener_rows(&mut self, id: u32, start: Ns, end: Ns, is_final: bool, rows: &mut Vec<Transfer>) {
         let group = self.legs[id as usize].group.as_mut().expect("the leg is a multicast");
         for place in 0..group.listeners.len() {
             group.update(place, &mut self.nodes[group.listeners[place].node as usize].random);
@@ -237,7 +237,7 @@ impl Network {
             let (in_flight, unsent) =
                 place.map_or((0, 0), |at| (group.branches[at].in_flight, group.branches[at].unsent));
             let (end, sent) = listener.cut.unwrap_or_else(|| {
-                let sent = leg.sent_but_for(before_switch + in_flight);
+                let sent = leg.sent_but_for(if is_final { 0 } else { before_switch + in_flight });
                 (end, Count { full: sent.full.saturating_sub(unsent), ..sent })
             });
             let sent = Count { full: sent.full.max(received.full), short: sent.short.max(received.short) };

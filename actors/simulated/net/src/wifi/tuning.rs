@@ -1,6 +1,5 @@
 //! Applies radio settings: which cells share the air, its timing, and each link's mode.
 
-use downbeat_core::ComponentId;
 use downbeat_core::radio::{Band, Cell, Queueing, Radio, Standard};
 
 use super::association::Bond;
@@ -44,10 +43,7 @@ impl Network {
     /// A laptop's radio as it would be in `cell`, and what the two would have in common, if anything.
     pub(super) fn terms(&self, laptop: u32, cell: u32) -> Option<(Radio, Terms)> {
         let (node, (theirs, settings)) = (&self.nodes[laptop as usize], self.settings_of(cell));
-        let (mut ours, band) = (node.setup.radio?, settings.band());
-        if node.setup.follows_standard && ours.standard != theirs.standard {
-            (ours.standard, ours.spatial_streams) = (theirs.standard, theirs.standard.default_streams());
-        }
+        let (ours, band) = (node.setup.radio_with(theirs.standard)?, settings.band());
         let standard = ours.standard.with(theirs.standard, band)?;
         let terms = Terms {
             standard,
@@ -61,11 +57,10 @@ impl Network {
         Some((ours, terms))
     }
 
-    /// A laptop's radio, with the standard of its access point if it follows that.
-    pub fn radio_in_use(&self, laptop: ComponentId) -> Radio {
-        let cell = Some(self.radios[laptop.index()].cell).filter(|&cell| cell != NONE);
-        let in_cell = cell.and_then(|cell| self.terms(laptop.0, cell)).map(|(radio, _)| radio);
-        in_cell.or(self.setup(laptop).radio).expect("a wireless laptop has a radio")
+    /// The standard of the cell that a node is in.
+    pub(crate) fn cell_standard(&self, node: u32) -> Option<Standard> {
+        let cell = self.radios[node as usize].cell;
+        (cell != NONE).then(|| self.settings_of(cell).0.standard)
     }
 
     /// Sets the modes between a laptop and its access point.

@@ -1,0 +1,19 @@
+//! Wording that every part shares.
+
+/// `a, b, c and 7 more`, with `most` names. One name more is given rather than counted.
+pub fn some_of(names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>, most: usize) -> String {
+    let names = names.into_iter();
+    let more = Some(names.len().saturating_sub(most)).filter(|&more| more > 1);
+    let shown: Vec<_> = names.take(most + usize::from(more.is_none())).collect();
+    let shown = shown.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    more.map_or_else(|| shown.clone(), |more| format!("{shown} and {more} more"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_two_or_more_names_are_counted() {
+        let lists = [1, 3, 4].map(|count| super::some_of(&["a", "b", "c", "d"][..count], 2));
+        assert_eq!(lists, ["a", "a, b, c", "a, b and 2 more"]);
+    }
+}

@@ -1,0 +1,42 @@
+//! What `degrade` does to a link.
+
+use downbeat_core::{BitRate, Bytes, Nanos};
+use serde::{Deserialize, Serialize};
+
+/// Applies to each direction of a component's link. A packet is first lost or not, then waits for the rate, and then
+/// for the delay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Impairment {
+    pub loss: f64,
+    pub rate: Option<BitRate>,
+    pub delay: Nanos,
+}
+
+/// A limit on a link's rate, in the terms of Linux's tbf. It counts each packet with its Ethernet header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TokenBucket {
+    pub rate: BitRate,
+    /// What passes at once after a pause.
+    pub burst: Bytes,
+    /// What may wait. A packet that finds no room is lost.
+    pub limit: Bytes,
+}
+
+impl TokenBucket {
+    /// Two addresses and a type (IEEE 802.3, 3.1.1).
+    pub const HEADER: Bytes = Bytes(14);
+
+    pub fn new(rate: BitRate) -> Self {
+        let bytes_a_second = rate.0 / 8;
+        // Two whole frames, or what passes in 4 ms: one tick of a 250 Hz kernel.
+        let burst = (bytes_a_second / 250).max(3200);
+        // 200 ms is a guess at a typical buffer.
+        Self { rate, burst: Bytes(burst), limit: Bytes(burst + bytes_a_second / 5) }
+    }
+}
+
+impl Impairment {
+    pub fn bucket(&self) -> Option<TokenBucket> {
+        self.rate.map(TokenBucket::new)
+    }
+}
