@@ -101,7 +101,7 @@ impl Night {
         records.push(Record::Metric(Metric { time, place, component, name: SCRIPT.into(), value }));
         for (n, value) in [SCRIPT, FORMULA].into_iter().enumerate() {
             let crashed = verdict == Verdict::Failed && value == SCRIPT;
-            records.push(Record::Call(Box::new(Call {
+            records.push(Record::Call(Box::new(RobustnessCall {
                 place,
                 component: ComponentId(3),
                 origin: Origin::Measured,

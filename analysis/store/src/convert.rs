@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downbeat_core::record::{
-    Action, Call, End, Host, Incident, Metric, Origin, Place, Sample, Step, Test, TestHead, Transfer, Verdict,
+    Action, End, Host, Incident, Metric, Origin, Place, RobustnessCall, Sample, Step, Test, TestHead, Transfer, Verdict,
 };
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Kind, Lab, TestId};
@@ -212,7 +212,7 @@ impl Converter {
         EventRow { test_id, test, step, time_ns: time, component, kind, level, message, cause }
     }
 
-    pub fn call(&mut self, call: Call) -> CallRow {
+    pub fn call(&mut self, call: RobustnessCall) -> CallRow {
         let (test_id, test, step) = self.place(call.place);
         let arguments = call.arguments.iter().map(|argument| (&*argument.parameter, &*argument.value));
         let invalid = call.arguments.iter().filter(|argument| !argument.valid).map(|argument| &*argument.parameter);

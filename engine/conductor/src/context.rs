@@ -13,17 +13,12 @@ use downbeat_score::{Doubt, Misuse, Value};
 
 use crate::coordination::Held;
 use crate::deadline::Patience;
+use crate::effort::Stamina;
 use crate::interpret::CallTotals;
 use crate::run::Run;
 use crate::step::StepState;
 use crate::testing::{Stop, TestState};
 use crate::variables::Scope;
-
-/// How many loop rounds and calls may go by without time passing, and how many more for each component.
-const MOST_EFFORT: u64 = 10_000_000;
-const MOST_EFFORT_EACH: u64 = 1_000;
-/// How much is done between chances to write records and to notice Ctrl-C.
-const EFFORT_BETWEEN_BREATHS: u64 = 1 << 14;
 
 #[derive(Clone)]
 pub struct Context<'p> {
@@ -139,7 +134,7 @@ impl<'p> Context<'p> {
     pub fn root(run: &Rc<Run<'p>>) -> Self {
         Self {
             run: run.clone(),
-            test: run.file.clone(),
+            test: run.tests.file.clone(),
             scope: run.globals.clone(),
             member: None,
             step: None,
@@ -205,14 +200,14 @@ impl<'p> Context<'p> {
 
     /// Counts work that takes no time, and stops the test when there is no end to it.
     pub async fn exert(&self, effort: u64, span: Span) -> Flow {
-        let run = &self.run;
-        let before = run.effort.replace(run.effort.get() + effort);
-        if before > MOST_EFFORT + MOST_EFFORT_EACH * run.lab.components.len() as u64 {
-            run.effort.set(0);
-            return self.stop_test("this goes on and on without letting time pass; add a sleep or an end", span).await;
-        }
-        if before / EFFORT_BETWEEN_BREATHS != (before + effort) / EFFORT_BETWEEN_BREATHS {
-            run.tasks.breathe().await;
+        match self.run.effort.spend(effort) {
+            Stamina::GoOn => {}
+            Stamina::Breathe => self.run.tasks.breathe().await,
+            Stamina::GiveUp => {
+                return self
+                    .stop_test("this goes on and on without letting time pass; add a sleep or an end", span)
+                    .await;
+            }
         }
         Ok(())
     }
@@ -233,7 +228,7 @@ impl Surroundings for Context<'_> {
             return draw(&mut stream.borrow_mut());
         }
         // A `model` body has a stream apart, so that the rest of the score draws the same in a real run.
-        let mut streams = self.run.member(self.performer()).streams.borrow_mut();
+        let mut streams = self.run.roster[self.performer()].streams.borrow_mut();
         let new = || {
             Stream::new(self.run.config.seed, self.run.name(self.member), if self.in_model { "model" } else { "score" })
         };
@@ -241,7 +236,7 @@ impl Surroundings for Context<'_> {
     }
 
     fn is_live(&self, id: ComponentId) -> bool {
-        self.run.is_live(id)
+        self.run.roster.is_live(id)
     }
 
     fn now(&self) -> Nanos {

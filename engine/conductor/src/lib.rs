@@ -3,13 +3,16 @@
 //! It is a state machine with no clock or socket of its own. Whoever drives it hands in the time and the lab's
 //! events, and takes out commands and records. So it cannot tell a simulated run from a real one.
 
+mod background;
 mod config;
 mod context;
 mod coordination;
 mod deadline;
 mod distribution;
+mod effort;
 mod interpret;
 mod members;
+mod outgoing;
 mod prologue;
 mod requests;
 mod robustness;
@@ -19,6 +22,7 @@ mod steering;
 mod step;
 mod summaries;
 mod testing;
+mod transfers;
 mod variables;
 
 use std::rc::Rc;
@@ -76,7 +80,7 @@ impl<'p> Conductor<'p> {
     pub fn advance(&mut self, now: Nanos, events: impl IntoIterator<Item = Event>) {
         let Run { timers, tasks, .. } = &*self.run;
         if now > timers.now() {
-            self.run.effort.set(0);
+            self.run.effort.rest();
         }
         timers.move_to(now);
         events.into_iter().for_each(|event| self.run.receive(event));
@@ -87,7 +91,7 @@ impl<'p> Conductor<'p> {
                 continue;
             }
             // A command may still end at this very time, which a deadline must see first.
-            let latest = if at_rest && self.run.commands.borrow().is_empty() { now } else { now - Nanos(1) };
+            let latest = if at_rest && !self.run.outgoing.has_commands() { now } else { now - Nanos(1) };
             let fired = timers.fire(Urgency::Deadline, latest, tasks) || timers.fire(Urgency::Backstop, latest, tasks);
             if !fired || !at_rest {
                 return;
@@ -96,11 +100,11 @@ impl<'p> Conductor<'p> {
     }
 
     pub fn take_commands(&mut self, commands: &mut Vec<Command>) {
-        commands.append(&mut self.run.commands.borrow_mut());
+        self.run.outgoing.take_commands(commands);
     }
 
     pub fn take_records(&mut self, records: &mut Vec<Record>) {
-        records.append(&mut self.run.records.borrow_mut());
+        self.run.outgoing.take_records(records);
     }
 
     /// When [`Self::advance`] is next due, if the lab reports nothing sooner.
@@ -115,25 +119,22 @@ impl<'p> Conductor<'p> {
 
     /// Says that nothing will happen in the lab. If the score waits for nothing else either, its test stops.
     pub fn lab_is_idle(&mut self) {
-        if self.next_own() == Nanos::NEVER && !self.is_finished() && self.run.held.borrow().is_none() {
+        if self.next_own() == Nanos::NEVER && !self.is_finished() && !self.run.steps.is_held() {
             let stop = Stop::failed(format!("nothing can ever happen again: {}", self.run.describe_waits()));
-            self.run.stop(&self.run.current_test(), stop);
+            self.run.stop(&self.run.tests.current(), stop);
         }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.run.finished.get()
+        self.run.tests.are_over.get()
     }
 
     pub fn was_interrupted(&self) -> bool {
-        self.run.interrupted.get()
+        self.run.tests.was_interrupted.get()
     }
 
     pub fn progress(&self) -> Progress {
-        Progress {
-            test: self.run.current_test().head.name.clone(),
-            step: self.run.steps.borrow().first().map(|step| step.progress()),
-        }
+        Progress { test: self.run.tests.current().head.name.clone(), step: self.run.steps.oldest() }
     }
 
     /// Takes a request from the run's owner. Call it straight after [`Self::advance`], and then advance again.
@@ -147,7 +148,7 @@ impl<'p> Conductor<'p> {
 
     /// What [`Config::take_notes`] asked for.
     pub fn take_notes(&mut self) -> Vec<StepNote> {
-        self.run.notes.take()
+        self.run.steps.take_notes()
     }
 }
 

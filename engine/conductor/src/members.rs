@@ -12,8 +12,30 @@ use downbeat_diagnostic::Span;
 use downbeat_operations::{Command, Lifecycle, Presence};
 use downbeat_score::Value;
 
+use crate::interpret::Draws;
 use crate::run::Run;
 use crate::runtime::{TaskId, Urgency};
+
+/// The lab's components, then the conductor.
+pub struct Roster(Vec<Member>);
+
+impl Roster {
+    pub fn new(presence: &[Presence]) -> Self {
+        Self(presence.iter().map(Member::new).chain([Member::default()]).collect())
+    }
+
+    pub fn is_live(&self, id: ComponentId) -> bool {
+        self[id].dropped_in.get().is_none()
+    }
+}
+
+impl std::ops::Index<ComponentId> for Roster {
+    type Output = Member;
+
+    fn index(&self, id: ComponentId) -> &Member {
+        &self.0[id.index().min(self.0.len() - 1)]
+    }
+}
 
 #[derive(Default)]
 pub struct Member {
@@ -25,6 +47,7 @@ pub struct Member {
     excused_until: Cell<Nanos>,
     /// For the score, and for `model` bodies.
     pub streams: RefCell<[Option<Stream>; 2]>,
+    pub draws: RefCell<Draws>,
     pub vars: OnceCell<Value>,
     pub status: RefCell<Option<Name>>,
     /// Each `combine` that it has come to in its latest step.
@@ -44,38 +67,31 @@ impl Member {
         combined.iter().filter(|(_, own)| *own == span).count() - 1
     }
 
-    pub fn new(presence: &Presence) -> Self {
+    fn new(presence: &Presence) -> Self {
         let dropped_in = matches!(presence, Presence::Unreachable(_)).then_some(TestId(0));
         Self { dropped_in: Cell::new(dropped_in), ..Self::default() }
     }
 }
 
 impl<'p> Run<'p> {
-    pub fn is_live(&self, id: ComponentId) -> bool {
-        self.member(id).dropped_in.get().is_none()
-    }
-
     /// Takes a member out of the test under way, and silences it.
     pub fn drop_member(&self, id: ComponentId, cause: Cause, why: String) {
-        if !self.is_live(id) {
+        if !self.roster.is_live(id) {
             return;
         }
-        let test = self.current_test().head.id;
-        self.member(id).dropped_in.set(Some(test));
+        let test = self.tests.current().head.id;
+        self.roster[id].dropped_in.set(Some(test));
         self.end_grace(id);
-        let ending =
-            if matches!(cause, Cause::Factor | Cause::Timelimit) { Ending::Timeout } else { Ending::Cancelled };
-        let steps = self.steps.borrow().clone();
-        let step = steps.iter().filter(|step| step.lose(id, cause, ending, self)).map(|step| step.id).min();
-        self.cancel_background((id, 0)..=(id, u64::MAX), |_| true);
+        let step = self.steps.lose(id, cause, &self.tasks);
+        self.background.cancel_member(id, &self.tasks);
         self.release_member(id);
         self.tell(id, test, Lifecycle::Silence.into());
         self.record_loss(id, Place { test, step }, cause, why);
     }
 
     fn record_loss(&self, id: ComponentId, place: Place, cause: Cause, message: String) {
-        self.current_test().note_loss(id, self.now(), cause, &message);
-        self.member(id).status.replace(Some(message.as_str().into()));
+        self.tests.current().note_loss(id, self.now(), cause, &message);
+        self.roster[id].status.replace(Some(message.as_str().into()));
         let level = if cause == Cause::Crash { Level::Info } else { Level::Warning };
         let (time, component, cause) = (self.now(), Some(id), Some(cause));
         self.record(Record::Incident(Incident { time, place, component, kind: kinds::DROPPED, level, message, cause }));
@@ -93,35 +109,35 @@ impl<'p> Run<'p> {
     /// for the score's own `reset`.
     pub async fn revive(&self, test: TestId, candidates: impl Iterator<Item = ComponentId>) {
         let may_return =
-            |id: &ComponentId| self.member(*id).dropped_in.get().is_some_and(|own| own != TestId(0) || test == own);
+            |id: &ComponentId| self.roster[*id].dropped_in.get().is_some_and(|own| own != TestId(0) || test == own);
         let reachable = |id: &ComponentId| !matches!(self.config.presence[id.index()], Presence::Unreachable(_));
         let out: Vec<_> = candidates.filter(may_return).filter(reachable).collect();
         for id in self.ask_each(out, test, Lifecycle::Revive.into()).await {
-            self.member(id).dropped_in.set(None);
-            self.member(id).status.take();
+            self.roster[id].dropped_in.set(None);
+            self.roster[id].status.take();
             self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());
         }
     }
 
     /// Drops a silent member once its grace is over.
     pub fn count_grace(self: &Rc<Self>, id: ComponentId, since: Nanos) {
-        if id == ComponentId::CONDUCTOR || !self.is_live(id) || self.member(id).countdown.get().is_some() {
+        if id == ComponentId::CONDUCTOR || !self.roster.is_live(id) || self.roster[id].countdown.get().is_some() {
             return;
         }
         let run = self.clone();
         let countdown = self.tasks.spawn(async move {
             let grace = run.lab[id].grace;
-            let due = || since.max(run.member(id).excused_until.get()) + grace;
+            let due = || since.max(run.roster[id].excused_until.get()) + grace;
             while run.now() < due() {
                 run.sleep_until(due(), Urgency::Deadline).await;
             }
             run.drop_member(id, Cause::Lost, format!("silent for longer than its grace of {grace}"));
         });
-        self.member(id).countdown.set(Some(countdown));
+        self.roster[id].countdown.set(Some(countdown));
     }
 
     pub fn end_grace(&self, id: ComponentId) {
-        if let Some(countdown) = self.member(id).countdown.take() {
+        if let Some(countdown) = self.roster[id].countdown.take() {
             self.tasks.cancel(countdown, Ending::Cancelled);
         }
     }
@@ -131,8 +147,8 @@ impl<'p> Run<'p> {
         let through_it =
             |other: &ComponentId| self.lab[*other].control == Control::InBand && self.lab[*other].station().is_some();
         let others = (self.lab[id].kind == Kind::AccessPoint).then(|| self.lab.ids().filter(through_it));
-        for component in others.into_iter().flatten().chain([id]).filter(|&component| self.is_live(component)) {
-            let excused = &self.member(component).excused_until;
+        for component in others.into_iter().flatten().chain([id]).filter(|&component| self.roster.is_live(component)) {
+            let excused = &self.roster[component].excused_until;
             excused.set(excused.get().max(until));
             self.command(Command::ExpectSilence { component, until: excused.get() });
         }
@@ -140,7 +156,7 @@ impl<'p> Run<'p> {
 
     /// A member that has rebooted sooner than it might have is expected to answer again.
     pub fn end_excuse(&self, component: ComponentId) {
-        self.member(component).excused_until.set(self.now());
+        self.roster[component].excused_until.set(self.now());
         self.command(Command::ExpectSilence { component, until: self.now() });
     }
 }

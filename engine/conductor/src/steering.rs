@@ -11,19 +11,15 @@ use downbeat_operations::Command;
 use downbeat_score::ast::{Definition, Variable};
 use downbeat_score::{Doubt, Misuse, Record, Value, parse_value};
 
+use crate::background::Errand;
 use crate::context::Context;
 use crate::interpret::Holding;
 use crate::run::Run;
-use crate::runtime::{Urgency, until};
-
-/// Where the hold of a process's lock stands among its member's background blocks, clear of the score's own.
-fn background_key(member: ComponentId, id: AskId) -> (ComponentId, u64) {
-    (member, id.0 | 1 << 63)
-}
+use crate::runtime::Urgency;
 
 impl<'p> Run<'p> {
     fn context_of(self: &Rc<Self>, member: ComponentId) -> Context<'p> {
-        Context { member: member.in_lab(), test: self.current_test(), ..Context::root(self) }
+        Context { member: member.in_lab(), test: self.tests.current(), ..Context::root(self) }
     }
 
     /// For the run's owner, whose changes are recorded.
@@ -40,16 +36,11 @@ impl<'p> Run<'p> {
         let context = self.context_of(component);
         let reply = match steer {
             _ if !steer.is_for_processes() => Err("a process may not ask for this".into()),
-            _ if !self.is_live(component) => Err("this machine has been dropped".into()),
+            _ if !self.roster.is_live(component) => Err("this machine has been dropped".into()),
             Steer::Lock { name, timeout } => return context.lock_for(id, name, timeout),
             steer => context.carry_out_steer(&steer).map_err(|misuse| misuse.to_string()),
         };
         self.command(Command::Reply { component, id, reply });
-    }
-
-    pub fn withdraw(&self, member: ComponentId, id: AskId) {
-        let key = background_key(member, id);
-        self.cancel_background(key..=key, |_| true);
     }
 
     /// Makes the changes of an earlier run again, each at its time.
@@ -63,11 +54,6 @@ impl<'p> Run<'p> {
                 }
             }
         });
-    }
-
-    /// Waits at a synchronization point while the run is held.
-    pub async fn pass_gate(&self) {
-        until(|| self.held.borrow_mut().as_mut().map(|waiting| waiting.push(self.tasks.current())).is_none()).await;
     }
 
     fn parameters(&self) -> impl Iterator<Item = (&str, Variable)> {
@@ -91,23 +77,22 @@ impl<'p> Run<'p> {
     }
 
     pub fn snapshot(self: &Rc<Self>) -> Snapshot {
-        let (context, steps) =
-            (Context::root(self), self.steps.borrow().iter().map(|step| step.progress()).collect::<Vec<_>>());
+        let (context, steps) = (Context::root(self), self.steps.progress());
         let mut states = vec![MemberState::Idle; self.lab.components.len()];
         steps.iter().flat_map(|step| &step.waiting_for).for_each(|id| states[id.index()] = MemberState::Running);
         // A member that waits for its own background blocks is still at work.
         let mut waits = vec![0; states.len()];
         self.blocked_members().into_iter().filter_map(ComponentId::in_lab).for_each(|id| waits[id.index()] += 1);
         for id in self.lab.ids().filter(|id| waits[id.index()] > 0) {
-            if waits[id.index()] > self.background.borrow().range((id, 0)..background_key(id, AskId(0))).count() {
+            if waits[id.index()] > self.background.blocks_of(id) {
                 states[id.index()] = MemberState::Blocked;
             }
         }
         let member = |id: ComponentId| MemberView {
             name: self.lab[id].name.to_string(),
             kind: self.lab[id].kind,
-            state: self.member(id).absence().unwrap_or(states[id.index()]),
-            status: self.member(id).status.borrow().as_deref().map(str::to_owned),
+            state: self.roster[id].absence().unwrap_or(states[id.index()]),
+            status: self.roster[id].status.borrow().as_deref().map(str::to_owned),
         };
         let step = |step: &crate::StepProgress| StepView {
             file: step.file.to_string(),
@@ -119,15 +104,15 @@ impl<'p> Run<'p> {
         };
         Snapshot {
             time_ns: self.now(),
-            test: self.current_test().head.name.to_string(),
-            held: self.held.borrow().is_some(),
+            test: self.tests.current().head.name.to_string(),
+            held: self.steps.is_held(),
             steps: steps.iter().map(step).collect(),
             members: self.lab.ids().map(member).collect(),
             parameters: self
                 .parameters()
                 .map(|(name, variable)| (name.into(), context.read(variable).unwrap_or_default().to_string()))
                 .collect(),
-            levels: self.levels.borrow().clone(),
+            levels: self.outgoing.levels(),
             resources: self.resource_views(),
             queues: self.queue_lengths(),
         }
@@ -143,14 +128,14 @@ impl Context<'_> {
                 let value = parse_value(value, &self.read(variable).unwrap_or_default()).map_err(Misuse::of_value)?;
                 run.globals.impose(variable, value, member.as_deref().map(|name| run.members_named(name)).transpose()?);
             }
-            Steer::Hold => drop(run.held.borrow_mut().get_or_insert_default()),
-            Steer::Release => run.release_hold(),
+            Steer::Hold => run.steps.hold(),
+            Steer::Release => run.steps.release(&run.tasks),
             Steer::Drop { member } => {
                 run.members_named(member)?
                     .iter()
                     .for_each(|&id| run.drop_member(id, Cause::Steered, "taken out by hand".into()));
             }
-            Steer::Levels { levels } => run.levels.borrow_mut().clone_from(levels),
+            Steer::Levels { levels } => run.outgoing.keep_only(levels.clone()),
             Steer::Stop => run.interrupt(),
             Steer::Publish { name, properties } => {
                 let typed = |text: &String| Quantity::parse(text).map_or_else(|_| text.as_str().into(), Value::from);
@@ -194,7 +179,7 @@ impl Context<'_> {
         }
 
         let (run, test, member) = (self.run.clone(), self.test.head.id, self.performer());
-        let key = background_key(member, id);
+        let key = (member, Errand::Lock(id.0));
         let mut answer = Answer(run.clone(), (member, id), Err("the wait for the lock was cut short".into()));
         // A process can give up by itself, so its wait is never called a deadlock.
         let timeout = timeout.or(Some(crate::interpret::DEFAULT_LIMIT));
@@ -209,8 +194,8 @@ impl Context<'_> {
                 let _holding = Holding(&self.run, held);
                 std::future::pending::<()>().await;
             }
-            self.run.background.borrow_mut().remove(&key);
+            self.run.background.remove(key);
         });
-        run.background.borrow_mut().insert(key, (test, task));
+        run.background.add(key, test, task);
     }
 }

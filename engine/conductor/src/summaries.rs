@@ -16,7 +16,7 @@ use crate::run::Run;
 
 /// Only what the score's summaries could ask for is kept.
 #[derive(Default)]
-pub struct Tally {
+pub struct Samples {
     /// By link, and whether it is an access point's channel.
     utilization: FxHashMap<(ComponentId, bool), Distribution>,
     /// By member, and whether it was the receiver.
@@ -41,7 +41,7 @@ impl Series {
     }
 }
 
-impl Tally {
+impl Samples {
     fn add_sample(&mut self, sample: &Sample) {
         if let Some(utilization) = sample.utilization {
             let link = (sample.link, sample.kind == LinkKind::Wifi);
@@ -63,31 +63,25 @@ impl Run<'_> {
     }
 
     /// The file's test spans the run, so it sees the rows of every other.
-    fn tally(&self, test: TestId, mut add: impl FnMut(&mut Tally)) {
-        add(&mut self.file.tally.borrow_mut());
-        if let Some(current) = self.test.borrow().as_ref().filter(|current| current.head.id == test) {
-            add(&mut current.tally.borrow_mut());
+    fn sample(&self, test: TestId, mut add: impl FnMut(&mut Samples)) {
+        add(&mut self.tests.file.samples.borrow_mut());
+        if let Some(current) = self.tests.inner().filter(|current| current.head.id == test) {
+            add(&mut current.samples.borrow_mut());
         }
     }
 
-    pub fn observe(&self, record: &Record) {
-        let test = match record {
-            Record::Step(step) => Some(step.test),
-            Record::Action(action) => Some(action.place.test),
-            _ => None,
-        };
-        self.file.has_rows.update(|has| has || test == Some(TestId(0)));
+    pub fn summarise(&self, record: &Record) {
         match record {
             Record::Sample(sample) if self.uses(Builtin::Utilization) => {
-                self.tally(sample.test, |tally| tally.add_sample(sample))
+                self.sample(sample.test, |samples| samples.add_sample(sample))
             }
             Record::Transfers(place, transfers) if self.uses(Builtin::Delivery) => {
-                self.tally(place.test, |tally| transfers.iter().for_each(|transfer| tally.add_transfer(transfer)));
+                self.sample(place.test, |samples| transfers.iter().for_each(|transfer| samples.add_transfer(transfer)));
             }
             Record::Action(action) if action.outcome == Ending::Ok && self.uses(Builtin::Durations) => {
                 let doubt = if action.assumed { Doubt::Guessed } else { Doubt::None };
-                self.tally(action.place.test, |tally| {
-                    let _ = tally
+                self.sample(action.place.test, |samples| {
+                    let _ = samples
                         .durations
                         .entry(action.name.clone())
                         .or_default()
@@ -101,12 +95,12 @@ impl Run<'_> {
 
 impl Context<'_> {
     /// Adds to `recorded(name)`.
-    pub fn tally_metric(&self, name: &Name, value: Quantity) -> Result<(), Misuse> {
+    pub fn sample_metric(&self, name: &Name, value: Quantity) -> Result<(), Misuse> {
         let mut result = Ok(());
         if self.run.uses(Builtin::Recorded) {
             let doubt = self.strand.doubt.get();
-            self.run.tally(self.test.head.id, |tally| {
-                result = tally.recorded.entry(name.clone()).or_default().add(value, doubt)
+            self.run.sample(self.test.head.id, |samples| {
+                result = samples.recorded.entry(name.clone()).or_default().add(value, doubt)
             });
         }
         result.map_err(|before| {
@@ -120,9 +114,9 @@ impl Context<'_> {
             (Builtin::Utilization, Some(group)) => self.utilization(group).await,
             (Builtin::Delivery, Some(group)) => self.delivery(group).await,
             (Builtin::Durations, _) => {
-                Series { dimension: Some(Dimension::Duration), ..named(&self.test.tally.borrow().durations) }
+                Series { dimension: Some(Dimension::Duration), ..named(&self.test.samples.borrow().durations) }
             }
-            _ => named(&self.test.tally.borrow().recorded),
+            _ => named(&self.test.samples.borrow().recorded),
         };
         let dimension = series.dimension.unwrap_or(Dimension::Number);
         downbeat_score::Record::summary(series.samples.count, series.samples.figures(), dimension, series.doubt).into()
@@ -130,13 +124,13 @@ impl Context<'_> {
 
     /// An access point stands for its channel, a wireless laptop for its access point's, and the rest for their wires.
     async fn utilization(&self, group: &Group) -> Series {
-        let (lab, mut open) = (self.run.lab, Tally::default());
+        let (lab, mut open) = (self.run.lab, Samples::default());
         self.run.peek().await.0.iter().for_each(|sample| open.add_sample(sample));
         let link = |&id: &ComponentId| {
             lab[id].station().map_or((id, lab[id].kind == Kind::AccessPoint), |own| (own.access_point, true))
         };
         let links: BTreeSet<_> = group.members.iter().map(link).collect();
-        let samples = merged([&self.test.tally.borrow().utilization, &open.utilization], links.iter().copied());
+        let samples = merged([&self.test.samples.borrow().utilization, &open.utilization], links.iter().copied());
         let presence = &self.run.config.presence;
         // Real traffic goes around simulated air, and simulated traffic around real air.
         let is_simulated = |id: ComponentId| matches!(presence[id.index()], Presence::Simulated | Presence::Emulated);
@@ -157,10 +151,11 @@ impl Context<'_> {
     /// One sample for each transfer to a member, or, if there is none, from one.
     async fn delivery(&self, group: &Group) -> Series {
         self.run.traffic_settled().await;
-        let mut open = Tally::default();
+        let mut open = Samples::default();
         self.run.peek().await.1.iter().for_each(|transfer| open.add_transfer(transfer));
-        let tally = self.test.tally.borrow();
-        let side = |received| merged([&tally.delivery, &open.delivery], group.members.iter().map(|&id| (id, received)));
+        let so_far = self.test.samples.borrow();
+        let side =
+            |received| merged([&so_far.delivery, &open.delivery], group.members.iter().map(|&id| (id, received)));
         let samples = Some(side(true)).filter(|received| received.count > 0).unwrap_or_else(|| side(false));
         Series { samples, dimension: Some(Dimension::Share), doubt: Doubt::None }
     }

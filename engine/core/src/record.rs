@@ -29,7 +29,7 @@ pub enum Record {
     Incident(Incident),
     Metric(Metric),
     Host(ComponentId, Box<Host>),
-    Call(Box<Call>),
+    Call(Box<RobustnessCall>),
     /// The score called `report()`.
     ReportWanted,
 }
@@ -331,7 +331,7 @@ words! {
 
 /// One combination of values that `combine` tried.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Call {
+pub struct RobustnessCall {
     pub place: Place,
     pub component: ComponentId,
     pub origin: Origin,
@@ -358,7 +358,7 @@ pub struct CallArgument {
     pub valid: bool,
 }
 
-impl Call {
+impl RobustnessCall {
     /// From the index of each of its values.
     pub fn id(action: &str, indices: &[usize]) -> String {
         format!("{action}:{}", indices.iter().map(usize::to_string).collect::<Vec<_>>().join("."))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use downbeat_conductor::{Config, Settled};
 use downbeat_core::Venue;
-use downbeat_core::record::Call;
+use downbeat_core::record::RobustnessCall;
 use downbeat_score::library::Builtin;
 use downbeat_store::{FIT_COPY, Invocation, LAB_COPY, RunInfo};
 
@@ -43,7 +43,7 @@ pub fn run_info(
         group: checked.inputs.group.iter().cloned().chain(favoured).collect(),
         fitted: fit.is_some(),
         files: copies_files.then(|| checked.copy_folder().display().to_string()),
-        call: config.only_call.as_ref().map(|(action, indices)| Call::id(action, indices)),
+        call: config.only_call.as_ref().map(|(action, indices)| RobustnessCall::id(action, indices)),
         replayed: !config.replay.is_empty(),
         only: conduct.selection.only.clone(),
         skip: conduct.selection.skip.clone(),

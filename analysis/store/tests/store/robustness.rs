@@ -20,7 +20,7 @@ fn tried(program: impl Fn([u32; 4]) -> CallClass) -> Summary {
             value: value.to_string().into(),
             valid: value < 3,
         };
-        let call = Call {
+        let call = RobustnessCall {
             place: PLACE,
             component: ComponentId(0),
             origin: Origin::Measured,

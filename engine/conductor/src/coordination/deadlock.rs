@@ -30,8 +30,18 @@ impl Run<'_> {
         self.describe_blocked(|task| stuck.contains(&task))
     }
 
+    /// Who waits for what.
+    pub fn describe_waits(&self) -> String {
+        let steps = self.steps.progress().into_iter().map(|step| {
+            let members = self.lab.some_names(&step.waiting_for);
+            format!("`{}` ({}:{}) waits for {members}", step.label, step.file, step.line)
+        });
+        let waits = self.describe_blocked(|_| true).or_else(|| steps.reduce(|all, one| format!("{all}; {one}")));
+        waits.unwrap_or_else(|| "the conductor waits".into())
+    }
+
     /// `None` if none of these tasks is waiting.
-    pub fn describe_blocked(&self, among: impl Fn(TaskId) -> bool) -> Option<String> {
+    fn describe_blocked(&self, among: impl Fn(TaskId) -> bool) -> Option<String> {
         let mut by_awaited: BTreeMap<String, Vec<ComponentId>> = BTreeMap::new();
         for (_, wait) in self.shared.borrow().waits.iter().filter(|(task, _)| among(**task)) {
             by_awaited.entry(self.describe(&wait.awaited)).or_default().push(wait.member);

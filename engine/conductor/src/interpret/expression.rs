@@ -47,7 +47,7 @@ impl<'p> Context<'p> {
             Meaning::ComputerName => Ok(self.run.lab[self.own_member(ident.span)?].name.clone().into()),
             Meaning::Vars => {
                 let id = self.own_member(ident.span)?;
-                Ok(self.run.member(id).vars.get_or_init(|| Record::vars(&self.run.lab[id].vars).into()).clone())
+                Ok(self.run.roster[id].vars.get_or_init(|| Record::vars(&self.run.lab[id].vars).into()).clone())
             }
             Meaning::Unknown => unreachable!("a checked score has no unknown name"),
         }
@@ -83,7 +83,7 @@ impl<'p> Context<'p> {
                 ExprKind::Field(owner, name) => return self.field(&self.value(owner).await?, name, owner.span, span),
                 ExprKind::Index(parts) => {
                     let (list, index) = (self.value(&parts[0]).await?, self.value(&parts[1]).await?);
-                    list.items(|id| self.run.is_live(id)).and_then(|items| items.at(&index))
+                    list.items(|id| self.run.roster.is_live(id)).and_then(|items| items.at(&index))
                 }
                 ExprKind::Start(block) => return self.start(block, span).await,
                 _ => unreachable!("a checked score has no other compound expression"),
@@ -94,7 +94,7 @@ impl<'p> Context<'p> {
                 Ok(Value::List(list)) => list.items.len() / 64,
                 _ => 0,
             };
-            self.run.effort.update(|effort| effort + size as u64);
+            self.run.effort.add(size as u64);
             self.at(span, result)
         })
     }

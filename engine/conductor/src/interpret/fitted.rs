@@ -7,18 +7,17 @@ use downbeat_diagnostic::Span;
 use downbeat_fit::Fit;
 use downbeat_operations::{Answer, Failure, Lifecycle, ModelOp, Op, Outcome, Output, Presence, ProcessOp};
 use downbeat_score::library::{Arguments, Builtin};
-use rustc_hash::FxHashMap;
 
 use super::CallTotals;
 use crate::context::{Context, Flow};
 use crate::runtime::Urgency;
 
-/// What a run keeps for drawing from its fit.
+/// What one member keeps for drawing from the fit.
 #[derive(Default)]
 pub struct Draws {
-    streams: FxHashMap<ComponentId, Stream>,
-    /// The operations that each member has called outside any action, in its latest step.
-    outside: FxHashMap<ComponentId, (Option<StepId>, Counts)>,
+    stream: Option<Stream>,
+    /// The operations that it has called outside any action, in its latest step.
+    outside: (Option<StepId>, Counts),
 }
 
 /// How often each operation has been called.
@@ -42,7 +41,7 @@ impl Counts {
 
 /// One piece of fitted work.
 #[derive(Clone, Copy, Default)]
-pub struct Work {
+pub struct FittedWork {
     /// At speed 1.
     time: Nanos,
     fails: bool,
@@ -52,13 +51,13 @@ pub struct Work {
 #[derive(Clone, Copy)]
 pub struct Budget {
     /// What its next sleep or command takes.
-    next: Work,
+    next: FittedWork,
     /// Whether each of its sleeps takes that much, and not only the first.
     repeats: bool,
     touched: bool,
 }
 
-impl Work {
+impl FittedWork {
     /// Makes `op` this work, if it would only have pretended, and gives the answer that it would have given.
     pub fn replace(self, op: &mut Op) -> Option<Answer> {
         let answer = match op {
@@ -92,24 +91,27 @@ impl Context<'_> {
 
     fn with_stream<T>(&self, draw: impl FnOnce(&mut Stream) -> T) -> T {
         let new = || Stream::new(self.run.config.seed, self.run.name(self.member), "fit");
-        draw(self.run.draws.borrow_mut().streams.entry(self.performer()).or_insert_with(new))
+        draw(self.run.roster[self.performer()].draws.borrow_mut().stream.get_or_insert_with(new))
     }
 
-    fn draw_work(&self, action: &str, operation: Option<&str>, nth: u32) -> Option<(Work, Option<u32>)> {
+    fn draw_work(&self, action: &str, operation: Option<&str>, nth: u32) -> Option<(FittedWork, Option<u32>)> {
         let timing = self.fit()?.timing(action, operation, nth, self.step.as_ref().map(|step| step.label()))?;
         let (time, fails) = self.with_stream(|stream| {
             let fails = stream.chance(timing.failure_rate);
             (timing.fails_after.as_ref().filter(|_| fails).unwrap_or(&timing.duration).draw(stream), fails)
         });
         // The model divides work by the machine's speed.
-        Some((Work { time: if timing.uses_speed { time } else { time.scaled(self.speed()) }, fails }, timing.sleeps))
+        Some((
+            FittedWork { time: if timing.uses_speed { time } else { time.scaled(self.speed()) }, fails },
+            timing.sleeps,
+        ))
     }
 
     pub(super) fn draw_budget(&self, action: &str, has_model: bool) -> Option<Budget> {
         let (work, sleeps) = self.draw_work(action, None, 1)?;
         let sleeps = sleeps.filter(|_| has_model);
         let time = work.time.scaled(1.0 / f64::from(sleeps.unwrap_or(1)));
-        Some(Budget { next: Work { time, ..work }, repeats: sleeps.is_some(), touched: false })
+        Some(Budget { next: FittedWork { time, ..work }, repeats: sleeps.is_some(), touched: false })
     }
 
     pub(super) fn budget(&self) -> Option<Budget> {
@@ -126,13 +128,13 @@ impl Context<'_> {
     }
 
     /// What the fit says that this op takes. Transfers, and copies of a known size, are left to the network model.
-    pub(super) fn fitted_work(&self, op: &Op, operation: Builtin) -> Option<Work> {
+    pub(super) fn fitted_work(&self, op: &Op, operation: Builtin) -> Option<FittedWork> {
         self.fit()?;
         let nth = match &self.call {
             Some(call) => call.counts.borrow_mut().next(operation),
             None => {
-                let (step, mut draws) = (self.place().step, self.run.draws.borrow_mut());
-                let (latest, counts) = draws.outside.entry(self.performer()).or_default();
+                let (step, mut draws) = (self.place().step, self.run.roster[self.performer()].draws.borrow_mut());
+                let (latest, counts) = &mut draws.outside;
                 if std::mem::replace(latest, step) != step {
                     counts.0.clear();
                 }
@@ -146,7 +148,7 @@ impl Context<'_> {
             return None;
         }
         if let (Some(call), Some(budget)) = (&self.call, self.budget()) {
-            let next = if budget.repeats { Work { fails: false, ..budget.next } } else { Work::default() };
+            let next = if budget.repeats { FittedWork { fails: false, ..budget.next } } else { FittedWork::default() };
             call.budget.set(Some(Budget { next, touched: true, ..budget }));
             return Some(budget.next);
         }
@@ -169,10 +171,10 @@ impl Context<'_> {
     }
 
     /// Completes an op that began at `began`, and says whether its time is the fit's. `answer` is from
-    /// [`Work::replace`]. An op that the model had to carry out itself can be made longer, but not shorter.
+    /// [`FittedWork::replace`]. An op that the model had to carry out itself can be made longer, but not shorter.
     pub(super) async fn finish_work(
         &self,
-        work: Work,
+        work: FittedWork,
         answer: Option<Answer>,
         began: Nanos,
         outcome: &mut Outcome,

@@ -10,6 +10,7 @@ use downbeat_score::library::{Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Handle, Misuse, Value};
 
 use super::call::{CallTotals, Timed};
+use crate::background::Errand;
 use crate::context::{Context, FailureKind, Flow};
 use crate::runtime::Urgency;
 
@@ -53,8 +54,8 @@ impl<'p> Context<'p> {
             }
             Builtin::Status => self.set_status(arguments.text("text").cloned().unwrap_or_default()),
             Builtin::LogLevels => {
-                *run.levels.borrow_mut() =
-                    arguments.all("levels").filter_map(|word| Level::parse(&word.to_string())).collect()
+                let levels = arguments.all("levels").filter_map(|word| Level::parse(&word.to_string())).collect();
+                run.outgoing.keep_only(levels);
             }
             Builtin::Expect => self.expect(arguments, call, span)?,
             Builtin::Fail => {
@@ -73,13 +74,13 @@ impl<'p> Context<'p> {
     }
 
     pub fn log(&self, level: Level, message: String) {
-        if self.run.levels.borrow().contains(&level) {
+        if self.run.outgoing.keeps(level) {
             self.incident(kinds::LOG, level, message);
         }
     }
 
     pub fn record_metric(&self, name: &Name, value: Quantity) -> Result<(), Misuse> {
-        self.tally_metric(name, value)?;
+        self.sample_metric(name, value)?;
         let (time, place, component, name) = (self.run.now(), self.place(), self.member, name.clone());
         self.run.record(Record::Metric(Metric { time, place, component, name, value }));
         Ok(())
@@ -87,7 +88,7 @@ impl<'p> Context<'p> {
 
     pub fn set_status(&self, text: Name) {
         self.incident(kinds::STATUS, Level::Debug, text.to_string());
-        self.run.member(self.performer()).status.replace(Some(text));
+        self.run.roster[self.performer()].status.replace(Some(text));
     }
 
     /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =` can still fail.
@@ -109,10 +110,10 @@ impl<'p> Context<'p> {
         let stops = arguments.builtin == Builtin::Stop;
         match handle {
             Handle::Block(owner, serial) if stops => {
-                self.run.cancel_background((owner, serial)..=(owner, serial), |_| true);
+                self.run.background.cancel((owner, Errand::Block(serial)), &self.run.tasks);
                 Ok(Value::Nothing)
             }
-            Handle::Block(owner, serial) => Ok(self.run.background.borrow().contains_key(&(owner, serial)).into()),
+            Handle::Block(owner, serial) => Ok(self.run.background.is_running((owner, Errand::Block(serial))).into()),
             Handle::Process(owner, process) if owner == self.performer() => {
                 let op = if stops { ProcessOp::Stop(process) } else { ProcessOp::Running(process) };
                 self.perform(op.into(), arguments, totals, span).await

@@ -1,17 +1,14 @@
 //! `par` and `start`.
 
 use std::cell::{Cell, RefCell};
-use std::ops::RangeBounds;
 use std::rc::Rc;
 
-use downbeat_core::record::Ending;
-use downbeat_core::{ComponentId, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Stmt};
 use downbeat_score::{Handle, Value};
 
+use crate::background::Errand;
 use crate::context::{Context, Flow, Unwind};
-use crate::run::Run;
 use crate::runtime::{Owned, until};
 
 /// How many branches and background blocks may run at once, and how many more for each component.
@@ -53,25 +50,18 @@ impl<'p> Context<'p> {
 
     pub(super) async fn start(&self, block: &'p Block, span: Span) -> Flow<Value> {
         self.make_room(span).await?;
-        let key = (self.performer(), self.run.serial());
+        let serial = self.run.serial();
+        let key = (self.performer(), Errand::Block(serial));
         let inside = self.with_rules(|rules| {
             (rules.in_parallel, rules.in_background, rules.catches_local, rules.limited) = (true, true, false, false);
         });
         let context = Self { call: None, ..inside.forked() };
         let task = self.run.tasks.spawn(async move {
             let flow = context.block(block).await;
-            context.run.background.borrow_mut().remove(&key);
+            context.run.background.remove(key);
             context.conclude(flow);
         });
-        self.run.background.borrow_mut().insert(key, (self.test.head.id, task));
-        Ok(Value::Handle(Handle::Block(key.0, key.1)))
-    }
-}
-
-impl Run<'_> {
-    /// Ends the `start` blocks among `keys` that belong to a test that is `over`.
-    pub fn cancel_background(&self, keys: impl RangeBounds<(ComponentId, u64)>, over: impl Fn(TestId) -> bool) {
-        let ended: Vec<_> = self.background.borrow_mut().extract_if(keys, |_, (test, _)| over(*test)).collect();
-        ended.into_iter().for_each(|(_, (_, task))| self.tasks.cancel(task, Ending::Cancelled));
+        self.run.background.add(key, self.test.head.id, task);
+        Ok(Value::Handle(Handle::Block(self.performer(), serial)))
     }
 }

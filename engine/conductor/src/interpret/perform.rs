@@ -44,7 +44,7 @@ impl Context<'_> {
     }
 
     fn peers(&self, group: &Group, span: Span) -> Flow<Peers> {
-        let is_peer = |id: &ComponentId| Some(*id) != self.member && self.run.is_live(*id);
+        let is_peer = |id: &ComponentId| Some(*id) != self.member && self.run.roster.is_live(*id);
         let peers: Peers = match group.members.iter().all(is_peer) {
             true => group.members.clone(),
             false => group.members.iter().copied().filter(is_peer).collect(),
@@ -55,18 +55,8 @@ impl Context<'_> {
         }
     }
 
-    /// `files/<test>/<component>`. A test whose name has been used, or is no folder's, gets its number too.
     fn collection_folder(&self) -> PathBuf {
-        let plain = |name: &str| {
-            let safe = name.chars().take(60).map(|c| if c.is_control() || "/\\:*?\"<>|".contains(c) { '_' } else { c });
-            safe.collect::<String>().trim_matches(['.', ' ']).to_owned()
-        };
-        let head = &self.test.head;
-        let mut folders = self.run.collected.borrow_mut();
-        let name = plain(&head.name);
-        let is_own = !name.is_empty() && *folders.entry(name.to_lowercase()).or_insert(head.id) == head.id;
-        let test = if is_own { name } else { format!("{name}#{}", head.id.0) };
-        ["files", &test, self.run.name(self.member)].iter().collect()
+        ["files", &self.run.tests.folder_of(&self.test.head), self.run.name(self.member)].iter().collect()
     }
 
     pub(super) async fn perform(

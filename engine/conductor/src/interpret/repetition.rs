@@ -17,7 +17,9 @@ impl<'p> Context<'p> {
     pub(super) async fn repetition(&self, repeat: &'p Loop, span: Span) -> Flow {
         let run = &self.run;
         let items = match repeat.variable {
-            Some(_) => Some(self.at(repeat.over.span, self.value(&repeat.over).await?.items(|id| run.is_live(id)))?),
+            Some(_) => {
+                Some(self.at(repeat.over.span, self.value(&repeat.over).await?.items(|id| run.roster.is_live(id)))?)
+            }
             None => None,
         };
         let items_doubt = self.strand.doubt.get();
@@ -41,7 +43,8 @@ impl<'p> Context<'p> {
                 None => doubtful_rounds = if self.is_in_doubt(&repeat.over) { doubtful_rounds + 1 } else { 0 },
                 // A member that was dropped in an earlier round is no longer visited.
                 Some(Value::Group(one))
-                    if matches!(items, Some(downbeat_score::Items::Members(..))) && !run.is_live(one.members[0]) =>
+                    if matches!(items, Some(downbeat_score::Items::Members(..)))
+                        && !run.roster.is_live(one.members[0]) =>
                 {
                     continue;
                 }

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use downbeat_core::random::Stream;
-use downbeat_core::record::{Call, CallArgument, CallClass, Ending, Record, Verdict};
+use downbeat_core::record::{CallArgument, CallClass, Ending, Record, RobustnessCall, Verdict};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Combine, Function};
@@ -40,11 +40,11 @@ pub struct Batch {
 struct Trying<'a, 'p> {
     context: &'a Context<'p>,
     batch: &'a Batch,
-    row: Option<Box<Call>>,
+    row: Option<Box<RobustnessCall>>,
 }
 
 impl Trying<'_, '_> {
-    fn record(&mut self, describe: impl FnOnce(&mut Call)) {
+    fn record(&mut self, describe: impl FnOnce(&mut RobustnessCall)) {
         let Some(mut row) = self.row.take() else { return };
         row.end = self.context.run.now();
         describe(&mut row);
@@ -57,7 +57,7 @@ impl Trying<'_, '_> {
 impl Drop for Trying<'_, '_> {
     fn drop(&mut self) {
         let run = &self.context.run;
-        if !run.is_live(self.context.performer()) {
+        if !run.roster.is_live(self.context.performer()) {
             let class = if run.tasks.ending() == Ending::Timeout { CallClass::Timeout } else { CallClass::Crash };
             self.record(|row| {
                 (row.class, row.message) = (class, Some("its machine was dropped during the call".into()))
@@ -89,7 +89,7 @@ impl<'p> Context<'p> {
             self.bound(function.bind(&combine.call.arguments), span)?.into_iter().zip(&combine.call.arguments)
         {
             let value = self.value(&argument.value).await?;
-            let values = value.items(|id| self.run.is_live(id));
+            let values = value.items(|id| self.run.roster.is_live(id));
             let values = values.map_or_else(
                 |_| vec![value.clone()],
                 |items| (0..=MOST_VALUES).map_while(|at| items.get(at)).collect(),
@@ -97,7 +97,7 @@ impl<'p> Context<'p> {
             axes.push((at, function.parameters[at].name.text.clone(), values));
         }
         // The first member to get here makes the plan for all.
-        let key = (span, self.run.member(self.performer()).next_batch(step.id, span));
+        let key = (span, self.run.roster[self.performer()].next_batch(step.id, span));
         let known = step.batches.borrow().get(&key).cloned();
         let batch = known.map_or_else(|| self.plan(function, axes, &options, span).map(Rc::new), Ok)?;
         step.batches.borrow_mut().insert(key, batch.clone());
@@ -151,7 +151,6 @@ impl<'p> Context<'p> {
                 return Err(FailureKind::Error.at(span, "--call names a combination that these values do not have"));
             }
         };
-        self.run.made_call.update(|made| made || !combinations.is_empty());
         let left = RefCell::new(combinations.into_iter());
         Ok(Batch { action: function.name.clone(), axes, left, made: Cell::default(), failed: Cell::default() })
     }
@@ -173,12 +172,12 @@ impl<'p> Context<'p> {
                 .map(|((at, name, values), &index)| (*at, name, values[index].with_validity()))
         };
         let mut trying = Trying { context: self, batch, row: None };
-        trying.row = Some(Box::new(Call {
+        trying.row = Some(Box::new(RobustnessCall {
             place: self.place(),
             component: self.performer(),
             origin: self.run.origin(self.member),
             action: batch.action.clone(),
-            id: Call::id(&batch.action, &combination),
+            id: RobustnessCall::id(&batch.action, &combination),
             arguments: chosen()
                 .map(|(_, name, (value, valid))| CallArgument {
                     parameter: name.clone(),

@@ -3,7 +3,7 @@
 mod tasks;
 mod timers;
 
-pub use tasks::{Owned, TaskId, Tasks, until};
+pub use tasks::{Owned, TaskId, Tasks, Waiters, until};
 pub use timers::{Timers, Urgency};
 
 pub type Boxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + 'a>>;

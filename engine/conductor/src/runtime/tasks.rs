@@ -147,3 +147,19 @@ impl Drop for Owned<'_> {
         self.0.cancel(self.1, self.0.ending());
     }
 }
+
+/// The tasks that wait for one kind of thing.
+#[derive(Default)]
+pub struct Waiters(RefCell<Vec<TaskId>>);
+
+impl Waiters {
+    /// Adds the present task unless what it waits for `has_come`, and hands that back.
+    pub fn unless(&self, has_come: bool, tasks: &Tasks) -> bool {
+        self.0.borrow_mut().extend((!has_come).then(|| tasks.current()));
+        has_come
+    }
+
+    pub fn wake(&self, tasks: &Tasks) {
+        self.0.borrow_mut().drain(..).for_each(|task| tasks.wake(task));
+    }
+}

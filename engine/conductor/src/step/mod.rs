@@ -1,6 +1,8 @@
 //! Steps: every live member starts at once, and the step ends when each has finished or been dropped.
 
 mod preparation;
+mod register;
+mod rows;
 mod state;
 
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::DEFAULT_LIMIT;
 use crate::runtime::Urgency;
 use preparation::Preparation;
+pub use register::Steps;
 pub use state::StepState;
 use state::Underway;
 
@@ -48,7 +51,7 @@ impl<'p> Context<'p> {
             return Err(FailureKind::Error.at(span, "steps do not nest"));
         }
         self.exert(2, span).await?;
-        self.run.pass_gate().await;
+        self.run.steps.pass_gate(&self.run.tasks).await;
         let mut groups = Vec::new();
         for expression in &step.groups {
             if let Value::Group(group) = self.wanted(expression, Want::Group, "a step").await? {
@@ -143,7 +146,7 @@ impl<'p> Context<'p> {
 
     fn check_minimums(&self, groups: &[Arc<Group>], when: &str, span: Span) -> Flow {
         for group in groups.iter().filter(|_| !self.rules.in_reset) {
-            let live = group.members.iter().filter(|&&id| self.run.is_live(id)).take(group.minimum).count();
+            let live = group.members.iter().filter(|&&id| self.run.roster.is_live(id)).take(group.minimum).count();
             if live < group.minimum {
                 let (name, minimum) = (group.title(), group.minimum);
                 let message =

@@ -17,7 +17,7 @@ use crate::context::Context;
 use crate::deadline::{Pace, Patience};
 use crate::robustness::Batch;
 use crate::run::Run;
-use crate::runtime::TaskId;
+use crate::runtime::{TaskId, Tasks};
 
 pub struct StepState<'p> {
     pub id: StepId,
@@ -111,13 +111,13 @@ impl<'p> StepState<'p> {
     }
 
     /// Takes a member out of the running, if it was in it, and gives its task.
-    fn retire(&self, member: ComponentId, run: &Run, count: impl FnOnce(&mut Pace)) -> Option<TaskId> {
+    fn retire(&self, member: ComponentId, tasks: &Tasks, count: impl FnOnce(&mut Pace)) -> Option<TaskId> {
         let part = &self.parts[self.parts.binary_search_by_key(&member, |part| part.member).ok()?];
         let task = part.task.take()?;
         count(&mut self.paces.borrow_mut()[part.group]);
         self.last.set(Some(member));
         if self.running() == 0 || self.deadline() < self.watched.get() {
-            run.tasks.wake(self.waiter);
+            tasks.wake(self.waiter);
         }
         Some(task)
     }
@@ -126,7 +126,11 @@ impl<'p> StepState<'p> {
     pub fn complete(&self, member: ComponentId, skipped: bool, run: &Run) {
         let took = run.now() - self.start;
         if self
-            .retire(member, run, |pace| if skipped { pace.running -= 1 } else { pace.complete(took, &self.patience) })
+            .retire(
+                member,
+                &run.tasks,
+                |pace| if skipped { pace.running -= 1 } else { pace.complete(took, &self.patience) },
+            )
             .is_some()
         {
             self.durations.borrow_mut().push(took);
@@ -134,11 +138,11 @@ impl<'p> StepState<'p> {
     }
 
     /// Says whether the member was still running here.
-    pub fn lose(&self, member: ComponentId, cause: Cause, ending: Ending, run: &Run) -> bool {
-        let Some(task) = self.retire(member, run, |pace| pace.running -= 1) else { return false };
+    pub fn lose(&self, member: ComponentId, cause: Cause, ending: Ending, tasks: &Tasks) -> bool {
+        let Some(task) = self.retire(member, tasks, |pace| pace.running -= 1) else { return false };
         self.dropped.update(|dropped| dropped + 1);
         self.had_crash.update(|had| had || cause == Cause::Crash);
-        run.tasks.cancel(task, ending);
+        tasks.cancel(task, ending);
         true
     }
 
@@ -170,7 +174,7 @@ impl<'a, 'p> Underway<'a, 'p> {
         let run = &context.run;
         let mut parts = Vec::new();
         for (at, group) in groups.iter().enumerate() {
-            let live = group.members.iter().filter(|&&id| run.is_live(id));
+            let live = group.members.iter().filter(|&&id| run.roster.is_live(id));
             parts.extend(live.map(|&member| Part { member, group: at, task: Cell::new(None) }));
         }
         parts.sort_by_key(|part| part.member);
@@ -181,9 +185,8 @@ impl<'a, 'p> Underway<'a, 'p> {
         for (_, least) in run.config.least_factors.iter().filter(|(own, _)| *own == span) {
             patience.factor = patience.factor.map(|factor| factor.max(*least));
         }
-        run.steps_begun.update(|count| count + 1);
         let state = Rc::new(StepState {
-            id: StepId(run.steps_begun.get()),
+            id: run.steps.next_id(),
             start: run.now(),
             span,
             step,
@@ -201,7 +204,7 @@ impl<'a, 'p> Underway<'a, 'p> {
             last: Cell::default(),
             began: Cell::default(),
         });
-        run.steps.borrow_mut().push(state.clone());
+        run.steps.enter(state.clone());
         run.begin_step_row(state.id);
         Self { context, groups, state }
     }
@@ -229,7 +232,7 @@ impl Drop for Underway<'_, '_> {
     fn drop(&mut self) {
         let (state, run) = (&self.state, &self.context.run);
         let slowest = state.still_running().next().map(|part| part.member).or(state.last.get());
-        run.steps.borrow_mut().retain(|other| other.id != state.id);
+        run.steps.leave(state.id);
         state
             .parts
             .iter()
@@ -239,7 +242,7 @@ impl Drop for Underway<'_, '_> {
             self.context.test.mark(verdict, self.context.located(&why, state.span));
         }
         if run.config.take_notes {
-            run.notes.borrow_mut().push(self.note());
+            run.steps.keep_note(self.note());
         }
         let durations = state.durations.take();
         run.end_step_row(record::Step {

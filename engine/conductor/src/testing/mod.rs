@@ -1,5 +1,6 @@
 //! Tests, use cases and suites: running one, cutting it short, and resetting the lab after it.
 
+mod register;
 mod state;
 
 use std::future::poll_fn;
@@ -18,10 +19,9 @@ use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::Options;
 use crate::run::Run;
 use crate::runtime::{Boxed, Urgency};
+use register::MOST_TESTS;
+pub use register::Tests;
 pub use state::{Stop, TestState};
-
-/// The summary, the report and junit.xml each hold them all.
-const MOST_TESTS: u32 = 100_000;
 
 /// When a block must end, and what to say if it does not.
 pub struct Limit {
@@ -39,11 +39,7 @@ impl Run<'_> {
 
     fn close(&self, test: &TestState) {
         let (verdict, message) = test.verdict(self.lab);
-        self.verdicts
-            .borrow_mut()
-            .entry(test.head.name.clone())
-            .and_modify(|worst| *worst = verdict.max(*worst))
-            .or_insert(verdict);
+        self.tests.note_verdict(&test.head.name, verdict);
         self.record(Record::Test(record::Test { head: test.head.clone(), end: self.now(), verdict, message }));
     }
 }
@@ -75,9 +71,8 @@ impl<'p> Context<'p> {
                 stop = test.and_then(|test| test.stop.take()).or(late);
             }
             let inner = run
-                .test
-                .borrow()
-                .clone()
+                .tests
+                .inner()
                 .filter(|inner| inner.task.get() == run.tasks.current() && inner.head.id != self.test.head.id);
             match (&stop, inner) {
                 (Some(stop), None) => return Poll::Ready(Err(stop.clone())),
@@ -102,17 +97,18 @@ impl<'p> Context<'p> {
             format!("the run is still going after {} of lab time; --max-lab-time sets this limit", run.config.limit);
         self.play(&run.program.main, Some(Limit { time: run.config.limit, urgency: Urgency::Backstop, message })).await;
         run.command(Command::Cut { test: TestId(0) });
-        run.drain_requests().await;
+        run.peek().await;
+        run.finish_step_rows().await;
         if let Some(stop) = self.test.stop.take() {
             self.test.mark(stop.verdict, stop.message);
         }
-        if let Some((action, _)) = run.config.only_call.as_ref().filter(|_| !run.made_call.get()) {
+        if let Some((action, _)) = run.config.only_call.as_ref().filter(|_| !run.tests.made_robustness_call()) {
             self.test.mark(Verdict::Failed, format!("--call names `{action}`, but no `combine` of it was run"));
         }
-        if self.test.has_rows.get() || run.tests_begun.get() == 0 || self.test.verdict(run.lab).0 != Verdict::Passed {
+        if run.tests.file_counts() || self.test.verdict(run.lab).0 != Verdict::Passed {
             run.close(&self.test);
         }
-        run.finished.set(true);
+        run.tests.are_over.set(true);
     }
 
     pub async fn section(&self, section: &'p Section, span: Span) -> Flow {
@@ -145,12 +141,11 @@ impl<'p> Context<'p> {
     pub async fn test(&self, name: Name, options: &Options, body: &'p Block, span: Span) -> Flow {
         self.admit(Tier::Test, span)?;
         let (run, rules) = (&self.run, &self.rules);
-        if run.tests_begun.get() == MOST_TESTS {
+        let Some(id) = run.tests.next_id() else {
             return self.stop_test(&format!("a run has {MOST_TESTS} tests at most"), span).await;
-        }
-        run.tests_begun.update(|count| count + 1);
+        };
         let (suite, usecase, requirement) = (rules.suite.clone(), rules.usecase.clone(), rules.requirement.clone());
-        let head = TestHead { id: TestId(run.tests_begun.get()), suite, usecase, requirement, name, start: run.now() };
+        let head = TestHead { id, suite, usecase, requirement, name, start: run.now() };
         let test = Rc::new(TestState::new(head.clone()));
         run.record(Record::TestStarted(head));
         if let Some((verdict, why)) = self.obstacle(&test.head, options, span) {
@@ -159,14 +154,14 @@ impl<'p> Context<'p> {
             return Ok(());
         }
         test.task.set(run.tasks.current());
-        run.test.replace(Some(test.clone()));
+        run.tests.set_inner(Some(test.clone()));
         run.command(Command::Cut { test: test.head.id });
         let inside = self.with_rules(|rules| (rules.tier, rules.catches_local) = (Some(Tier::Test), false));
         Self { test: test.clone(), ..inside.inside(body.frame, []) }
             .play(body, self.limit(options.timelimit, "test", span))
             .await;
         run.command(Command::Cut { test: TestId(0) });
-        run.test.take();
+        run.tests.set_inner(None);
         run.close(&test);
         // A block around the test may have been waiting to stop.
         run.tasks.breathe().await;
@@ -180,14 +175,14 @@ impl<'p> Context<'p> {
         if self.run.config.selection.as_ref().is_some_and(|selected| !selected(&candidate())) {
             return Some((Verdict::Skipped, "not selected".into()));
         }
-        options.needs.iter().find_map(|needed| match self.run.verdicts.borrow().get(needed.as_str()) {
+        options.needs.iter().find_map(|needed| match self.run.tests.worst_verdict(needed) {
             None => Some((
                 Verdict::Failed,
                 self.located(&format!("it needs `{needed}`, but no test of that name comes before it"), span),
             )),
             Some(Verdict::Blocked) => Some((Verdict::Blocked, format!("it needs `{needed}`, which is blocked"))),
             Some(verdict) => {
-                (*verdict > Verdict::Blocked).then(|| (Verdict::Blocked, format!("it needs `{needed}`, which failed")))
+                (verdict > Verdict::Blocked).then(|| (Verdict::Blocked, format!("it needs `{needed}`, which failed")))
             }
         })
     }
@@ -197,7 +192,7 @@ impl<'p> Context<'p> {
         let (run, test, id) = (&self.run, &self.test, self.test.head.id);
         self.judge(limit, self.statements(&body.statements), "").await;
         test.closing.set(true);
-        run.cancel_background(.., |own| own == id);
+        run.background.cancel_test(id, &run.tasks);
         run.release_test(id);
         let is_last = id == TestId(0) && body.reset.is_none();
         if !is_last {
@@ -212,11 +207,11 @@ impl<'p> Context<'p> {
                 (rules.in_reset, rules.limited, rules.tier) = (true, false, Some(Tier::Test));
             });
             self.judge(None, inside.block(&reset.1), "in reset: ").await;
-            run.cancel_background(.., |own| own == id);
+            run.background.cancel_test(id, &run.tasks);
             run.release_test(id);
         }
         let touched = test.runners.take().union(&test.changers.take()).copied().collect::<Vec<_>>();
-        let (live, out): (Vec<_>, Vec<_>) = touched.into_iter().partition(|&member| run.is_live(member));
+        let (live, out): (Vec<_>, Vec<_>) = touched.into_iter().partition(|&member| run.roster.is_live(member));
         out.into_iter().for_each(|member| run.tell(member, id, Lifecycle::EndTest.into()));
         run.ask_each(live, id, Lifecycle::EndTest.into()).await;
         if id != TestId(0) {

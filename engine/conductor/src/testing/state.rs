@@ -7,7 +7,7 @@ use downbeat_core::record::{Cause, Ending, TestHead, Verdict};
 use downbeat_core::{ComponentId, Lab, Nanos};
 
 use crate::runtime::TaskId;
-use crate::summaries::Tally;
+use crate::summaries::Samples;
 
 /// Why a block is cut short.
 #[derive(Clone)]
@@ -31,12 +31,10 @@ pub struct TestState {
     pub stop: RefCell<Option<Stop>>,
     /// Whether its body is over, and only cleaning up is left.
     pub closing: Cell<bool>,
-    /// Whether any step, call or incident belongs to it.
-    pub has_rows: Cell<bool>,
     /// The members that changed the network, and those that ran commands.
     pub changers: RefCell<BTreeSet<ComponentId>>,
     pub runners: RefCell<BTreeSet<ComponentId>>,
-    pub tally: RefCell<Tally>,
+    pub samples: RefCell<Samples>,
     /// The worst so far, and the first reason for it.
     worst: RefCell<Option<(Verdict, String)>>,
     losses: RefCell<Vec<Loss>>,
@@ -57,10 +55,9 @@ impl TestState {
             task: Cell::default(),
             stop: RefCell::default(),
             closing: Cell::default(),
-            has_rows: Cell::default(),
             changers: RefCell::default(),
             runners: RefCell::default(),
-            tally: RefCell::default(),
+            samples: RefCell::default(),
             worst: RefCell::default(),
             losses: RefCell::default(),
         }

@@ -59,7 +59,7 @@ fn a_deadlock_names_who_holds_and_who_waits_even_while_others_are_busy() {
 fn a_run_in_which_nothing_can_happen_stops_at_once() {
     check(
         "test 'a' { [groupA] wait_for('go') }\ntest 'b' { }",
-        "0s a failed: nothing can ever happen again: a1, a2, a3 and 1 more wait for the event `go`\n0s b passed",
+        "0s a failed: nothing can ever happen again: a1, a2, a3, a4 wait for the event `go`\n0s b passed",
     );
 }
 

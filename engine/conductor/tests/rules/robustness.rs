@@ -1,4 +1,4 @@
-use downbeat_core::record::{Call, Record};
+use downbeat_core::record::{Record, RobustnessCall};
 
 use crate::harness::{Story, play, story};
 
@@ -11,7 +11,7 @@ action Parse(size, name) {
 }
 [a1, a2] combine <timelimit = 5s> Parse(valid(1) + invalid(-1, -2), name = valid('a') + invalid(''))";
 
-fn calls(story: &Story) -> Vec<&Call> {
+fn calls(story: &Story) -> Vec<&RobustnessCall> {
     story
         .records
         .iter()
