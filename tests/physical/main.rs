@@ -10,5 +10,6 @@ mod local;
 mod loopback;
 mod netlab;
 mod network;
+mod processes;
 #[path = "../support/mod.rs"]
 mod support;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use downbeat_platform::Trees;
 use tokio_util::sync::CancellationToken;
 
 use crate::clock::SteadyClock;
@@ -28,6 +29,7 @@ pub struct Agent {
     pub clock: SteadyClock,
     pub lease: RefCell<Lease>,
     pub journal: Rc<Journal>,
+    pub trees: Rc<Trees>,
     pub endpoint: Rc<Endpoint>,
     pub rebooting: CancellationToken,
 }

@@ -51,9 +51,9 @@ impl Dispatcher {
     }
 
     /// Ends the member's processes and its traffic.
-    pub async fn silence(&self) {
+    pub async fn silence(&self) -> Result<(), String> {
         self.jobs.cancel_all();
-        self.processes.end(None).await;
+        self.processes.end(None).await
     }
 
     /// What is awaited here takes effect before the next request does.
@@ -64,10 +64,10 @@ impl Dispatcher {
             Task::Ping => job.done(Ok(())),
             Task::Exec(process) => jobs.spawn(job, async move |talk| processes.exec(&talk.job, *process).await),
             Task::Start(handle, process) => {
-                let started = processes.start(&job, handle, *process);
+                let started = processes.start(&job, handle, *process).await;
                 job.done(started);
             }
-            Task::Stop(handle) => jobs.spawn(job, async move |_| Ok(processes.stop(handle).await)),
+            Task::Stop(handle) => jobs.spawn(job, async move |_| processes.stop(handle).await),
             Task::Running(handle) => job.end(Ok(Answer::Flag(processes.is_running(handle)))),
             Task::Store { to, folder } => {
                 let home = self.folder.clone();
@@ -101,14 +101,11 @@ impl Dispatcher {
                 traffic.report_counts();
                 meter.ask(Question::Peek(job));
             }
-            Task::Silence => {
-                self.silence().await;
-                job.done(Ok(()));
-            }
+            Task::Silence => job.done(self.silence().await),
             Task::Undo => job.done(network.undo(Some(test)).await),
             Task::EndTest => {
-                processes.end(Some(test)).await;
-                job.done(network.undo(Some(test)).await);
+                let ended = processes.end(Some(test)).await;
+                job.done(ended.and(network.undo(Some(test)).await));
             }
             Task::Release => return Some(job),
         }

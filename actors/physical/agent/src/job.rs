@@ -31,6 +31,11 @@ impl Responder {
         self.reporter.send(Report::Piece(self.id, piece));
     }
 
+    /// The machine is no longer as the score thinks, so the member is lost.
+    pub fn fault(&self, why: String) {
+        self.reporter.send(Report::Fault(why));
+    }
+
     pub fn end(self, result: Result<Answer, String>) {
         self.reporter.send(Report::Ended { job: self.id, began: self.began, result });
     }

@@ -18,10 +18,6 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn sessions(&self) -> usize {
-        self.members.len()
-    }
-
     pub fn holder(&self) -> Option<Holder> {
         self.members.first().map(|(_, holder)| holder.clone())
     }

@@ -8,7 +8,6 @@
 
 mod agent;
 mod callers;
-mod capture;
 mod clock;
 mod dispatch;
 mod endpoint;
@@ -34,8 +33,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use downbeat_platform::StopSignals;
 pub use downbeat_platform::machine::REBOOT;
+pub use downbeat_platform::serve_as_reaper;
+use downbeat_platform::{StopSignals, Trees};
 use downbeat_protocol::keys::{self, Key};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -55,6 +55,8 @@ pub struct Config {
     pub reach: Reach,
     /// A command that calls [`recover`] on `folder`.
     pub recovery: Vec<OsString>,
+    /// A command that calls [`serve_as_reaper`].
+    pub reaper: Vec<OsString>,
 }
 
 /// Why an agent ended.
@@ -81,7 +83,7 @@ pub enum Error {
 pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result<Exit, Error> {
     downbeat_platform::raise_open_files();
     block_on(async move {
-        let Config { listen, bound, key, folder, reach, recovery } = config;
+        let Config { listen, bound, key, folder, reach, recovery, reaper } = config;
         let acceptor = key.acceptor()?;
         let listener = match bound {
             Some(bound) => bound.set_nonblocking(true).and_then(|()| TcpListener::from_std(bound)),
@@ -92,8 +94,12 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
         let folder = std::fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder)).map_err(unusable)?;
         journal::recover(&folder).await;
         let (instance, address) = (downbeat_protocol::random(), listener.local_addr()?);
+        // A throw-away agent has no successor to clear one.
+        let cgroup = downbeat_platform::own_cgroup().filter(|_| !matches!(reach, Reach::Throwaway));
+        let cgroup = cgroup.map(|own| own.join(format!("downbeat-{instance:016x}")));
         let agent = Rc::new(Agent {
-            journal: Rc::new(journal::Journal::create(&folder, instance, recovery).map_err(unusable)?),
+            trees: Rc::new(Trees::new(reaper, cgroup.clone())),
+            journal: Rc::new(journal::Journal::create(&folder, instance, cgroup, recovery).map_err(unusable)?),
             port: address.port(),
             clock: clock::SteadyClock::start(),
             lease: RefCell::default(),
@@ -105,7 +111,6 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
         });
         let server = server::Server::new(agent.clone());
         let mut signals = StopSignals::catch()?;
-        tokio::task::spawn_local(downbeat_platform::adopt_orphans());
         ready(address);
         let exit = tokio::select! {
             never = server.accept(listener, acceptor) => match never {},
@@ -114,7 +119,7 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
             () = input_closed(), if matches!(agent.reach, Reach::Throwaway) => Exit::InputClosed,
         };
         server.dismiss(|_| true).await;
-        agent.journal.close();
+        agent.journal.close().await;
         Ok(exit)
     })?
 }

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use downbeat_platform::sweep;
 use downbeat_protocol::{Claim, Connection, Error, Heard, Link, Report, Request};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{JoinHandle, spawn_local};
@@ -18,7 +17,7 @@ use crate::grace::Grace;
 use crate::job::Jobs;
 use crate::meter::Meter;
 use crate::network::{Network, Site};
-use crate::processes::Processes;
+use crate::processes::{Launcher, Processes};
 use crate::reporter::Reporter;
 use crate::traffic::Traffic;
 
@@ -78,14 +77,15 @@ impl Member {
             changeable: !matches!(agent.reach, Reach::Throwaway),
             journal: agent.journal.clone(),
         };
-        let processes = Processes::new(
-            format!("{}.{session:016x}", agent.journal.mark),
-            claim.component.clone(),
-            folder.clone(),
-            agent.journal.clone(),
-            agent.endpoint.clone(),
-            callers.clone(),
-        );
+        agent.endpoint.serve(callers);
+        let processes = Processes::new(Launcher {
+            component: claim.component.clone(),
+            folder: folder.clone(),
+            trees: agent.trees.clone(),
+            journal: agent.journal.clone(),
+            endpoint: agent.endpoint.clone(),
+            callers: callers.clone(),
+        });
         Dispatcher {
             agent: agent.clone(),
             gear: claim.gear,
@@ -149,14 +149,12 @@ impl Member {
             release = dispatcher.run(inbox) => release,
         };
         self.ending.cancel();
-        dispatcher.silence().await;
-        let undone = dispatcher.network.undo(None).await;
+        let silenced = dispatcher.silence().await;
+        let undone = silenced.and(dispatcher.network.undo(None).await);
         if let Err(why) = &undone {
             eprintln!("{}: {why}", self.claim.component);
         }
-        if dispatcher.processes.any_started() && self.agent.lease.borrow().sessions() == 1 {
-            sweep(&self.agent.journal.mark, downbeat_platform::Reach::Descendants).await;
-        }
+        self.agent.trees.retire();
         self.agent.lease.borrow_mut().remove(self.session);
         self.ended.cancel();
         if let Some(job) = release {

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::process::Stdio;
 use std::time::Duration;
 
-use downbeat_platform::Tree;
+use downbeat_platform::Group;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
@@ -25,12 +25,13 @@ pub async fn run(tool: &[String]) -> Result<String, String> {
     let Some((program, args)) = tool.split_first() else { return Ok(String::new()) };
     let mut command = Command::new(program);
     command.args(args).env("LC_ALL", "C").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut tree = Tree::spawn(command).map_err(|why| match why.kind() {
+    let (mut group, pipes) = Group::spawn(command).map_err(|why| match why.kind() {
         ErrorKind::NotFound => format!("the program `{program}` is not installed, or not on the agent's PATH"),
         _ => format!("cannot run `{program}`: {why}"),
     })?;
-    let (_, stdout, stderr) = tree.pipes();
-    let ended = tokio::time::timeout(TIME, async { tokio::join!(tree.exited(), text(stdout), text(stderr)) }).await;
+    let ended =
+        tokio::time::timeout(TIME, async { tokio::join!(group.exited(), text(pipes.stdout), text(pipes.stderr)) })
+            .await;
     let line = tool.join(" ");
     let (status, stdout, stderr) = ended.map_err(|_| format!("`{line}` hung"))?;
     // hostapd_cli and wpa_cli exit with 0 when they are refused.

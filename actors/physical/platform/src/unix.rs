@@ -1,6 +1,5 @@
 //! Linux and macOS.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
@@ -9,83 +8,15 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, ExitStatus, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{Signal, killpg};
-use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::{Pid, User};
-use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessGroup};
+use nix::unistd::User;
+use process_wrap::tokio::{CommandWrap, ProcessGroup};
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
-/// The children whose exit status somebody waits for, as against adopted orphans.
-static OWNED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
-static JANITORS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
-
-fn locked(set: &Mutex<BTreeSet<u32>>) -> MutexGuard<'_, BTreeSet<u32>> {
-    set.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn own(pid: u32) {
-    locked(&OWNED).insert(pid);
-}
-
-pub(crate) fn disown(pid: u32) {
-    locked(&OWNED).remove(&pid);
-}
-
 pub(crate) fn contain(command: &mut CommandWrap) -> &mut CommandWrap {
     command.wrap(ProcessGroup::leader())
-}
-
-pub(crate) fn terminate(child: &mut dyn ChildWrapper) {
-    let _ = child.signal(Signal::SIGTERM as i32);
-}
-
-pub(crate) async fn emptied(_: &mut dyn ChildWrapper, leader: u32) {
-    while killpg(Pid::from_raw(leader as i32), None).is_ok() {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-}
-
-/// See proc_tid_children(5). Only Linux has it.
-fn children(pid: u32) -> Option<Vec<u32>> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
-    let lists = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    Some(lists.reduce(|all, list| all + &list)?.split_whitespace().filter_map(|pid| pid.parse().ok()).collect())
-}
-
-pub(crate) fn descendants() -> Option<Vec<u32>> {
-    let mut found = children(std::process::id())?;
-    found.retain(|pid| !locked(&JANITORS).contains(pid));
-    let mut next = 0;
-    while let Some(&pid) = found.get(next) {
-        found.extend(children(pid).unwrap_or_default());
-        next += 1;
-    }
-    Some(found)
-}
-
-/// Makes this process the parent of its orphaned descendants, so that none escapes it, and reaps them for ever.
-pub async fn adopt_orphans() -> io::Result<()> {
-    if children(std::process::id()).is_none() {
-        return Ok(());
-    }
-    let mut ended = unix::signal(SignalKind::child())?;
-    #[cfg(target_os = "linux")]
-    nix::sys::prctl::set_child_subreaper(true)?;
-    while ended.recv().await.is_some() {
-        // An orphan can wait a moment, and the answer of a process that has just ended should not.
-        tokio::time::sleep(Duration::from_millis(20)).await;
-        for pid in children(std::process::id()).unwrap_or_default() {
-            if !locked(&OWNED).contains(&pid) {
-                let _ = waitpid(Pid::from_raw(pid as i32), Some(WaitPidFlag::WNOHANG));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// A small process that outlives this one, to clean up if it is killed.
@@ -99,7 +30,6 @@ impl Janitor {
         let mut shell = std::process::Command::new("/bin/sh");
         shell.args(["-c", r#"read -r _; [ -e "$0" ] && exec "$@""#]).arg(evidence).args(command);
         let child = detach(&mut shell).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
-        locked(&JANITORS).insert(child.id());
         Ok(Self { _waiting: child })
     }
 }
@@ -120,7 +50,7 @@ pub(crate) fn user_name() -> Option<String> {
     Some(User::from_uid(nix::unistd::getuid()).ok()??.name)
 }
 
-pub fn run_as(command: &mut Command, name: &str) -> io::Result<()> {
+pub(crate) fn run_as(command: &mut std::process::Command, name: &str) -> io::Result<()> {
     let user = User::from_name(name)?.ok_or_else(|| io::Error::other("there is no such user"))?;
     command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
     command.env("HOME", user.dir).env("USER", name).env("LOGNAME", name);

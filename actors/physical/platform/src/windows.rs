@@ -8,38 +8,16 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use process_wrap::tokio::{CommandWrap, JobObject, KillOnDrop};
 use tokio::process::Command;
 use tokio::signal::windows;
 
 /// From "Process Creation Flags" in the Win32 documentation.
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
-pub(crate) fn own(_: u32) {}
-
-pub(crate) fn disown(_: u32) {}
-
 /// With `KillOnDrop`, the system ends the job when its handle closes, even if this process is killed.
 pub(crate) fn contain(command: &mut CommandWrap) -> &mut CommandWrap {
     command.wrap(KillOnDrop).wrap(JobObject)
-}
-
-pub(crate) fn terminate(child: &mut dyn ChildWrapper) {
-    let _ = child.start_kill();
-}
-
-/// A job's handle cannot come to mean other processes, so it is simply held until the tree is killed.
-pub(crate) async fn emptied(_: &mut dyn ChildWrapper, _: u32) {
-    std::future::pending().await
-}
-
-pub(crate) fn descendants() -> Option<Vec<u32>> {
-    None
-}
-
-/// No process leaves its job, so there are no orphans.
-pub async fn adopt_orphans() -> io::Result<()> {
-    Ok(())
 }
 
 /// Job objects end a killed agent's processes, and the next agent undoes its other changes.
@@ -71,7 +49,7 @@ pub(crate) fn user_name() -> Option<String> {
     std::env::var("USERNAME").ok()
 }
 
-pub fn run_as(_: &mut Command, _: &str) -> io::Result<()> {
+pub(crate) fn run_as(_: &mut std::process::Command, _: &str) -> io::Result<()> {
     Err(io::Error::other("Windows needs a password for that; run the agent in that user's session instead"))
 }
 

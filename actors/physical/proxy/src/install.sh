@@ -37,6 +37,7 @@ ExecStart=$*
 Restart=always
 RestartSec=1
 KillMode=mixed
+Delegate=yes
 
 [Install]
 WantedBy=multi-user.target

@@ -1,0 +1,164 @@
+//! Sees one tree through its life: feeds it, keeps its output, reports its exit, and ends it when told to.
+
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
+use std::time::Duration;
+
+use downbeat_core::{OpId, TestId};
+use downbeat_operations::{Output, Process};
+use downbeat_platform::{Exit, Pipes, Progress, Tree};
+use downbeat_protocol::Piece;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{Notify, SetOnce, oneshot};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::capture::Capture;
+use super::launcher::{Launcher, label};
+use crate::job::Responder;
+
+/// How long output may still come after a process has exited, since a child of its may hold the pipes open.
+const LINGER: Duration = Duration::from_millis(100);
+/// How long a killed tree may take to go.
+const DYING: Duration = Duration::from_secs(10);
+
+/// What a supervisor and the rest of the member tell each other.
+pub struct Watch {
+    pub test: TestId,
+    /// What `start` gave the score.
+    handle: Option<OpId>,
+    pub born: Cell<Instant>,
+    pub terminate: Notify,
+    pub kill: CancellationToken,
+    /// Set once the first process's exit has been reported.
+    pub exited: CancellationToken,
+    ended: SetOnce<Result<(), String>>,
+    /// Kept for `stop`.
+    pub output: RefCell<Output>,
+}
+
+impl Watch {
+    pub fn new(test: TestId, handle: Option<OpId>) -> Self {
+        let (terminate, kill, exited, ended, output) = Default::default();
+        Self { test, handle, born: Cell::new(Instant::now()), terminate, kill, exited, ended, output }
+    }
+
+    /// Waits until nothing is left of the tree, or it has outlived being killed.
+    pub async fn ended(&self) -> Result<(), String> {
+        self.ended.wait().await.clone()
+    }
+}
+
+pub struct Supervisor<'a> {
+    pub launcher: &'a Launcher,
+    pub job: &'a Responder,
+    pub process: &'a Process,
+    pub watch: &'a Watch,
+}
+
+impl Supervisor<'_> {
+    /// Says whether the tree is gone.
+    pub async fn run(&self, started: oneshot::Sender<Result<(), String>>) -> bool {
+        let Self { launcher, job, watch, .. } = self;
+        launcher.callers.admit(job.id);
+        let result = match launcher.launch(job.id, self.process).await {
+            Ok((mut tree, pipes)) => {
+                watch.born.set(Instant::now());
+                let _ = started.send(Ok(()));
+                let result = self.attend(&mut tree, pipes).await;
+                launcher.trees.recycle(tree);
+                result
+            }
+            Err(why) => {
+                let _ = started.send(Err(why));
+                Ok(())
+            }
+        };
+        launcher.callers.forget(job.id);
+        watch.exited.cancel();
+        let gone = result.is_ok();
+        let _ = watch.ended.set(result);
+        gone
+    }
+
+    /// Serves the pipes for as long as the tree lives.
+    async fn attend(&self, tree: &mut Tree, Pipes { stdin, stdout, stderr }: Pipes) -> Result<(), String> {
+        let (streams, drained) = (<[Capture; 2]>::default(), CancellationToken::new());
+        let feed = async {
+            if let Some((mut pipe, text)) = stdin.zip(self.process.stdin.as_ref()) {
+                // A process need not read its input.
+                let _ = pipe.write_all(text.as_bytes()).await;
+            }
+        };
+        let drain = async {
+            tokio::join!(streams[0].fill(stdout), streams[1].fill(stderr));
+            drained.cancel();
+        };
+        let pipes = pin!(async { tokio::join!(feed, drain, std::future::pending()).2 });
+        let result = tokio::select! {
+            biased;
+            never = pipes => never,
+            result = self.follow(tree, &streams, &drained) => result,
+        };
+        let late = self.take(&streams);
+        if late != Output::default() {
+            let command = format!("children of {}", label(self.process));
+            self.job.give(Piece::Exited { command, output: Box::new(late) });
+        }
+        result
+    }
+
+    async fn follow(&self, tree: &mut Tree, streams: &[Capture; 2], drained: &CancellationToken) -> Result<(), String> {
+        let mut deadline = None;
+        loop {
+            let progress = tokio::select! {
+                biased;
+                progress = tree.progress() => progress,
+                () = self.watch.terminate.notified() => {
+                    tree.terminate();
+                    continue;
+                }
+                () = self.watch.kill.cancelled(), if deadline.is_none() => {
+                    deadline = Some(Instant::now() + DYING);
+                    tree.kill();
+                    continue;
+                }
+                () = async { sleep_until(deadline.expect("it is killed")).await }, if deadline.is_some() => {
+                    return Err(format!("`{}` left a process that cannot be killed", label(self.process)));
+                }
+            };
+            if !drained.is_cancelled() {
+                let _ = timeout(LINGER, drained.cancelled()).await;
+            }
+            match progress {
+                Ok(Progress::Exited(exit)) => self.report(exit, streams),
+                Ok(Progress::Emptied) => return Ok(()),
+                Err(why) => {
+                    self.job.fault(format!("it lost hold of `{}`: {why}", label(self.process)));
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn report(&self, Exit { status, by_itself }: Exit, streams: &[Capture; 2]) {
+        let Self { launcher, job, watch, .. } = self;
+        let output =
+            Output { code: status.code(), signal: downbeat_platform::exit_signal(status), ..self.take(streams) };
+        // Somebody else killed it, and may have left orphans that would keep its locks for ever.
+        if output.signal.is_some() && by_itself {
+            launcher.callers.free_locks(job.id);
+        }
+        if watch.handle.is_some() {
+            watch.output.replace(output.clone());
+        }
+        job.give(Piece::Exited { command: label(self.process), output: Box::new(output) });
+        watch.exited.cancel();
+    }
+
+    /// What has been written since the last call.
+    fn take(&self, streams: &[Capture; 2]) -> Output {
+        let [stdout, stderr] = streams.each_ref().map(|stream| self.launcher.callers.redact(stream.take()));
+        Output { stdout, stderr, ..Output::default() }
+    }
+}
