@@ -70,3 +70,12 @@ impl From<downbeat_nightly::Error> for Failure {
         }
     }
 }
+
+impl From<downbeat_report::compare::Error> for Failure {
+    fn from(error: downbeat_report::compare::Error) -> Self {
+        match error {
+            downbeat_report::compare::Error::Store(error) => error.into(),
+            refusal => Self::Input(refusal.to_string()),
+        }
+    }
+}

@@ -96,7 +96,7 @@ fn play(flags: SimFlags, venue: Venue, access: &Access) -> Result<ExitCode, Fail
     let Some(turns) = turns else {
         let summary = play.once(config, folder.path())?;
         output::summary(&summary, json, folder.path());
-        return Ok(summary.exit());
+        return Ok(summary.exit_code());
     };
     let summaries = rotation::play(&play, turns, &config, folder.path(), |group, member, summary| {
         if !json {
@@ -108,5 +108,5 @@ fn play(flags: SimFlags, venue: Venue, access: &Access) -> Result<ExitCode, Fail
     } else {
         output::line(format_args!("\nReport: {}", folder.path().join(downbeat_report::REPORT).display()))
     }
-    Ok(ExitCode::worst(summaries.iter().map(Summary::exit)))
+    Ok(ExitCode::worst(summaries.iter().map(Summary::exit_code)))
 }

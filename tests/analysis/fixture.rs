@@ -7,9 +7,9 @@ use downbeat_core::radio::Standard;
 use downbeat_core::random::Stream;
 use downbeat_core::record::*;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_core::{ComponentId, Nanos, TestId};
+use downbeat_core::{ComponentId, Nanos, TestId, Venue};
 use downbeat_operations::Presence;
-use downbeat_store::{Recorder, RunInfo};
+use downbeat_store::{Invocation, Recorder, RunInfo};
 
 pub const SCRIPT: &str = "</text></svg><script>document.title='taken'</script><img src=x onerror=alert(1)>";
 pub const FORMULA: &str = "=HYPERLINK(\"x\"),\n\"é\u{7}\u{ffff}";
@@ -62,7 +62,7 @@ impl Night {
             score: SCRIPT.into(),
             lab: FORMULA.into(),
             parameters: [("size".into(), self.parameter.clone())].into(),
-            command: vec!["run".into(), SCRIPT.into()],
+            invocation: Some(Invocation::new(Venue::Mixed, SCRIPT.into())),
             ..RunInfo::default()
         };
         let mut recorder = Recorder::create(dir, info, Arc::new(lab), &presence).unwrap();

@@ -119,3 +119,30 @@ impl Invocation {
         (!found.score.is_empty()).then_some(found)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::RunInfo;
+
+    /// The commands are as the run.json of format 1 has them.
+    #[test]
+    fn a_run_stored_with_only_its_command_gives_the_same_command_again() {
+        for (mode, venue, stored) in [
+            (
+                Mode::Simulated,
+                Venue::Simulated,
+                "sim s.score --lab lab.toml --seed 1 --set a=--local --fit fit.toml --replay .",
+            ),
+            (Mode::Real, Venue::Local, "run --local score/x --lab lab.toml --seed 1 --files /a --call P:1 --only=a=b"),
+            (Mode::Real, Venue::Real, "run --keys --local s.score --lab lab.toml --seed 1 --group g=a,b --skip=x"),
+            (Mode::Mixed, Venue::Mixed, "run --keys k --mixed s.score --lab lab.toml --seed 1 --max-lab-time=5ns"),
+            (Mode::Mixed, Venue::MixedLocal, "run --local --mixed s.score --lab lab.toml --seed 1"),
+        ] {
+            let command: Vec<String> = stored.split(' ').map(Into::into).collect();
+            let invocation = Invocation::from_stored_command(&command, mode).unwrap();
+            assert_eq!(invocation.venue, venue, "{stored}");
+            assert_eq!(invocation.arguments(&Manifest::starting(RunInfo::default())), command);
+        }
+    }
+}

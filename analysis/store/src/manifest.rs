@@ -34,8 +34,6 @@ pub struct RunInfo {
     pub groups: BTreeMap<String, Vec<String>>,
     /// `None` for a run that no command made.
     pub invocation: Option<Invocation>,
-    /// For a run without an invocation.
-    pub command: Vec<String>,
     /// Copies of the score, its imports and the resolved lab, with paths relative to the folder.
     pub files: Vec<(PathBuf, String)>,
 }
@@ -54,7 +52,6 @@ impl Default for RunInfo {
             parameters: BTreeMap::new(),
             groups: BTreeMap::new(),
             invocation: None,
-            command: Vec::new(),
             files: Vec::new(),
         }
     }
@@ -70,7 +67,7 @@ pub struct Manifest {
     pub started_at: String,
     pub duration_ns: Nanos,
     pub verdict: Verdict,
-    pub exit_code: u8,
+    pub exit_code: ExitCode,
     pub allow_losses: bool,
     pub score: String,
     pub lab: String,
@@ -98,18 +95,18 @@ impl Manifest {
             started_at: format!("{started_at:.3}"),
             duration_ns: Nanos::ZERO,
             verdict: Verdict::Interrupted,
-            exit_code: ExitCode::Interrupted.number(),
+            exit_code: ExitCode::Interrupted,
             allow_losses: info.allow_losses,
             score: info.score,
             lab: info.lab,
             interval_ns: info.interval,
             parameters: info.parameters,
             groups: info.groups,
-            command: info.command,
+            command: Vec::new(),
             invocation: info.invocation,
             version: env!("CARGO_PKG_VERSION").into(),
         };
-        let command = bare.invocation.as_ref().map_or(bare.command.clone(), |invocation| invocation.arguments(&bare));
+        let command = bare.invocation.as_ref().map_or(Vec::new(), |invocation| invocation.arguments(&bare));
         Self { command, ..bare }
     }
 
@@ -117,18 +114,29 @@ impl Manifest {
         self.invocation.clone().or_else(|| Invocation::from_stored_command(&self.command, self.mode))
     }
 
-    /// The shell command that runs it again from inside its folder, with `flags` in place of any of the same name.
-    pub fn replay(&self, flags: &[(&str, &str)]) -> Option<String> {
-        let (mut given, mut words) = (self.command.iter().map(String::as_str), vec!["downbeat"]);
-        while let Some(word) = given.next() {
-            if flags.iter().any(|(flag, _)| *flag == word) {
-                given.next();
-            } else {
-                words.push(word);
-            }
+    /// Makes its commands take the files for `copy` from this folder.
+    pub(crate) fn move_files(&mut self, folder: String) {
+        if let Some(invocation) = self.invocation.take() {
+            let moved = Invocation { files: Some(folder), ..invocation };
+            (self.command, self.invocation) = (moved.arguments(self), Some(moved));
         }
-        words.extend(flags.iter().flat_map(|&(flag, value)| [flag, value]));
-        shlex::try_join(words).ok().filter(|_| !self.command.is_empty())
+    }
+
+    /// The shell command that runs it again from inside its folder.
+    pub fn replay(&self) -> Option<String> {
+        shell_command(&self.command)
+    }
+
+    /// The same for only this robustness call, of the test with this path.
+    pub(crate) fn replay_call(&self, test: Option<&str>, call: &str) -> Option<String> {
+        let whole = self.invocation()?;
+        if self.invocation.is_none() && whole.call.is_none() {
+            // As the run's own summary.json has it.
+            let flags = test.into_iter().flat_map(|path| ["--only", path]).chain(["--call", call]);
+            return shell_command(&Vec::from_iter(self.command.iter().cloned().chain(flags.map(Into::into))));
+        }
+        let only = test.map_or(whole.only.clone(), |path| vec![path.into()]);
+        shell_command(&Invocation { only, call: Some(call.into()), ..whole }.arguments(self))
     }
 
     pub(crate) fn row(&self) -> RunRow {
@@ -139,7 +147,7 @@ impl Manifest {
             started_at: self.started_at.clone(),
             duration_ns: self.duration_ns,
             verdict: self.verdict,
-            exit_code: self.exit_code.into(),
+            exit_code: self.exit_code.number().into(),
             allow_losses: self.allow_losses,
             score: self.score.clone(),
             lab: self.lab.clone(),
@@ -152,9 +160,14 @@ impl Manifest {
     }
 }
 
+fn shell_command(arguments: &[String]) -> Option<String> {
+    let words = ["downbeat"].into_iter().chain(arguments.iter().map(String::as_str));
+    shlex::try_join(words).ok().filter(|_| !arguments.is_empty())
+}
+
 impl crate::Summary {
     pub fn exit(&self) -> ExitCode {
-        self.run.exit_code.try_into().unwrap_or(ExitCode::Bug)
+        self.exit_code()
     }
 }
 

@@ -67,6 +67,16 @@ impl Recorder {
         &self.manifest.run_id
     }
 
+    /// Whether a robustness call has failed, so that the summary will have a command that replays it.
+    pub fn has_call_to_replay(&self) -> bool {
+        self.tally.trials.trials.values().any(|trial| trial.failures > 0)
+    }
+
+    /// Makes the run's commands take the files for `copy` from this folder.
+    pub fn move_files(&mut self, folder: String) {
+        self.manifest.move_files(folder);
+    }
+
     pub fn record(&mut self, record: Record) -> Result<(), Error> {
         let convert = &mut self.convert;
         let row = match record {

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use downbeat_core::Nanos;
 use downbeat_core::record::Verdict;
+use downbeat_core::{ExitCode, Nanos};
 use serde::Serialize;
 
 use crate::folder::{self, Claim};
@@ -101,12 +101,14 @@ pub fn conclude(mut manifest: Manifest, mut tally: Tally, names: Names, duration
     tally.end_open_tests(duration, interrupted);
     let worst = tally.tests.values().map(|test| test.verdict).max();
     let (verdict, code) = match worst.unwrap_or(Verdict::Passed) {
-        worst if interrupted || worst == Verdict::Interrupted => (Verdict::Interrupted, 130),
-        Verdict::Skipped | Verdict::Passed => (Verdict::Passed, 0),
-        Verdict::Degraded => (Verdict::Degraded, if manifest.allow_losses { 0 } else { 3 }),
-        _ => (Verdict::Failed, 1),
+        worst if interrupted || worst == Verdict::Interrupted => (Verdict::Interrupted, ExitCode::Interrupted),
+        Verdict::Skipped | Verdict::Passed => (Verdict::Passed, ExitCode::Success),
+        Verdict::Degraded => {
+            (Verdict::Degraded, if manifest.allow_losses { ExitCode::Success } else { ExitCode::Degraded })
+        }
+        _ => (Verdict::Failed, ExitCode::Failed),
     };
     (manifest.duration_ns, manifest.verdict) = (duration, verdict);
-    manifest.exit_code = if tally.incidents.bugs.is_empty() { code } else { 70 };
+    manifest.exit_code = if tally.incidents.bugs.is_empty() { code } else { ExitCode::Bug };
     Run::new(manifest, tally, names)
 }

@@ -80,11 +80,11 @@ impl<'a> ReadyJob<'a> {
                 match night.play(self.job, look, &mut passes, audience)? {
                     Ok((run, summary, results)) => {
                         let (failure, duration_ns) = (lab_failure(&summary), summary.run.duration_ns);
-                        let moves_on = failure.is_some() && summary.exit() == ExitCode::Failed;
+                        let moves_on = failure.is_some() && summary.exit_code() == ExitCode::Failed;
                         job.attempts.push(LabAttempt { lab, run: Some(run), duration_ns, failure });
                         job.tests = in_order(look.units, results, passes, &job.name);
                         job.trouble = summary.bugs.first().map(|bug| format!("a bug in Downbeat: {}", bug.message));
-                        (job.exit_code, has_run) = (summary.exit(), true);
+                        (job.exit_code, has_run) = (summary.exit_code(), true);
                         if moves_on { continue } else { return Ok(job.noting_interruption()) }
                     }
                     Err(downbeat_run::Error::Proxy(why @ downbeat_proxy::Error::Busy(_))) => {

@@ -158,7 +158,7 @@ mod tests {
         };
         let summary = play.on(open, conduct.config(checked, 1), &out).unwrap();
         assert_eq!(
-            (summary.exit().number(), summary.drops.len(), &summary.drops[0].members[..]),
+            (summary.exit_code().number(), summary.drops.len(), &summary.drops[0].members[..]),
             (70, 1, &["student-007".to_owned()][..])
         );
         assert!(summary.bugs[0].message.contains("a planted bug"));

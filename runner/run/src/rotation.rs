@@ -48,7 +48,7 @@ pub fn play(
             play.once(Config { favoured: Some((group.clone(), id)), ..config.clone() }, &dir.join(&**member))?;
         played(&group, member, &summary);
         summaries.push(summary);
-        if summaries.last().is_some_and(|last| last.exit() == ExitCode::Interrupted) {
+        if summaries.last().is_some_and(|last| last.exit_code() == ExitCode::Interrupted) {
             break;
         }
     }

@@ -81,7 +81,7 @@ impl Request {
         let estimates = variants.iter().zip(&runs).map(|(variant, runs)| sweep.estimate(variant, runs)).collect();
         let runs: Vec<_> = runs.into_iter().flatten().collect();
         sweep.report(&runs)?;
-        let code = if self.shard.is_some() { own } else { ExitCode::worst(runs.iter().map(Summary::exit)) };
+        let code = if self.shard.is_some() { own } else { ExitCode::worst(runs.iter().map(Summary::exit_code)) };
         Ok(sweep.end(Found::Estimates(estimates), code))
     }
 

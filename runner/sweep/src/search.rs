@@ -31,7 +31,7 @@ impl Try {
                 && run.tests().filter_map(|test| test.message.as_ref()).any(|why| why.contains("below its minimum"))
         };
         match () {
-            _ if runs.iter().all(|run| run.exit().is_success()) => Self::Passes,
+            _ if runs.iter().all(|run| run.exit_code().is_success()) => Self::Passes,
             _ if runs.iter().any(is_too_small) => Self::Refused,
             _ => Self::Fails,
         }

@@ -3,13 +3,49 @@
 use std::str::FromStr;
 
 use downbeat_core::units::{Dimension, Quantity};
+use downbeat_core::words;
+use serde::Serialize;
 
-use super::{Change, Judgement, Topic};
+use super::change::Change;
+use super::interval::ENOUGH_RUNS;
+use super::profile::{Key, Topic};
+use super::scope::Scope;
+use super::{Error, Judgement, Side};
+
+words! {
+    pub enum Standing {
+        Holds = "holds",
+        Inconclusive = "inconclusive",
+        Broken = "broken",
+    }
+}
+
+/// What came of one gate.
+#[derive(Serialize)]
+pub struct Ruling {
+    pub limit: String,
+    pub result: Standing,
+    pub doubts: Vec<Doubt>,
+}
+
+/// Why it cannot be said that a limit holds.
+#[derive(Serialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum Doubt {
+    /// Luck could put this figure on either side of the limit. `None` is more runs a side than anybody would make.
+    TooFewRuns { figure: String, runs_needed: Option<usize> },
+    /// A has no such figure to set it against.
+    NoBaseline { figure: String },
+    /// What it is to judge lies, at least in part, in tests whose times were left out.
+    NotCompared,
+    /// A run of B was interrupted, or has no results.
+    Unfinished,
+}
 
 /// `actions=5%`, `action:NAME=10%`, `drops=0` and the like.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
-    pub text: String,
+    text: String,
     topic: Topic,
     action: Option<String>,
     limit: f64,
@@ -29,7 +65,7 @@ impl FromStr for Gate {
                 None => return Err(format!("`{what}` is none of {} or action:NAME", Topic::WORDS.join(", "))),
             },
         };
-        let (limit, counts) = (Quantity::parse(limit)?, matches!(topic, Topic::Drops | Topic::Errors));
+        let (limit, counts) = (Quantity::parse(limit)?, topic.is_count());
         match limit.dimension {
             _ if limit.value < 0.0 => Err("a limit cannot be below 0".into()),
             Dimension::Number if counts || limit.value == 0.0 => Ok(()),
@@ -42,24 +78,93 @@ impl FromStr for Gate {
 }
 
 impl Gate {
-    pub(super) fn covers(&self, change: &Change) -> bool {
-        let named = |name: &String| change.name.split(" (").next() == Some(name);
-        change.topic == self.topic && self.action.as_ref().is_none_or(named)
+    pub(super) fn covers(&self, key: &Key) -> bool {
+        key.topic == self.topic && self.action.as_ref().is_none_or(|name| *name == key.name)
     }
 
-    /// Whether B is worse by more than the limit, and not just by luck. Counts are taken at their face
-    /// value. So is a figure that has no interval, unless it is only one of many that the gate covers.
-    pub(super) fn is_broken_by(&self, change: &Change) -> bool {
-        let worse_by = change.change.map(|by| by * change.topic.worse());
-        let over = worse_by.is_some_and(|by| by > self.limit + 1e-12);
-        let alone = self.action.is_some() || self.topic == Topic::Time;
-        match (change.judgement, change.interval) {
-            (Judgement::NeverOk, _) => true,
-            (Judgement::OnlyInA, _) => self.action.is_some() || self.topic != Topic::Actions,
-            _ if matches!(self.topic, Topic::Drops | Topic::Errors) => over,
-            (_, Some(interval)) => over && interval.iter().all(|end| end * change.topic.worse() > 0.0),
-            (_, None) => over && alone,
+    pub(super) fn limits_drops(&self) -> bool {
+        self.topic == Topic::Drops
+    }
+
+    /// Notes itself in the changes that break it.
+    pub(super) fn rule(&self, changes: &mut [Change], scope: &Scope, sides: [&Side; 2]) -> Result<Ruling, Error> {
+        let (mut covered, mut is_broken, mut doubts) = (0, false, Vec::new());
+        for change in changes.iter_mut().filter(|change| self.covers(&change.key)) {
+            covered += 1;
+            match self.judge(change) {
+                Standing::Holds if change.a.is_none() && self.action.is_some() => {
+                    doubts.push(Doubt::NoBaseline { figure: change.name.clone() })
+                }
+                Standing::Holds => {}
+                Standing::Inconclusive => doubts
+                    .push(Doubt::TooFewRuns { figure: change.name.clone(), runs_needed: self.runs_needed(change) }),
+                Standing::Broken => {
+                    change.breaks.push(self.text.clone());
+                    is_broken = true;
+                }
+            }
         }
+        let mut actions = sides.iter().flat_map(|side| &side.runs).flat_map(|run| &run.summary.actions);
+        let could_be = self.action.as_ref().is_none_or(|name| actions.any(|action| action.name == *name));
+        let is_partial = !scope.cut_short.is_empty() || (scope.shares_no_test() && !self.topic.is_count());
+        if covered == 0 && !(could_be && (is_partial || !scope.unmatched.is_empty())) {
+            return Err(Error::NothingToJudge(self.text.clone()));
+        }
+        doubts.extend((covered == 0 || (is_partial && self.action.is_none())).then_some(Doubt::NotCompared));
+        doubts.extend((sides[1].interrupted > 0 || !sides[1].left_out.is_empty()).then_some(Doubt::Unfinished));
+        let result = match () {
+            _ if is_broken => Standing::Broken,
+            _ if doubts.is_empty() => Standing::Holds,
+            _ => Standing::Inconclusive,
+        };
+        Ok(Ruling { limit: self.text.clone(), result, doubts })
+    }
+
+    /// No number of runs shows that a change is exactly 0, so what is negligible is always within a limit.
+    fn tolerated(&self) -> f64 {
+        self.limit.max(self.topic.negligible())
+    }
+
+    /// A limit is broken by a change beyond it that is not just luck. Counts are taken at their face value.
+    ///
+    /// A gate that names one figure holds only if the whole interval is within it. One that searches many figures
+    /// for a change holds if none of them shows one, since some figure is always too rare to pin down.
+    fn judge(&self, change: &Change) -> Standing {
+        let (is_named, sign) = (self.action.is_some() || self.topic == Topic::Time, self.topic.worse());
+        let Some(worse_by) = change.change.map(|by| by * sign) else {
+            return match change.judgement {
+                Judgement::NeverOk => Standing::Broken,
+                Judgement::OnlyInA if self.action.is_some() || self.topic != Topic::Actions => Standing::Broken,
+                _ => Standing::Holds,
+            };
+        };
+        let is_over = worse_by > self.limit + 1e-12;
+        let ends = change.interval.map(|[low, high]| if sign > 0.0 { (low, high) } else { (-high, -low) });
+        match ends {
+            _ if self.topic.is_count() => {
+                if is_over {
+                    Standing::Broken
+                } else {
+                    Standing::Holds
+                }
+            }
+            Some((best, _)) if is_over && best > 0.0 => Standing::Broken,
+            None if is_over && is_named => Standing::Broken,
+            // Only the same history gives the same nanosecond.
+            _ if change.a == change.b => Standing::Holds,
+            Some((_, worst)) if is_named && worst <= self.tolerated() => Standing::Holds,
+            _ if !is_named && worse_by <= self.tolerated() => Standing::Holds,
+            _ => Standing::Inconclusive,
+        }
+    }
+
+    /// How many runs a side would settle it, if the means stay where they are.
+    fn runs_needed(&self, change: &Change) -> Option<usize> {
+        let Some((by, evidence)) = change.change.zip(change.evidence.as_ref()) else { return Some(ENOUGH_RUNS / 2) };
+        let scaled = |by: f64| if self.topic.is_relative() { by.ln_1p() } else { by };
+        let worse_by = by * self.topic.worse();
+        let to_break = if worse_by > self.limit { scaled(worse_by) } else { 0.0 };
+        evidence.runs_for(to_break.max(scaled(self.tolerated()) - scaled(worse_by)))
     }
 }
 

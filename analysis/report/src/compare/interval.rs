@@ -11,6 +11,8 @@ use super::profile::Figure;
 
 /// With fewer runs than this in all, their spread is too poorly known to judge by.
 pub const ENOUGH_RUNS: usize = 6;
+/// Nobody would make more runs a side than this.
+pub const MOST_RUNS: usize = 1000;
 /// From this many runs on each side, each side has its own spread.
 const OWN_SPREAD: usize = 5;
 
@@ -53,17 +55,48 @@ pub fn mean(side: &[&Figure]) -> f64 {
     side.iter().map(|figure| figure.value).mean()
 }
 
-/// Half the width of an interval that misses the true difference between the means with chance `risk`. With
-/// `relative`, that is the difference between their logarithms, so they must be above zero.
-pub fn margin(sides: [&[&Figure]; 2], relative: bool, risk: f64) -> Option<f64> {
-    let units = sides.map(|side| if relative { mean(side) } else { 1.0 });
-    let (runs, count) = (between_runs(sides, units), sides[0].len() + sides[1].len());
-    let within = if count < 2 * ENOUGH_RUNS { within_runs(sides, units) } else { None };
-    // A handful of runs gives a very wide interval by itself. The samples within them can vouch for a narrower one,
-    // as far as the runs agree. The two share the risk, so either may be taken.
-    let spreads = [runs.filter(|_| count >= ENOUGH_RUNS), within.and(Spread::widest(within, runs))];
-    let risk = risk / spreads.iter().flatten().count() as f64;
-    spreads.iter().flatten().map(|spread| spread.margin(risk)).reduce(f64::min)
+/// What two sets of runs show of how much the difference between their means varies.
+pub struct Evidence {
+    runs: [usize; 2],
+    between: Option<Spread>,
+    within: Option<Spread>,
+    risk: f64,
+}
+
+impl Evidence {
+    /// For an interval that misses the true difference with chance `risk`. With `relative`, that is the difference
+    /// between the means' logarithms, so they must be above zero.
+    pub fn new(sides: [&[&Figure]; 2], relative: bool, risk: f64) -> Self {
+        let (units, runs) = (sides.map(|side| if relative { mean(side) } else { 1.0 }), sides.map(<[_]>::len));
+        let within = if runs[0] + runs[1] < 2 * ENOUGH_RUNS { within_runs(sides, units) } else { None };
+        Self { runs, between: between_runs(sides, units), within, risk }
+    }
+
+    /// Half the interval's width.
+    pub fn margin(&self) -> Option<f64> {
+        let Self { runs, between, within, risk } = *self;
+        // A handful of runs gives a very wide interval by itself. The samples within them can vouch for a narrower
+        // one, as far as the runs agree. The two share the risk, so either may be taken.
+        let spreads =
+            [between.filter(|_| runs[0] + runs[1] >= ENOUGH_RUNS), within.and(Spread::widest(within, between))];
+        let risk = risk / spreads.iter().flatten().count() as f64;
+        spreads.iter().flatten().map(|spread| spread.margin(risk)).reduce(f64::min)
+    }
+
+    /// The fewest runs a side that bring the margin below `wanted`, if runs go on varying as these did: the least n
+    /// with t(2n - 2) · s · √(2 / n) < `wanted`. Where nothing is known of s, it is the fewest that show it.
+    pub fn runs_for(&self, wanted: f64) -> Option<usize> {
+        let Self { runs: [a, b], between, within, risk } = *self;
+        let fewest = (ENOUGH_RUNS / 2).max(a.min(b) + 1);
+        let spread = if a + b >= ENOUGH_RUNS { between } else { Spread::widest(within, between) };
+        let Some(spread) = spread else { return Some(fewest) };
+        let of_one_run = spread.variance / (1.0 / a as f64 + 1.0 / b as f64);
+        (fewest..=MOST_RUNS).find(|&n| {
+            let risk = if within.is_some() && n < ENOUGH_RUNS { risk / 2.0 } else { risk };
+            let freedom = (2.0 * n as f64 - 2.0).min(MOST_FREEDOM);
+            Spread { variance: of_one_run * 2.0 / n as f64, freedom }.margin(risk) < wanted
+        })
+    }
 }
 
 fn within_runs(sides: [&[&Figure]; 2], units: [f64; 2]) -> Option<Spread> {
@@ -118,6 +151,10 @@ mod tests {
     use downbeat_core::random::Stream;
 
     use super::*;
+
+    fn margin(sides: [&[&Figure]; 2], relative: bool, risk: f64) -> Option<f64> {
+        Evidence::new(sides, relative, risk).margin()
+    }
 
     #[test]
     fn sets_of_runs_get_welchs_interval() {

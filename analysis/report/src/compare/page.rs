@@ -2,11 +2,14 @@
 
 use downbeat_core::Nanos;
 use downbeat_core::record::Verdict;
+use downbeat_store::text::cut;
 use maud::html;
 use plotters::style::{Color, RGBColor};
 
-use super::profile::ALL_AIR;
-use super::{Change, Comparison, Judgement, Profile, Topic};
+use super::change::Change;
+use super::gate::Standing;
+use super::profile::{ALL_AIR, Key, Profile, Topic};
+use super::{Comparison, Judgement};
 use crate::page::{Section, badge, figure, figures, number, table};
 use crate::plot::{Axis, BLUE, GREY, INK, ORANGE, Plot, Shape, THIRD, WIDE, stretches, verdict_colour};
 
@@ -22,11 +25,14 @@ fn tone(judgement: Judgement) -> Verdict {
     }
 }
 
-pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
-    let worst = comparison.changes.iter().map(|change| change.judgement).min().unwrap_or(Judgement::Unclear);
+pub fn page(comparison: &Comparison) -> String {
+    let sides = comparison.profiles.each_ref().map(Vec::as_slice);
+    let worst = comparison.judgement();
     let headline = match tone(worst) {
         Verdict::Failed => "worse",
         Verdict::Passed => "better",
+        _ if comparison.b.interrupted > 0 || !comparison.compared.cut_short.is_empty() => "cut short",
+        _ if comparison.compared.shares_no_test() => "no test in common",
         _ if comparison.unsure().next().is_some() => "too few runs to tell",
         _ => "no clear change",
     };
@@ -34,10 +40,26 @@ pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
         h1 {
             "B against A "
             (badge(headline, tone(worst)))
-            @if !comparison.passes() { (badge("over a limit", Verdict::Failed)) }
+            @match comparison.result {
+                Some(Standing::Broken) => { " " (badge("over a limit", Verdict::Failed)) }
+                Some(Standing::Inconclusive) => { " " (badge("inconclusive", Verdict::Degraded)) }
+                Some(Standing::Holds) | None => {}
+            }
         }
         p.faint { b { "A " } (comparison.a.to_string()) br; b { "B " } (comparison.b.to_string()) }
+        p { b { (comparison.conclusion()) } }
+        @for objection in comparison.objections() { p.advice { (objection) } }
     };
+    let tests = comparison.tests.iter().map(|test| {
+        html! {
+            td { (test.name) } @for cell in test.cells() { td.tight { (cell) } }
+            td.tight { @if test.judgement != Judgement::Unclear { (badge(test.judgement.as_str(), tone(test.judgement))) } }
+            td.text { (cut(test.message.as_deref().unwrap_or_default(), 400)) }
+        }
+    });
+    let settings = comparison.settings.iter().map(|setting| {
+        html! { td { code { (setting.name) } } @for cell in setting.cells() { td { (cell) } } }
+    });
     let rows = comparison.changes.iter().map(|change| {
         html! {
             td { (change.name) } @for cell in change.cells() { (number(cell)) }
@@ -49,10 +71,9 @@ pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
         }
     });
     let changes = html! {
-        p { b { (comparison.conclusion()) } }
         @for caution in comparison.cautions() { p.advice { (caution) } }
         (table(&["Figure", "#A", "#B", "#Change", "#99% interval", ""], 500, rows))
-        p.faint { "Times are means of the calls that ended ok. All intervals hold together with a chance of 99%." }
+        p.faint { "Times are means of the calls that ended ok. " "The intervals hold together with a chance of 99%, those of each --fail-on limit by themselves." }
     };
     let mut actions: Vec<_> =
         comparison.changes.iter().filter(|it| it.topic == Topic::Actions && it.change.is_some()).collect();
@@ -60,16 +81,22 @@ pub fn page(comparison: &Comparison, sides: [&[Profile]; 2]) -> String {
     actions.truncate(MOST_ACTIONS);
     let air = html! {
         @if let Some(plot) = air_over_time(sides) { (figure(&plot)) }
-        @if let Some(plot) = cdfs(sides, Topic::Utilization, ALL_AIR) { (figure(&plot)) }
+        @if let Some(plot) = cdfs(sides, &Key::new(Topic::Utilization, ALL_AIR)) { (figure(&plot)) }
     };
     let times = html! {
         @if !actions.is_empty() {
             (figure(&intervals(&actions)))
             p.faint { "Each curve shows the share of calls that took at most that long." }
-            (figures(actions.iter().filter_map(|change| cdfs(sides, Topic::Actions, &change.name))))
+            (figures(actions.iter().filter_map(|change| cdfs(sides, &change.key))))
         }
     };
-    let sections = vec![Section("What changed", changes), Section("Action times", times), Section("Utilization", air)];
+    let sections = vec![
+        Section("Verdicts", table(&["Test", "A", "B", "", "Why"], 500, tests)),
+        Section("Settings that differ", table(&["Param or lab key", "A", "B"], 500, settings)),
+        Section("What changed", changes),
+        Section("Action times", times),
+        Section("Utilization", air),
+    ];
     crate::page::page("Comparison", header, sections)
 }
 
@@ -106,10 +133,9 @@ fn air_over_time(sides: [&[Profile]; 2]) -> Option<Plot> {
 }
 
 /// Each run of a side weighs the same.
-fn cdfs(sides: [&[Profile]; 2], topic: Topic, name: &str) -> Option<Plot> {
-    let key = (topic, name.to_owned());
+fn cdfs(sides: [&[Profile]; 2], key: &Key) -> Option<Plot> {
     let curves = sides.map(|side| {
-        let mut points: Vec<_> = side.iter().filter_map(|run| run.curves.get(&key)).flatten().copied().collect();
+        let mut points: Vec<_> = side.iter().filter_map(|run| run.curves.get(key)).flatten().copied().collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let total: f64 = points.iter().map(|point| point.1).sum();
         points.into_iter().map(|(value, share)| (value, share / total)).collect::<Vec<_>>()
@@ -126,8 +152,8 @@ fn cdfs(sides: [&[Profile]; 2], topic: Topic, name: &str) -> Option<Plot> {
             .map(|point| point.0)
     };
     let most = curves.iter().filter_map(p99).reduce(f64::max)?;
-    let mut plot = match topic {
-        Topic::Actions => Plot::new(name, (THIRD, 110), Axis::durations(most * 1.05), Axis::shares(1.0)),
+    let mut plot = match key.topic {
+        Topic::Actions => Plot::new(&key.to_string(), (THIRD, 110), Axis::durations(most * 1.05), Axis::shares(1.0)),
         _ => Plot::new("Cumulative utilization", (WIDE, 180), Axis::shares(most), Axis::shares(1.0))
             .noted("time at or below each level"),
     };

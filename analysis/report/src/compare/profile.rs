@@ -1,11 +1,14 @@
 //! What a comparison keeps of each run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use downbeat_core::record::{Ending, LinkKind, TransferKind};
-use downbeat_core::words;
+use downbeat_core::record::{Ending, LinkKind, Origin, TransferKind};
+use downbeat_core::{Nanos, words};
+use downbeat_store::rows::{ActionRow, NetworkRow, Row, TransferRow};
+use downbeat_store::table::read;
 use downbeat_store::tally::{Clustered, Distribution, Mean, Merge, Series, Timing};
-use downbeat_store::{Manifest, Run};
+use downbeat_store::{Error, Manifest, Names, Run, Summary, Tally};
 
 /// A run is cut into this many stretches, each long enough to have little to do with the next.
 const SLICES: usize = 20;
@@ -37,12 +40,34 @@ pub struct Figure {
     pub shared_luck: f64,
 }
 
+/// Which figure.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub topic: Topic,
+    pub name: String,
+    /// Only where a run has both origins under one name, as a mixed one may.
+    pub origin: Option<Origin>,
+}
+
+impl Key {
+    pub fn new(topic: Topic, name: &str) -> Self {
+        Self { topic, name: name.into(), origin: None }
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.origin.map_or(Ok(()), |origin| write!(f, " ({origin})"))
+    }
+}
+
 pub struct Profile {
     pub manifest: Manifest,
     /// `None` for an action that was called and never ended ok.
-    pub figures: BTreeMap<(Topic, String), Option<Figure>>,
-    /// As `(value, share of the weight)`, by the same keys.
-    pub curves: BTreeMap<(Topic, String), Vec<(f64, f64)>>,
+    pub figures: BTreeMap<Key, Option<Figure>>,
+    /// As `(value, share of the weight)`.
+    pub curves: BTreeMap<Key, Vec<(f64, f64)>>,
     /// The mean of the access points, as `(start, end, utilization)`.
     pub air_over_time: Vec<(f64, f64, Option<f64>)>,
 }
@@ -96,9 +121,23 @@ fn curve(distribution: &Distribution) -> Vec<(f64, f64)> {
     points
 }
 
+/// The tally of only these tests' calls, transfers and samples.
+fn tally_of(dir: &Path, tests: &BTreeSet<u32>) -> Result<(Tally, Names), Error> {
+    let (mut tally, mut names) = (Tally::default(), Names::default());
+    read(dir, &["access_point"], &mut names, |row, names| tally.add(&Row::Component(Box::new(row)), names))?;
+    let mut add = |test: u32, row: Row, names: &Names| {
+        if tests.contains(&test) {
+            tally.add(&row, names);
+        }
+    };
+    read(dir, &[], &mut names, |row: ActionRow, names| add(row.test_id, Row::Action(row), names))?;
+    read(dir, &[], &mut names, |row: TransferRow, names| add(row.test_id, Row::Transfer(row), names))?;
+    read(dir, &[], &mut names, |row: NetworkRow, names| add(row.test_id, Row::Network(Box::new(row)), names))?;
+    Ok((tally, names))
+}
+
 impl Profile {
-    pub fn new(run: &Run) -> Self {
-        let (summary, tally) = (&run.summary, &run.tally);
+    pub fn of_counts(summary: &Summary) -> Self {
         let mut profile = Self {
             manifest: summary.run.clone(),
             figures: BTreeMap::new(),
@@ -106,43 +145,49 @@ impl Profile {
             air_over_time: Vec::new(),
         };
         let failed = summary.actions.iter().map(|action| action.errors + action.timeouts).sum::<u64>();
-        profile.put(Topic::Time, "lab time", Figure::single(summary.run.duration_ns.0 as f64));
         profile.put(Topic::Drops, "members lost", Figure::single(summary.lost as f64));
         profile.put(Topic::Errors, "failed calls", Figure::single(failed as f64));
-        profile.add_air(run);
+        profile
+    }
 
-        // A mixed run has both origins under one name.
+    /// Adds the figures of `only` these tests, or of all. Together they `took` this long.
+    pub fn add_times(&mut self, dir: &Path, took: Nanos, only: Option<&BTreeSet<u32>>) -> Result<(), Error> {
+        let whole = || Run::open(dir).map(|run| (run.tally, run.names));
+        let (tally, names) = only.map_or_else(whole, |tests| tally_of(dir, tests))?;
+        self.put(Topic::Time, "lab time", Figure::single(took.0 as f64));
+        self.add_air(&tally, &names, took);
+
         for timing in tally.calls.timings.iter().filter(|timing| !timing.idle) {
-            let mut name = run.names[timing.name].to_owned();
-            if tally.calls.timings.iter().filter(|other| other.name == timing.name).count() > 1 {
-                name += &format!(" ({})", timing.origin);
-            }
+            let has_both = tally.calls.timings.iter().filter(|other| other.name == timing.name).count() > 1;
+            let key =
+                Key { origin: has_both.then_some(timing.origin), ..Key::new(Topic::Actions, &names[timing.name]) };
             let figure =
                 Figure::clustered(&timing.means).map(|figure| Figure { shared_luck: shared_luck(timing), ..figure });
             if figure.is_some() || timing.endings[Ending::Error as usize] + timing.endings[Ending::Timeout as usize] > 0
             {
-                profile.curves.insert((Topic::Actions, name.clone()), curve(&timing.durations));
-                profile.figures.insert((Topic::Actions, name), figure);
+                self.curves.insert(key.clone(), curve(&timing.durations));
+                self.figures.insert(key, figure);
             }
         }
         let kinds = &tally.delivery.kinds;
         for (&(kind, origin), traffic) in kinds.iter().filter(|((kind, _), _)| *kind != TransferKind::Tcp) {
-            let both = kinds.keys().filter(|other| other.0 == kind).count() > 1;
-            let name = if both { format!("{kind} delivered ({origin})") } else { format!("{kind} delivered") };
-            Figure::clustered(&traffic.delivered).into_iter().for_each(|it| profile.put(Topic::Delivery, &name, it));
+            let has_both = kinds.keys().filter(|other| other.0 == kind).count() > 1;
+            let key =
+                Key { origin: has_both.then_some(origin), ..Key::new(Topic::Delivery, &format!("{kind} delivered")) };
+            self.figures.extend(Figure::clustered(&traffic.delivered).map(|figure| (key, Some(figure))));
         }
-        profile
+        Ok(())
     }
 
     fn put(&mut self, topic: Topic, name: &str, figure: Figure) {
-        self.figures.insert((topic, name.into()), Some(figure));
+        self.figures.insert(Key::new(topic, name), Some(figure));
     }
 
-    fn add_air(&mut self, run: &Run) {
-        let air = &run.tally.air;
-        let Some(all) = run.summary.utilization else { return };
+    fn add_air(&mut self, tally: &Tally, names: &Names, took: Nanos) {
+        let air = &tally.air;
+        let Some(all) = air.pooled().percentiles() else { return };
         // One sample spread over several slices would pass for several observations.
-        let samples = self.manifest.duration_ns.0 / self.manifest.interval_ns.0.max(1);
+        let samples = took.0 / self.manifest.interval_ns.0.max(1);
         let slices = (samples as usize / 2).clamp(1, SLICES);
         let (mut pooled, count) = (Series::<Mean, 256>::default(), air.wifi().count());
         for ((_, name, _), link) in air.links.iter().filter(|((kind, ..), _)| *kind == LinkKind::Wifi) {
@@ -155,14 +200,14 @@ impl Profile {
             }
             let figure = Figure::over_time(link.over_time.buckets.iter().map(|load| load.mean), slices);
             if let Some(figure) = figure.filter(|_| (2..=MOST_LINKS).contains(&count)) {
-                self.put(Topic::Utilization, &format!("{} busy, mean", &run.names[*name]), figure);
+                self.put(Topic::Utilization, &format!("{} busy, mean", &names[*name]), figure);
             }
         }
         Figure::over_time(pooled.buckets.iter().copied(), slices)
             .into_iter()
             .for_each(|it| self.put(Topic::Utilization, ALL_AIR, it));
         self.put(Topic::Utilization, "air busy, p95", Figure::single(all.p95));
-        self.curves.insert((Topic::Utilization, ALL_AIR.into()), curve(&air.pooled()));
+        self.curves.insert(Key::new(Topic::Utilization, ALL_AIR), curve(&air.pooled()));
         self.air_over_time =
             pooled.spans().map(|(start, end, mean)| (start.0 as f64, end.0 as f64, mean.get())).collect();
     }

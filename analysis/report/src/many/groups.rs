@@ -68,7 +68,7 @@ impl<'a> Group<'a> {
     /// That a run's exit code is not 0.
     pub fn failure(&self) -> Chance {
         Chance {
-            times: self.ended().filter(|run| run.exit_code() != 0).count() as u64,
+            times: self.ended().filter(|run| !run.exit_code().is_success()).count() as u64,
             of: self.ended().count() as u64,
         }
     }
@@ -95,7 +95,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn first_failure(&self) -> Option<&'a Summary> {
-        self.ended().filter(|run| run.exit_code() != 0).min_by_key(|run| run.run.seed)
+        self.ended().filter(|run| !run.exit_code().is_success()).min_by_key(|run| run.run.seed)
     }
 
     /// The mean over the runs of one figure of their utilization.

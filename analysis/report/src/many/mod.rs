@@ -103,7 +103,7 @@ fn run_list(runs: &[&Summary]) -> Markup {
     let varied = varied(runs);
     let mut newest: Vec<_> = runs.iter().rev().collect();
     if runs.len() > 500 {
-        newest.sort_by_key(|run| run.exit_code() == 0);
+        newest.sort_by_key(|run| run.exit_code().is_success());
     }
     let rows = newest.into_iter().map(|summary| {
         let run = &summary.run;

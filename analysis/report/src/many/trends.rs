@@ -28,8 +28,11 @@ pub fn section(runs: &[&Summary]) -> Markup {
         for line in stretches(values.iter().enumerate().map(|(n, &value)| (n as f64, n as f64, value))) {
             plot.add(Shape::Line(line, 1), INK.mix(0.45));
         }
-        let dots =
-            values.iter().zip(runs).enumerate().filter(|(_, (_, run))| runs.len() <= MOST_DOTS || run.exit_code() != 0);
+        let dots = values
+            .iter()
+            .zip(runs)
+            .enumerate()
+            .filter(|(_, (_, run))| runs.len() <= MOST_DOTS || !run.exit_code().is_success());
         for (n, (value, run)) in dots.take(MOST_DOTS) {
             let radius = if runs.len() > 40 { 2 } else { 3 };
             value.iter().for_each(|&y| plot.add(Shape::Dot((n as f64, y), radius), verdict_colour(run.run.verdict)));

@@ -92,7 +92,7 @@ pub fn setup(run: &Run) -> Markup {
     let rows = rows.into_iter().map(|(what, value)| html! { td.tight.faint { (what) } td.text { (cut(&value, 500)) } });
     html! {
         (table(&[], 200, rows))
-        @if let Some(command) = manifest.replay(&[]) {
+        @if let Some(command) = manifest.replay() {
             p { "To run it again from its folder: " code { (command) } }
         }
     }

@@ -9,7 +9,7 @@ mod verdicts;
 use std::collections::BTreeMap;
 
 use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
-use downbeat_core::{Coverage, Nanos};
+use downbeat_core::{Coverage, ExitCode, Nanos};
 use serde::{Deserialize, Serialize};
 
 pub use robustness::{Fault, Robustness};
@@ -147,7 +147,7 @@ pub struct Delivered {
 }
 
 impl Summary {
-    pub fn exit_code(&self) -> u8 {
+    pub fn exit_code(&self) -> ExitCode {
         self.run.exit_code
     }
 

@@ -49,18 +49,14 @@ pub fn summarise(run: &Manifest, tally: &Tally, names: &Names) -> Vec<Robustness
             let parts = [test.suite, test.usecase, Some(test.test)].into_iter().flatten();
             parts.map(|part| &names[part]).collect::<Vec<_>>().join("/")
         });
-        let faults = explain(trial).into_iter().map(|found| {
-            let only = path.as_deref().map(|path| ("--only", path));
-            let flags: Vec<_> = only.into_iter().chain([("--call", &*found.example.call)]).collect();
-            Fault {
-                symptom: found.example.symptom,
-                values: found.values.iter().map(|&value| trial.arguments[value as usize].clone()).collect(),
-                failures: found.failures,
-                calls: found.calls,
-                call: found.example.call.to_string(),
-                message: found.example.message.map(|message| trial.messages[message].into()),
-                replay: run.replay(&flags),
-            }
+        let faults = explain(trial).into_iter().map(|found| Fault {
+            symptom: found.example.symptom,
+            values: found.values.iter().map(|&value| trial.arguments[value as usize].clone()).collect(),
+            failures: found.failures,
+            calls: found.calls,
+            call: found.example.call.to_string(),
+            message: found.example.message.map(|message| trial.messages[message].into()),
+            replay: run.replay_call(path.as_deref(), &found.example.call),
         });
         let [ok, errors, crashes, timeouts] = trial.classes;
         let (test, action) = (test.map(|test| names[test.test].into()), names[action].into());

@@ -29,7 +29,7 @@ fn a_run_that_never_finished_is_recovered_as_interrupted() {
     let dir = tempfile::tempdir().unwrap();
     drop(two_seconds(dir.path()));
     let run = Run::open(dir.path()).unwrap();
-    assert_eq!((calls(&run), run.summary.run.duration_ns, run.summary.exit_code()), (20, Nanos::secs(2), 130));
+    assert_eq!((calls(&run), run.summary.run.duration_ns, run.summary.exit_code().number()), (20, Nanos::secs(2), 130));
     let tests: Vec<_> = run.summary.tests().map(|test| (&*test.name, test.verdict)).collect();
     assert_eq!(tests, [("test 1", Verdict::Interrupted)]);
     assert!(is_finished(dir.path()) && !dir.path().join("journal").exists());
@@ -63,7 +63,7 @@ fn reading_a_live_run_leaves_it_alone() {
     recorder.record(ended(head(1), Verdict::Passed)).unwrap();
     recorder.finish(Nanos::secs(9), false).unwrap();
     let run = Run::open(dir.path()).unwrap();
-    assert_eq!((calls(&run), run.summary.exit_code()), (21, 0));
+    assert_eq!((calls(&run), run.summary.exit_code().number()), (21, 0));
 }
 
 #[test]

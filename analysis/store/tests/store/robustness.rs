@@ -2,16 +2,17 @@
 
 use downbeat_core::record::CallClass::{Crash, Error, Ok, Timeout};
 use downbeat_core::record::*;
-use downbeat_core::{ComponentId, Nanos};
-use downbeat_store::{Run, RunInfo, Summary};
+use downbeat_core::{ComponentId, Nanos, Venue};
+use downbeat_store::{Invocation, Run, RunInfo, Summary};
 
 use crate::records::*;
 
 /// Tries every combination of `a`, `b`, `c` and `d`, each from 0 to 3, where 3 is invalid.
 fn tried(program: impl Fn([u32; 4]) -> CallClass) -> Summary {
     let dir = tempfile::tempdir().unwrap();
-    let command = ["run", "my quiz.score", "--only", "smoke"].map(String::from).into();
-    let mut recorder = create(dir.path(), RunInfo { command, ..info(Mode::Real) }).unwrap();
+    let invocation =
+        Some(Invocation { only: vec!["smoke".into()], ..Invocation::new(Venue::Real, "my quiz.score".into()) });
+    let mut recorder = create(dir.path(), RunInfo { invocation, ..info(Mode::Real) }).unwrap();
     for n in 0..256 {
         let values = [n >> 6, n >> 4, n >> 2, n].map(|value| value & 3);
         let (class, start) = (program(values), Nanos::ZERO);
@@ -70,7 +71,12 @@ fn a_fault_is_found_though_other_values_hide_it() {
     check(program, &["timeout when d = 1", "crash when c = 3 (invalid)"]);
     let text = tried(program).to_string();
     assert!(text.contains(r#"crash (signal 11) when c = "3" (invalid): 36 of 64 such calls"#), "{text}");
-    assert!(text.contains("downbeat run 'my quiz.score' --only 'smoke/test 1' --call Parse:0.0.3.0"), "{text}");
+    assert!(
+        text.contains(
+            "downbeat run 'my quiz.score' --lab lab.toml --seed 1 --call Parse:0.0.3.0 '--only=smoke/test 1'"
+        ),
+        "{text}"
+    );
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn summarise(records: impl IntoIterator<Item = Record>, allow_losses: bool, inte
     records.into_iter().for_each(|record| recorder.record(record).unwrap());
     let summary = recorder.finish(Nanos::secs(10), interrupted).unwrap().summary;
     let junit = std::fs::read_to_string(dir.path().join("junit.xml")).unwrap();
-    assert_eq!(junit.contains("<failure") || junit.contains("<error"), summary.exit_code() != 0, "{junit}");
+    assert_eq!(junit.contains("<failure") || junit.contains("<error"), summary.exit_code().number() != 0, "{junit}");
     summary
 }
 
@@ -37,7 +37,7 @@ fn every_level_agrees_with_the_exit_code() {
         let tests = (1..).zip(verdicts).map(|(id, &verdict)| ended(within(id), verdict));
         let summary = summarise(tests, allow_losses, verdicts.contains(&Interrupted));
         let suite = &summary.suites[0];
-        let found = (summary.exit_code(), suite.usecases[0].functional, suite.build);
+        let found = (summary.exit_code().number(), suite.usecases[0].functional, suite.build);
         assert_eq!(found, (code, functional, build), "{verdicts:?}");
     }
 }
@@ -45,8 +45,8 @@ fn every_level_agrees_with_the_exit_code() {
 #[test]
 fn no_flag_hides_a_bug_or_an_interruption() {
     let records = [incident(kinds::BUG, 0, None, "index out of bounds"), ended(head(1), Degraded)];
-    assert_eq!(summarise(records, true, false).exit_code(), 70);
-    assert_eq!(summarise([ended(head(1), Passed)], true, true).exit_code(), 130);
+    assert_eq!(summarise(records, true, false).exit_code().number(), 70);
+    assert_eq!(summarise([ended(head(1), Passed)], true, true).exit_code().number(), 130);
 }
 
 #[test]
