@@ -1,7 +1,7 @@
 //! `downbeat check`.
 
 use downbeat_core::{ExitCode, Venue};
-use downbeat_run::{list_tests, test_path};
+use downbeat_run::{Inputs, Purpose, list_tests, test_path};
 
 use crate::flags::InputFlags;
 use crate::{Failure, output};
@@ -27,7 +27,7 @@ pub fn run(flags: Flags) -> Result<ExitCode, Failure> {
         Flags { real: true, .. } => Venue::Real,
         _ => Venue::Simulated,
     };
-    let checked = flags.inputs.inputs().check(venue)?;
+    let checked = Inputs { purpose: Purpose::Check, ..flags.inputs.inputs() }.check(venue)?;
     checked.settle(1)?;
     output::warnings(&checked);
     if !flags.list {

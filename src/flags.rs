@@ -30,7 +30,7 @@ pub struct InputFlags {
 impl InputFlags {
     pub fn inputs(self) -> Inputs {
         let Self { score, lab, set, group, files, fit } = self;
-        Inputs { score, lab, set, group, files, fit }
+        Inputs { score, lab, set, group, files, fit, ..Inputs::default() }
     }
 }
 

@@ -46,6 +46,34 @@ fn windows_line_ends_spaces_and_capitals_change_nothing() {
 fn the_manuals_example_is_a_fit() {
     let page = include_str!("../../docs/calibration.md");
     let example = page.split("```fit").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let said = desk(SCORE).with("fit.toml", example).run("check s.score --fit fit.toml", 0);
+    let said = desk("action Unpack() { exec('tar') }").with("fit.toml", example).run("check s.score --fit fit.toml", 0);
     assert_eq!(said, "s.score: no mistakes\n");
+}
+
+#[test]
+fn a_table_or_key_that_would_never_be_used_is_refused() {
+    let build = "[[action]]\nname = 'Build'\nduration = '1s'\n";
+    for (fit, why) in [
+        ("[[action]]\nname = 'Deploy'\nduration = '1s'".into(), "the score has no action `Deploy`"),
+        (format!("{build}step = '[pc] Other'"), "the score has no step"),
+        (format!("{build}fails_after = '1s'"), "no call fails"),
+        (format!("{build}sleeps = 2"), "with a `model` body"),
+        (format!("{build}{build}operation = 'exec'"), "times the whole of `Build`"),
+        ("[[machine]]\nname = 'printer'\nspeed = 2".into(), "the lab has no `printer`"),
+        ("[[machine]]\nname = 'server'\nbackground = 0.2".into(), "no access point"),
+    ] {
+        assert_has(&desk(SCORE).with("fit.toml", fit).run("check s.score --lab lab.toml --fit fit.toml", 2), &[why]);
+    }
+    let used = format!("{build}step = '[students] Build'\n[[machine]]\nname = 'pc-050'\nlink_rate = '1Mbps'");
+    desk(SCORE).with("fit.toml", used).run("check s.score --lab lab.toml --fit fit.toml", 0);
+}
+
+#[test]
+fn a_calibrated_fit_may_know_of_other_scores_if_it_knows_this_one() {
+    for (known, code) in [("Build", 0), ("Install", 2)] {
+        let fit: String =
+            [known, "Deploy"].map(|name| format!("[[action]]\nname = '{name}'\nduration = '1s'\n")).concat();
+        let desk = desk(SCORE).with("fit.toml", downbeat_fit::seal::sealed(&fit));
+        assert_has(&desk.run("check s.score --lab lab.toml --fit fit.toml", code), &["no action `Deploy`"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use downbeat_core::Nanos;
 use downbeat_diagnostic::Sources;
-use downbeat_fit::{Fit, Law, Machine, Target};
+use downbeat_fit::{Fit, Law, MachineFit};
 
 use crate::support::{Desk, assert_has};
 use crate::{assert_near, desk, pass_off_as_real, times};
@@ -19,13 +19,13 @@ fn calibrate(desk: &Desk, truth: &str, prepare: impl Fn(&str)) -> (Fit, String) 
     let said = desk.run("calibrate runs", 0);
     let (mut sources, mut errors) = (Sources::default(), Vec::new());
     let file = sources.add("fit.toml", &desk.read("fit.toml"));
-    let fit = downbeat_fit::read(&sources, file, Target::default(), &mut errors);
+    let fit = downbeat_fit::read(&sources, file, None, &mut errors);
     assert_eq!(errors, []);
     println!("{said}");
     (fit, said)
 }
 
-fn machine(fit: &Fit, name: &str) -> Machine {
+fn machine(fit: &Fit, name: &str) -> MachineFit {
     fit.machines.iter().find(|machine| machine.name == name).cloned().unwrap_or_default()
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use downbeat_fit::{Machine, Part};
+use downbeat_fit::{MachineFit, Part};
 use downbeat_store::text::{counted, duration, number, one_line, percent, rate, some_of};
 
 use crate::accuracy::SHORTEST_STEP;
@@ -27,7 +27,7 @@ impl Display for Miss {
     }
 }
 
-fn describe(Machine { name, speed, speed_sigma, link_rate, background }: &Machine) -> String {
+fn describe(MachineFit { name, speed, speed_sigma, link_rate, background }: &MachineFit) -> String {
     let parts = [
         speed.map(|speed| format!("speed {}", number(speed))),
         speed_sigma.map(|sigma| format!("spread by {}", percent(sigma))),

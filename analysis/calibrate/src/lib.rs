@@ -11,7 +11,6 @@ mod display;
 mod laws;
 mod links;
 mod observed;
-pub mod seal;
 mod speeds;
 mod survival;
 mod throughput;
@@ -22,7 +21,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use downbeat_core::{Lab, Name};
-use downbeat_fit::{Fit, Machine};
+pub use downbeat_fit::seal;
+use downbeat_fit::{Fit, MachineFit};
 use rayon::prelude::*;
 use statrs::statistics::{Data, Median};
 
@@ -84,13 +84,13 @@ impl Calibration {
 /// What a fit's parts have found, by the name of a component or group.
 #[derive(Default)]
 struct Findings {
-    machines: BTreeMap<String, Machine>,
+    machines: BTreeMap<String, MachineFit>,
     not_fitted: Vec<String>,
 }
 
 impl Findings {
-    fn machine(&mut self, name: &str) -> &mut Machine {
-        self.machines.entry(name.into()).or_insert_with(|| Machine { name: name.into(), ..Machine::default() })
+    fn machine(&mut self, name: &str) -> &mut MachineFit {
+        self.machines.entry(name.into()).or_insert_with(|| MachineFit { name: name.into(), ..MachineFit::default() })
     }
 }
 

@@ -140,6 +140,17 @@ impl FromToml for serde_json::Map<String, Json> {
                 plain => json!(plain),
             }
         }
+        fn is_finite(value: &Value) -> bool {
+            match value {
+                Value::Float(number) => number.is_finite(),
+                Value::Array(items) => items.iter().all(is_finite),
+                Value::Table(table) => table.values().all(is_finite),
+                _ => true,
+            }
+        }
+        if !is_finite(value) {
+            return Err("a score has no `inf` or `nan`; write a number".into());
+        }
         if let Json::Object(map) = convert(value) { Ok(map) } else { Err("write { name = value, ... }".into()) }
     }
 

@@ -128,6 +128,30 @@ impl Band {
     }
 }
 
+/// The widest channel that has this one as its primary, in MHz. Channels 132 to 144 make only 80 MHz, as the band has
+/// a gap above them (IEEE 802.11-2020, table E-4, operating classes 128 and 129, with 802.11ax's channels to 177).
+pub fn widest_on(channel: u16) -> u16 {
+    match channel {
+        ..36 => 40,
+        132..=144 => 80,
+        _ => 160,
+    }
+}
+
+impl Settings {
+    /// Refuses settings that no radio could take, whatever its standard and channel were before.
+    pub fn check(&self) -> Result<(), Impossible> {
+        const EACH_BAND: [u16; 2] = [36, 1];
+        let tried = Standard::ALL.iter().rev().flat_map(|&standard| {
+            EACH_BAND.map(|channel| {
+                let radio = Radio::new(standard).configured(self)?;
+                Cell::new(channel).configured(radio.standard, self).map(drop)
+            })
+        });
+        tried.reduce(|first, other| if other.is_ok() { other } else { first }).unwrap_or(Ok(()))
+    }
+}
+
 impl Standard {
     /// The rates of b, g or a. Later standards have an MCS instead.
     pub fn rates(self) -> &'static [BitRate] {
@@ -281,11 +305,15 @@ impl Cell {
             return impossible("channel", format!("channel {channel} is at {band}, where 802.11{standard} is not"));
         }
         let widest = standard.widest(band);
-        self.width = settings.width.unwrap_or(self.width.min(widest));
+        self.width = settings.width.unwrap_or(self.width.min(widest).min(widest_on(self.channel)));
         if ![20, 40, 80, 160].contains(&self.width) || self.width > widest {
             let widths: Vec<_> = [20, 40, 80, 160].iter().filter(|&&w| w <= widest).map(u16::to_string).collect();
             let (band, widths) = (band.name(), widths.join(" or "));
             return impossible("width", format!("802.11{standard} at {band} is {widths} MHz wide"));
+        }
+        if self.width > widest_on(self.channel) {
+            let (channel, most) = (self.channel, widest_on(self.channel));
+            return impossible("width", format!("channel {channel} is part of no channel wider than {most} MHz"));
         }
         let group_rates = standard.min(if band == Band::TwoGhz { Standard::G } else { Standard::A }).rates();
         if self.multicast_rate.is_some_and(|rate| !group_rates.contains(&rate)) {
@@ -311,6 +339,27 @@ mod tests {
         assert!(meet(1, 20, 4) && !meet(1, 20, 6) && meet(1, 40, 6) && !meet(1, 40, 11));
         assert!(!meet(36, 20, 40) && meet(40, 40, 36) && meet(44, 80, 36) && !meet(44, 80, 52));
         assert!(meet(153, 80, 161) && !meet(153, 80, 165));
+    }
+
+    /// The centres are those that hostapd and wpa_supplicant list.
+    #[test]
+    fn the_wide_channels_are_just_those_of_the_standard() {
+        let centres: [(u16, &[u16]); 3] = [
+            (40, &[38, 46, 54, 62, 102, 110, 118, 126, 134, 142, 151, 159, 167, 175]),
+            (80, &[42, 58, 106, 122, 138, 155, 171]),
+            (160, &[50, 114, 163]),
+        ];
+        for (width, centres) in centres {
+            for channel in 14..=200u16 {
+                let holds =
+                    |centre: &&u16| channel.abs_diff(**centre) < width / 10 && channel.abs_diff(**centre) % 4 == 2;
+                let span = centres.iter().find(holds).map(|centre| 5000 + 5 * centre - width / 2);
+                let settings = Settings { channel: Some(channel), width: Some(width), ..Settings::default() };
+                let cell = Cell::new(36).configured(Standard::Ax, &settings).ok();
+                assert_eq!(cell.map(|cell| cell.span()), span.map(|low| (low, low + width)), "{channel} at {width}");
+                assert_eq!(settings.check().is_ok(), span.is_some());
+            }
+        }
     }
 
     #[test]

@@ -8,6 +8,8 @@ pub use sources::{MAX_FILE_BYTES, Source, SourceId, Sources, Span, read_text};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
     Error,
+    /// Input that would have no effect. It is an error, except among the inputs that a stored run has kept.
+    Unused,
     Warning,
 }
 
@@ -29,6 +31,10 @@ impl Diagnostic {
         Self { severity: Severity::Warning, ..Self::error(span, message) }
     }
 
+    pub fn unused(span: Span, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Unused, ..Self::error(span, message) }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -39,7 +45,7 @@ impl Diagnostic {
     }
 
     pub fn is_error(&self) -> bool {
-        self.severity == Severity::Error
+        self.severity != Severity::Warning
     }
 }
 

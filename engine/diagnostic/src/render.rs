@@ -11,7 +11,7 @@ impl Sources {
     /// Each diagnostic once, in the order of the text.
     pub fn render(&self, diagnostics: &[Diagnostic], styled: bool) -> String {
         let mut sorted: Vec<_> = diagnostics.iter().collect();
-        sorted.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span, &diagnostic.message));
+        sorted.sort_by_key(|diagnostic| (!diagnostic.is_error(), diagnostic.span, &diagnostic.message));
         sorted.dedup_by_key(|diagnostic| (diagnostic.span, &diagnostic.message));
         let renderer = if styled { Renderer::styled() } else { Renderer::plain() };
         let mut parts: Vec<_> = sorted.iter().take(MOST_SHOWN).map(|one| self.render_one(one, &renderer)).collect();

@@ -4,6 +4,8 @@
 mod law;
 mod machines;
 mod read;
+pub mod seal;
+mod unused;
 mod write;
 
 use std::collections::BTreeMap;
@@ -11,8 +13,9 @@ use std::collections::BTreeMap;
 use downbeat_core::{Name, Nanos};
 
 pub use law::Law;
-pub use machines::{Machine, table_of};
-pub use read::{Target, read};
+pub use machines::{MachineFit, table_of};
+pub use read::read;
+pub use unused::Subject;
 
 /// The operations whose time a dry run cannot work out, and a fit can give.
 pub const OPERATIONS: &[&str] = &["exec", "shell", "start", "stop", "running", "ping", "copy", "collect", "reboot"];
@@ -28,7 +31,7 @@ pub struct Fit {
     pub transfer_delay: Nanos,
     /// By action, where `""` holds what is done outside any.
     pub timings: BTreeMap<Name, Vec<Timing>>,
-    pub machines: Vec<Machine>,
+    pub machines: Vec<MachineFit>,
 }
 
 /// Which of an action's calls, or which part of them, a timing is for.

@@ -9,7 +9,7 @@ use downbeat_core::{BitRate, Lab};
 use crate::Fit;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Machine {
+pub struct MachineFit {
     /// A component, or any group of the lab's.
     pub name: String,
     pub speed: Option<f64>,

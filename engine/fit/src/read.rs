@@ -1,10 +1,10 @@
 //! Reads a fit's file, and reports every mistake in its place.
 
 use downbeat_config::{Document, FromToml, Json, Share, Speed, Table, Value, Whole, json, keys};
-use downbeat_core::{BitRate, Lab, Name, Nanos};
-use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, nearest, suggestion};
+use downbeat_core::{BitRate, Name, Nanos};
+use downbeat_diagnostic::{Diagnostic, Severity, SourceId, Sources, Span, suggestion};
 
-use crate::{Fit, LAST_NTH, Law, Machine, OPERATIONS, Part, Timing, table_of};
+use crate::{Fit, LAST_NTH, Law, MachineFit, OPERATIONS, Part, Subject, Timing};
 
 const TABLES: [&str; 2] = ["action", "machine"];
 
@@ -54,15 +54,8 @@ impl FromToml for Operation {
     }
 }
 
-/// What a fit is about to be used with. It may know of more than these have, so only a likely slip is warned of.
-#[derive(Clone, Copy, Default)]
-pub struct Target<'a> {
-    pub lab: Option<&'a Lab>,
-    pub actions: &'a [&'a str],
-}
-
 /// As much of the fit as could be read. It is whole unless an error was added to `errors`.
-pub fn read(sources: &Sources, file: SourceId, target: Target, errors: &mut Vec<Diagnostic>) -> Fit {
+pub fn read(sources: &Sources, file: SourceId, subject: Option<Subject>, errors: &mut Vec<Diagnostic>) -> Fit {
     let Some(Document { mut root, tables }) = Document::parse(sources, file, errors) else { return Fit::default() };
     if root.fields.is_empty() && tables.is_empty() {
         errors
@@ -75,13 +68,42 @@ pub fn read(sources: &Sources, file: SourceId, target: Target, errors: &mut Vec<
     root.refuse_others("a fit", RootKeys::KEYS, errors);
     let RootKeys { start_delay, transfer_delay } = RootKeys::read(&root, errors);
     let mut fit = Fit { start_delay, transfer_delay, ..Fit::default() };
+    let (mut timed, mut unused) = (Vec::new(), Vec::new());
     for (name, table) in &tables {
         match name.as_str() {
-            "action" => add_timing(&mut fit, table, target.actions, errors),
-            "machine" => add_machine(&mut fit, table, target.lab, errors),
+            "action" => {
+                let name = table.get::<String>("name", &mut Vec::new()).unwrap_or_default();
+                let added = add_timing(&mut fit, table, errors);
+                timed.push((table, name, added));
+            }
+            "machine" => {
+                let added = add_machine(&mut fit, table, errors);
+                unused.extend(
+                    subject.zip(added).into_iter().flat_map(|(subject, it)| subject.unused_in_machine(table, it)),
+                );
+            }
             _ => errors.push(Diagnostic::error(table.span, format!("a fit has no `{name}`")).suggest(name, TABLES)),
         }
     }
+    let Some(subject) = subject else { return fit };
+    let mut unknown = Vec::new();
+    for (table, name, added) in &timed {
+        match (subject.lacks_action(table, name), added) {
+            (Some(error), _) => unknown.push(error),
+            (None, Some(at)) => {
+                let all = &fit.timings[name.as_str()];
+                unused.extend(subject.unused_in_timing(table, name, &all[*at], all));
+            }
+            (None, None) => {}
+        }
+    }
+    // `calibrate` writes all that it learnt, from runs of any score. Such a fit need only be of some use to this one.
+    if !crate::seal::is_sealed(&sources[file].text) {
+        errors.append(&mut unused);
+    } else if timed.iter().any(|(_, name, _)| subject.actions.contains(&name.as_str())) {
+        unknown.iter_mut().for_each(|error| error.severity = Severity::Warning);
+    }
+    errors.append(&mut unknown);
     fit
 }
 
@@ -92,22 +114,15 @@ fn require(table: &Table, key: &str, needed: Option<&str>, errors: &mut Vec<Diag
     }
 }
 
-fn slip(table: &Table, owner: &str, name: &str, near: Option<&str>) -> Option<Diagnostic> {
-    let warning = Diagnostic::warning(table.span_of("name"), format!("the {owner} has no `{name}`, so this is unused"));
-    near.filter(|&near| near != name).map(|near| warning.hint(format!("did you mean `{near}`?")))
-}
-
-fn add_timing(fit: &mut Fit, table: &Table, actions: &[&str], errors: &mut Vec<Diagnostic>) {
+/// Gives its place among its action's timings.
+fn add_timing(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Option<usize> {
     table.refuse_others("an action", ActionKeys::KEYS, errors);
     let keys = ActionKeys::read(table, errors);
     let name = keys.name.unwrap_or_default();
     require(table, "duration", Some("add one, such as duration = \"lognormal(80ms, 0.4)\""), errors);
     let outside = name.is_empty().then_some("give the action's `name`, or an `operation` that is outside any action");
     require(table, "operation", outside.or(keys.nth.map(|_| "`nth` counts the calls of one operation")), errors);
-    if !actions.contains(&&*name) && !name.is_empty() {
-        errors.extend(slip(table, "score", &name, nearest(&name, actions.iter().copied())));
-    }
-    let Some(duration) = keys.duration else { return };
+    let duration = keys.duration?;
     let part =
         Part { operation: keys.operation.map(|it| it.0), nth: keys.nth.map(|n| n.0), step: keys.step.map(Name::from) };
     let others = fit.timings.entry(name.into()).or_default();
@@ -123,22 +138,21 @@ fn add_timing(fit: &mut Fit, table: &Table, actions: &[&str], errors: &mut Vec<D
         sleeps: keys.sleeps.map(|n| n.0),
         basis: String::new(),
     });
+    Some(others.len() - 1)
 }
 
-fn add_machine(fit: &mut Fit, table: &Table, lab: Option<&Lab>, errors: &mut Vec<Diagnostic>) {
+fn add_machine<'a>(fit: &'a mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Option<&'a MachineFit> {
     table.refuse_others("a machine", MachineKeys::KEYS, errors);
     let keys = MachineKeys::read(table, errors);
     require(table, "name", Some("name a component of the lab, or a group"), errors);
     require(table, "speed", keys.speed_sigma.map(|_| "`speed_sigma` spreads the members around it"), errors);
-    let Some(name) = keys.name else { return };
-    if let Some(lab) = lab.filter(|lab| !lab.groups.contains_key(&*name) && table_of(lab, &name).is_none()) {
-        errors.extend(slip(table, "lab", &name, nearest(&name, lab.groups.keys().map(|name| &**name))));
-    }
-    fit.machines.push(Machine {
+    let name = keys.name?;
+    fit.machines.push(MachineFit {
         name,
         speed: keys.speed.map(|speed| speed.0),
         speed_sigma: keys.speed_sigma.map(|share| share.0),
         link_rate: keys.link_rate,
         background: keys.background.map(|share| share.0),
     });
+    fit.machines.last()
 }

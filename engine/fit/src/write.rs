@@ -7,7 +7,7 @@ use downbeat_core::BitRate;
 use downbeat_core::units::{Dimension, Quantity};
 
 use crate::law::{rounded, rounded_time};
-use crate::{Fit, Law, Machine, Timing};
+use crate::{Fit, Law, MachineFit, Timing};
 
 const PAIRS_IN_A_LINE: usize = 5;
 
@@ -51,7 +51,7 @@ impl Display for Fit {
                 key(f, "sleeps", *sleeps)?;
             }
         }
-        for Machine { name, speed, speed_sigma, link_rate, background } in &self.machines {
+        for MachineFit { name, speed, speed_sigma, link_rate, background } in &self.machines {
             writeln!(f, "\n[[machine]]")?;
             key(f, "name", Some(quoted(name)))?;
             key(f, "speed", speed.map(rounded))?;

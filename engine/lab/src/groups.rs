@@ -69,6 +69,8 @@ fn unusable(name: &str, span: Span) -> Option<Diagnostic> {
         format!("a name has 1 to {MAX_NAME_BYTES} bytes")
     } else if name.contains(|c: char| c.is_control() || "/\\,".contains(c)) || name.starts_with('.') {
         "a name has no slash, comma or control character, and no dot at its start".into()
+    } else if crate::numbering::is_numbered(name) {
+        "{n} is not filled in here; with `count`, members are numbered by themselves".into()
     } else if name == "conductor" {
         "results use this name for what happens outside steps".into()
     } else {

@@ -29,7 +29,7 @@ keys! {
         control: Word<Control> = "wired",
         /// How long it may be silent before it is dropped.
         grace: Nanos = "15s",
-        /// Values that a score reads on it, as vars.NAME.
+        /// Values that a score reads on it, as vars.NAME. In their texts, {n} is its number.
         vars: serde_json::Map<String, Json>,
         /// How fast its model works: at 2, work takes half the time.
         speed: Speed = 1,
@@ -119,7 +119,7 @@ pub fn properties(kind: Kind) -> Vec<(&'static str, Json)> {
                 .concat()
         }
         Kind::Server => HostKeys::properties(),
-        Kind::Switch => Vec::new(),
+        Kind::Switch => return Common::properties(),
     };
     [Common::properties(), own, WireKeys::properties()].concat()
 }
@@ -152,6 +152,8 @@ impl Entry {
             }
             known.extend(others);
         }
+        // `unused` has more to say of these than that they are unknown.
+        known.extend(WireKeys::KEYS.iter().filter(|_| kind == Kind::Switch));
         table.refuse_others(&format!("[[{kind}]]"), &known, errors);
         let mut common = Common::read(&table, errors);
         let (radio, cell) = (RadioKeys::read(&table, errors), CellKeys::read(&table, errors));
@@ -178,7 +180,7 @@ impl Entry {
             Kind::Laptop if wireless => &[HostKeys::KEYS, LaptopKeys::KEYS, RadioKeys::KEYS, StationKeys::KEYS],
             Kind::Laptop => &[HostKeys::KEYS, LaptopKeys::KEYS, WireKeys::KEYS],
             Kind::Server => &[HostKeys::KEYS, WireKeys::KEYS],
-            Kind::Switch => &[WireKeys::KEYS],
+            Kind::Switch => &[],
         };
         [Common::KEYS, &own.concat()].concat()
     }

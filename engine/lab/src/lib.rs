@@ -3,9 +3,11 @@
 mod document;
 mod groups;
 mod keys;
+mod numbering;
 mod overrides;
 mod radios;
 mod resolve;
+mod unused;
 
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
@@ -36,6 +38,7 @@ pub fn read(sources: &Sources, file: SourceId, name: &str, overrides: &[Span]) -
         diagnostics.extend(overrides::apply(&mut tables, sources.text(span), span).err());
     }
     let entries: Vec<_> = tables.into_iter().filter_map(|table| keys::Entry::read(table, &mut diagnostics)).collect();
+    entries.iter().for_each(|entry| unused::refuse(entry, &mut diagnostics));
     let resolved = document::write(&entries);
     let lab = resolve::lab(name, &entries, &mut diagnostics);
     if diagnostics.is_empty() && entries.is_empty() {

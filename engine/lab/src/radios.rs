@@ -66,7 +66,10 @@ fn attach_access_points(
     } else {
         FIVE_GHZ
     };
-    let choices = channels.iter().map(on).collect::<Result<Vec<_>, _>>().map_err(blame(entry))?;
+    let choices: Vec<_> = channels.iter().filter_map(|channel| on(channel).ok()).collect();
+    if choices.is_empty() {
+        on(&channels[0]).map_err(blame(entry))?;
+    }
     for component in &mut lab.components[members.clone()] {
         let crowd = |cell: &&Cell| crowding.iter().filter(|(other, _)| cell.overlaps(other)).map(|(_, n)| *n).max();
         let cell = *choices.iter().min_by_key(crowd).expect("every band has a channel");

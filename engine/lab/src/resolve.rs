@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use downbeat_core::lab::{Attachment, Component, Machine, Wire};
-use downbeat_core::{ComponentId, Lab, Name};
+use downbeat_core::{ComponentId, Kind, Lab, Name};
 use downbeat_diagnostic::Diagnostic;
 
 use crate::keys::Entry;
-use crate::{MAX_COMPONENTS, groups, radios};
+use crate::{MAX_COMPONENTS, groups, numbering, radios};
 
 /// The port that an agent listens on unless told otherwise.
 const AGENT_PORT: u16 = 7470;
@@ -43,7 +43,12 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
     let common = &entry.common;
     let groups: Vec<Name> = common.groups.iter().flatten().map(|group| group.as_str().into()).collect();
     let vars = Arc::new(common.vars.clone().unwrap_or_default());
+    let are_own = vars.values().any(numbering::holds_numbered);
     let member = |n: usize| {
+        let mut vars = vars.clone();
+        if are_own {
+            Arc::make_mut(&mut vars).values_mut().for_each(|value| numbering::fill_all(value, n));
+        }
         let mut numbered = |key, pattern: &Option<String>| {
             let filled =
                 fill(pattern.as_deref()?, n).and_then(|text| if key == "agent" { with_port(text) } else { Ok(text) });
@@ -72,7 +77,7 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
             attachment: Attachment::Wired(wire(entry)),
             control: common.control.0,
             grace: common.grace,
-            vars: vars.clone(),
+            vars,
             speed: common.speed.0,
             failure_rate: common.failure_rate.0,
             machine,
@@ -85,17 +90,10 @@ pub fn wire(entry: &Entry) -> Wire {
     Wire { rate: entry.wire.link_rate, delay: entry.wire.link_delay }
 }
 
-/// Replaces `{n}` and `{n:03}`.
+/// No address or interface has braces, so any that are left are a slip.
 fn fill(pattern: &str, n: usize) -> Result<String, &'static str> {
-    const HINT: &str = "only {n}, or {n:03} with a width, may stand in braces";
-    let mut parts = pattern.split('{');
-    let mut text = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let (inside, after) = part.split_once('}').ok_or(HINT)?;
-        let width = if inside == "n" { Some(0) } else { inside.strip_prefix("n:0").and_then(|w| w.parse::<u8>().ok()) };
-        text += &format!("{n:0width$}{after}", width = usize::from(width.ok_or(HINT)?));
-    }
-    Ok(text)
+    let text = numbering::fill(pattern, n);
+    if text.contains('{') { Err("only {n}, or {n:03} with a width, may stand in braces") } else { Ok(text) }
 }
 
 fn with_port(address: String) -> Result<String, &'static str> {
@@ -121,6 +119,10 @@ fn connect_gear(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>)
             Some(&id) if members.contains(&id.index()) => {
                 errors.push(error("gear cannot be driven through itself".into()).hint("name a machine with an agent"));
             }
+            Some(&id) if can_have_no_agent(tables, id) => {
+                let error = Diagnostic::unused(entry.span_of("via"), format!("`{via}` has no agent to drive this"));
+                errors.push(error.hint("name a machine with an agent"));
+            }
             Some(&id) => lab.components[members.clone()].iter_mut().for_each(|gear| gear.machine.via = Some(id)),
             None => {
                 let names = lab.components.iter().map(|component| &*component.name);
@@ -128,4 +130,11 @@ fn connect_gear(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>)
             }
         }
     }
+}
+
+/// A laptop or server without an `agent` still gets one under `--local`.
+fn can_have_no_agent(tables: &[Members], id: ComponentId) -> bool {
+    let (entry, _) = tables[tables.partition_point(|(_, members)| members.end <= id.index())];
+    let is_host = matches!(entry.kind, Kind::Laptop | Kind::Server) && entry.common.via.is_none() && !entry.emulated;
+    entry.common.agent.is_none() && !is_host
 }

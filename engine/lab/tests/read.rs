@@ -139,3 +139,36 @@ fn impossible_labs_are_refused() {
     refused("[[server]]\nname = 's'\ngroups = 'a b'", &["has a space"]);
     refused("", &["no components"]);
 }
+
+#[test]
+fn each_member_has_its_number_in_its_vars() {
+    let vars =
+        r#"{ user = "u{n}", at = { ports = ["80{n:02}"] }, json = '{"n": {n}}', own = "{{n}} {x} {n", size = 3 }"#;
+    let lab = from_text(&format!("[[server]]\nname = 's'\ncount = 2\nvars = {vars}")).unwrap();
+    let wanted = r#"{"at":{"ports":["8002"]},"json":"{\"n\": 2}","own":"{n} {x} {n","size":3,"user":"u2"}"#;
+    assert_eq!(*lab.components[1].vars, serde_json::from_str(wanted).unwrap());
+    assert_eq!(lab.components[0].vars["user"], "u1");
+    refused("[[server]]\nname = 's'\ncount = 2\ngroups = ['row-{n}']", &["{n} is not filled in here"]);
+    refused("[[server]]\nname = 's'\nvars = { x = [nan] }", &["no `inf` or `nan`"]);
+}
+
+#[test]
+fn a_key_that_could_have_no_effect_is_refused() {
+    let switch =
+        |keys: &str| format!("[[server]]\nname = 's'\n[[access_point]]\nname = 'ap'\n[[switch]]\nname = 'w'\n{keys}");
+    refused(&switch("link_rate = '1Gbps'"), &["`link_rate` does nothing on a switch", "never blocks"]);
+    refused(&switch("link_rate = '1Gbps'\nlink_delay = '5ms'"), &["`link_delay` does nothing on a switch"]);
+    refused(&switch("interface = 'eth0'"), &["unmanaged gear"]);
+    refused(&switch("via = 's'\nssh = 'w'"), &["no agent to install"]);
+    refused(&switch("via = 'ap'"), &["`ap` has no agent"]);
+    refused("[[server]]\nname = 's'\nemulated = true\ninterface = 'eth0'", &["an emulated machine"]);
+    // As a run's folder of format 1 has it.
+    from_text(&switch("link_rate = '1Gbps'\nlink_delay = '50us'")).unwrap();
+}
+
+#[test]
+fn a_wide_channel_is_one_that_exists() {
+    refused("[[access_point]]\nname = 'ap'\nchannel = 132\nwidth = 160", &["no channel wider than 80 MHz"]);
+    let lab = from_text("[[access_point]]\nname = 'ap'\ncount = 4\nwidth = 160").unwrap();
+    assert_eq!(channels(&lab), [36, 100, 149, 36]);
+}

@@ -103,6 +103,7 @@ fn overlay(earlier: &Settings, later: &Settings) -> Settings {
     let rates = if same_standard { *earlier } else { Settings::default() };
     let (standard, channel) = (later.standard.or(earlier.standard), later.channel.or(earlier.channel));
     let widest = standard.unwrap_or(Standard::Ax).widest(channel.and_then(Band::of).unwrap_or(Band::FiveGhz));
+    let widest = channel.map_or(widest, |channel| widest.min(downbeat_core::radio::widest_on(channel)));
     Settings {
         standard,
         channel,

@@ -3,6 +3,8 @@
 use downbeat_core::Name;
 use downbeat_diagnostic::{SourceId, Span};
 
+use crate::Origin;
+use crate::copies::CopySource;
 use crate::library::Builtin;
 use crate::operators::{Binary, Unary};
 use crate::options::OptionName;
@@ -19,6 +21,10 @@ pub struct Program {
     pub file_names: Vec<(SourceId, Name)>,
     /// Each builtin that the score names.
     pub uses: Vec<Builtin>,
+    /// The label of each step.
+    pub labels: Vec<Name>,
+    pub copies: Vec<CopySource>,
+    pub(crate) origin: Origin,
     /// Whether an import is missing, so that an unknown name may be no mistake of its own.
     pub incomplete: bool,
 }

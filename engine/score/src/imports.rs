@@ -87,7 +87,7 @@ impl Loader<'_> {
 }
 
 /// The absolute path, without `.` or `..`.
-fn identity(path: &Path) -> PathBuf {
+pub fn identity(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
         match part {

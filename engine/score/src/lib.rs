@@ -2,6 +2,7 @@
 
 pub mod ast;
 mod check;
+mod copies;
 mod group;
 mod imports;
 pub mod library;
@@ -22,9 +23,9 @@ use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 
 pub use group::Group;
 pub use misuse::Misuse;
-pub use record::{Doubt, Record};
+pub use record::{Doubt, Record, RecordKind};
 pub use syntax::parse_value;
-pub use value::{Handle, Items, Value};
+pub use value::{Handle, Items, Type, Value};
 
 /// What a score is compiled for.
 pub struct Target<'a> {
@@ -38,6 +39,17 @@ pub struct Target<'a> {
     pub parameters: &'a [Span],
     /// The score's groups that `--group` fixes.
     pub groups: &'a [(Span, Group)],
+}
+
+/// What a program was compiled from, so that it can be compiled again with other params.
+#[derive(Debug, Default)]
+struct Origin {
+    path: PathBuf,
+    files: Vec<(PathBuf, SourceId)>,
+    real: bool,
+    physical: bool,
+    parameters: Vec<Span>,
+    groups: Vec<(Span, Group)>,
 }
 
 pub struct Compiled {
@@ -57,11 +69,28 @@ pub fn compile(
     target: &Target,
 ) -> Compiled {
     let mut compiled = imports::load(sources, path, file, read);
-    let Compiled { program, diagnostics, .. } = &mut compiled;
+    let Compiled { program, files, diagnostics } = &mut compiled;
+    let Target { real, physical, .. } = *target;
+    let (parameters, groups) = (target.parameters.to_vec(), target.groups.to_vec());
+    program.origin = Origin { path: path.into(), files: files.clone(), real, physical, parameters, groups };
     replacements::apply(program, sources, target, diagnostics);
     if let Some(lab) = target.lab {
         resolve::resolve(program, sources, lab, diagnostics);
-        check::check(program, sources, lab, target, diagnostics);
+        program.copies = check::check(program, sources, lab, target, diagnostics);
     }
     compiled
+}
+
+/// Compiles the same texts as if `sets`, each `NAME=VALUE`, had followed the `--set` flags that `program` had.
+pub fn recompile(program: &ast::Program, sources: &Sources, lab: &Arc<Lab>, sets: &[String]) -> (Compiled, Sources) {
+    let Origin { path, files, real, physical, parameters, groups } = &program.origin;
+    let read = |path: &Path| {
+        let known = files.iter().find(|(known, _)| *known == imports::identity(path));
+        known.map(|&(_, id)| sources[id].text.clone()).ok_or_else(|| "it was no part of the score".to_owned())
+    };
+    let mut grown = sources.clone();
+    let parameters: Vec<_> =
+        parameters.iter().copied().chain(sets.iter().map(|set| grown.add_flag("--set", set))).collect();
+    let target = Target { lab: Some(lab), real: *real, physical: *physical, parameters: &parameters, groups };
+    (compile(&mut grown, path, files[0].1, &read, &target), grown)
 }

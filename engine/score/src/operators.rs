@@ -103,8 +103,11 @@ impl Binary {
             }
             (_, Value::Quantity(a), Value::Quantity(b)) if !self.compares() => {
                 let (value, dimension) = self.arithmetic(*a, *b).ok_or_else(|| self.misfit(left, right))?;
-                let why = if b.value == 0.0 { "this divides by zero" } else { "this number is too large" };
-                value.is_finite().then(|| Quantity::new(value, dimension).into()).ok_or_else(|| Misuse::of_value(why))
+                let misuse = || match b.value {
+                    0.0 => Misuse::of_value("this divides by zero").hint("look at the divisor first, with `if`"),
+                    _ => Misuse::of_value("this number is too large"),
+                };
+                value.is_finite().then(|| Quantity::new(value, dimension).into()).ok_or_else(misuse)
             }
             (Self::Add, Value::List(a), Value::List(b)) => Value::list([&a.items[..], &b.items].concat()),
             (Self::Add, Value::Group(a), Value::Group(b)) => Ok(a.union(b).into()),
@@ -173,6 +176,6 @@ pub fn equal(left: &Value, right: &Value) -> Option<bool> {
         (Value::Group(group), Value::Text(name)) | (Value::Text(name), Value::Group(group)) => {
             Some(matches!(*group.members, [only] if group.lab[only].name == *name))
         }
-        _ => (left.noun() == right.noun()).then(|| left == right),
+        _ => (left.type_of() == right.type_of()).then(|| left == right),
     }
 }

@@ -26,14 +26,14 @@ const LONG_FACTOR: &str = "response-average-deadline-factor";
 
 /// What options stand on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
+pub enum Construct {
     Step,
     Try,
     Combine,
     Section(Tier),
 }
 
-impl Holder {
+impl Construct {
     pub fn noun(self) -> String {
         match self {
             Self::Step => "a step".into(),
@@ -45,24 +45,24 @@ impl Holder {
 }
 
 impl OptionName {
-    pub fn find(word: &str, holder: Holder) -> Option<Self> {
+    pub fn find(word: &str, construct: Construct) -> Option<Self> {
         let name = if word.eq_ignore_ascii_case(LONG_FACTOR) { Some(Self::Factor) } else { Self::parse(word) };
-        name.filter(|name| name.fits(holder))
+        name.filter(|name| name.fits(construct))
     }
 
-    pub fn words<'a>(holder: Holder) -> impl Iterator<Item = &'a str> {
-        Self::ALL.iter().filter(move |name| name.fits(holder)).map(|name| name.as_str()).chain([LONG_FACTOR])
+    pub fn words<'a>(construct: Construct) -> impl Iterator<Item = &'a str> {
+        Self::ALL.iter().filter(move |name| name.fits(construct)).map(|name| name.as_str()).chain([LONG_FACTOR])
     }
 
-    fn fits(self, holder: Holder) -> bool {
+    fn fits(self, construct: Construct) -> bool {
         match self {
             Self::Timelimit => true,
-            Self::Factor | Self::Quorum | Self::Floor => holder != Holder::Combine,
-            Self::Prepares | Self::Key => holder == Holder::Step,
-            Self::Calls | Self::Watch => holder == Holder::Combine,
-            Self::Needs => holder == Holder::Section(Tier::Test),
-            Self::Covers => matches!(holder, Holder::Section(_)),
-            Self::Requirement => holder == Holder::Section(Tier::Usecase),
+            Self::Factor | Self::Quorum | Self::Floor => construct != Construct::Combine,
+            Self::Prepares | Self::Key => construct == Construct::Step,
+            Self::Calls | Self::Watch => construct == Construct::Combine,
+            Self::Needs => construct == Construct::Section(Tier::Test),
+            Self::Covers => matches!(construct, Construct::Section(_)),
+            Self::Requirement => construct == Construct::Section(Tier::Usecase),
         }
     }
 

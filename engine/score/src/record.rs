@@ -21,15 +21,24 @@ pub enum Doubt {
     Guessed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    Output,
+    Summary,
+    /// What `invalid` makes of a value.
+    Invalid,
+    Event,
+    Vars,
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Record {
-    pub noun: &'static str,
+    pub kind: RecordKind,
     pub fields: Vec<(Name, Value)>,
     pub doubt: Doubt,
 }
 
 const LARGEST_EVENT: usize = 64 << 10;
-const INVALID: &str = "an invalid value";
 const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
 
 impl Record {
@@ -42,19 +51,23 @@ impl Record {
             ("stdout".into(), output.stdout.into()),
             ("stderr".into(), output.stderr.into()),
         ];
-        Self { noun: "a command's result", fields, doubt }
+        Self { kind: RecordKind::Output, fields, doubt }
     }
 
     /// `figures` are the least, mean, median, 95th and 99th percentile, and greatest, if there is any sample.
     pub fn summary(count: usize, figures: Option<[f64; 6]>, dimension: Dimension, doubt: Doubt) -> Self {
         let figure = |at: usize| figures.map_or(Value::Nothing, |figures| Quantity::new(figures[at], dimension).into());
         let figures = FIGURES.iter().enumerate().map(|(at, &name)| (name.into(), figure(at)));
-        Self { noun: "a summary", fields: [("count".into(), count.into())].into_iter().chain(figures).collect(), doubt }
+        Self {
+            kind: RecordKind::Summary,
+            fields: [("count".into(), count.into())].into_iter().chain(figures).collect(),
+            doubt,
+        }
     }
 
     /// What `invalid` makes of a value.
     pub fn invalid(value: Value) -> Self {
-        Self { noun: INVALID, fields: vec![("value".into(), value)], doubt: Doubt::None }
+        Self { kind: RecordKind::Invalid, fields: vec![("value".into(), value)], doubt: Doubt::None }
     }
 
     pub fn event(properties: Vec<(Name, Value)>, doubt: Doubt) -> Result<Self, Misuse> {
@@ -65,7 +78,7 @@ impl Record {
             Some((name, _)) => {
                 Err(Misuse::of_type(format!("`{name}` has fields of its own")).hint("publish them one by one"))
             }
-            None => Ok(Self { noun: "the event", fields: properties, doubt }),
+            None => Ok(Self { kind: RecordKind::Event, fields: properties, doubt }),
         }
     }
 
@@ -81,7 +94,7 @@ impl Record {
             }
         }
         let fields = vars.iter().map(|(name, value)| (name.as_str().into(), convert(value))).collect();
-        Self { noun: "`vars`", fields, doubt: Doubt::None }
+        Self { kind: RecordKind::Vars, fields, doubt: Doubt::None }
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -93,7 +106,7 @@ impl Value {
     /// The value itself, and whether `invalid` has not marked it.
     pub fn with_validity(&self) -> (&Self, bool) {
         match self {
-            Self::Record(record) if record.noun == INVALID => (&record.fields[0].1, false),
+            Self::Record(record) if record.kind == RecordKind::Invalid => (&record.fields[0].1, false),
             _ => (self, true),
         }
     }

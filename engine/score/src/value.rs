@@ -10,7 +10,7 @@ use crate::ast::FunctionId;
 use crate::group::Group;
 use crate::library::Builtin;
 use crate::misuse::Misuse;
-use crate::record::Record;
+use crate::record::{Record, RecordKind};
 
 pub const MAX_TEXT_BYTES: usize = 16 << 20;
 /// Counts the items of lists within lists too.
@@ -33,6 +33,20 @@ pub enum Value {
     Builtin(Builtin),
     Handle(Handle),
     Record(Arc<Record>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Nothing,
+    Bool,
+    Quantity(Dimension),
+    Text,
+    List,
+    Range,
+    Group,
+    Function,
+    Handle,
+    Record(RecordKind),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,19 +111,38 @@ impl Value {
         }
     }
 
+    pub fn type_of(&self) -> Type {
+        match self {
+            Self::Nothing => Type::Nothing,
+            Self::Bool(_) => Type::Bool,
+            Self::Quantity(quantity) => Type::Quantity(quantity.dimension),
+            Self::Text(_) => Type::Text,
+            Self::List(_) => Type::List,
+            Self::Range(..) => Type::Range,
+            Self::Group(_) => Type::Group,
+            Self::Function(..) | Self::Builtin(_) => Type::Function,
+            Self::Handle(_) => Type::Handle,
+            Self::Record(record) => Type::Record(record.kind),
+        }
+    }
+
     /// How a message names its type.
     pub fn noun(&self) -> &'static str {
-        match self {
-            Self::Nothing => "nothing",
-            Self::Bool(_) => "true or false",
-            Self::Quantity(quantity) => quantity.dimension.noun(),
-            Self::Text(_) => "text",
-            Self::List(_) => "a list",
-            Self::Range(..) => "a range",
-            Self::Group(_) => "a group",
-            Self::Function(..) | Self::Builtin(_) => "a function",
-            Self::Handle(_) => "a handle",
-            Self::Record(record) => record.noun,
+        match self.type_of() {
+            Type::Nothing => "nothing",
+            Type::Bool => "true or false",
+            Type::Quantity(dimension) => dimension.noun(),
+            Type::Text => "text",
+            Type::List => "a list",
+            Type::Range => "a range",
+            Type::Group => "a group",
+            Type::Function => "a function",
+            Type::Handle => "a handle",
+            Type::Record(RecordKind::Output) => "a command's result",
+            Type::Record(RecordKind::Summary) => "a summary",
+            Type::Record(RecordKind::Invalid) => "an invalid value",
+            Type::Record(RecordKind::Event) => "the event",
+            Type::Record(RecordKind::Vars) => "`vars`",
         }
     }
 

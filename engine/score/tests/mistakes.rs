@@ -211,3 +211,76 @@ fn what_a_run_could_get_right_is_no_mistake() {
     check("[pick(all, 1)] try { leave() } catch (local_exception) { }", &[]);
     check("group students = first(students, 2) min 2\n[students] stream(to = server, rate = max, duration = 1s)", &[]);
 }
+
+#[track_caller]
+fn with_set(score: &str, set: &str, expected: &[&str]) {
+    check(score, &[]);
+    compare(&mistakes(score, &[set], false), expected);
+}
+
+#[test]
+fn a_params_value_is_judged_wherever_it_is_sure_to_be_used() {
+    let loss = &["...`loss` cannot be 150%; the most is 100%"];
+    with_set("param p = 5%\n[server] degrade(loss = p)", "p=150%", loss);
+    with_set("param p = 5%\nlet q = p * 3\ntest 't' { [server] degrade(loss = q) }", "p=50%", loss);
+    with_set("param p = 5%\naction A(x) { degrade(loss = x) }\n[server] A(1%)\n[server] A(p)", "p=150%", loss);
+    with_set("param p = [5%]\nfor x in p { [server] degrade(loss = x) }", "p=[1%, 150%]", loss);
+    with_set("param p = 5\nfor n in 1..p { if n > 1 { [server] degrade(loss = n * 1%) } }", "p=150", loss);
+    with_set("param n = 1\nsleep(1s / n)", "n=0", &["divides by zero"]);
+    with_set("param t = 1s\n[server] <timelimit = t> ping()", "t=-1s", &["`timelimit` cannot be -1s"]);
+    with_set("param level = 'info'\nlog('x', level = level)", "level=loud", &["cannot be \"loud\""]);
+}
+
+#[test]
+fn a_value_that_a_guard_keeps_out_is_no_mistake() {
+    for guarded in [
+        "if n > 0 { sleep(1s / n) }",
+        "if n == 0 { log('none') } else { sleep(1s / n) }",
+        "if chance(50%) { sleep(1s / n) }",
+        "sleep(n == 0 ? 1s : 1s / n)",
+        "expect(n == 0 || 1 / n > 0)",
+        "for i in 1..n { sleep(1s / n) }",
+        "function f(x) { if x == 0 { return }; sleep(1s / x) }\nf(n)",
+        "for i in [1] { if n == 0 { continue }; sleep(1s / n) }",
+        "try { sleep(1s / n) } catch (local_exception) { }",
+        "while n == 0 { sleep(1s) }\nsleep(1s / n)",
+        "n = 2\nsleep(1s / n)",
+        "group g = first(students, n) min 0\n[g] sleep(1s / n)",
+        "function f(x) { if x < 2 { f(x + 1) }; sleep(1s / (x - 5)) }\nf(n)",
+    ] {
+        with_set(&format!("param n = 1\n{guarded}"), "n=0", &[]);
+    }
+}
+
+#[test]
+fn a_min_or_a_quorum_above_its_groups_size_is_refused() {
+    check("group g = students min 9\n[g] <factor = 2 quorum = 9> ping()", &[]);
+    check("group g = students min 10", &["10: `g` can never have its `min` of 10; it has 9 at most"]);
+    check("group g = pick(students, 3) min 4", &["it has 3 at most"]);
+    check("group t = pick(students, 1)\ngroup g = students - t min 9", &["it has 8 at most"]);
+    check("group g = first(students, 50%) + server min 7", &["it has 6 at most"]);
+    with_set("param n = 2\ngroup g = students min n", "n=12", &["`min` of 12"]);
+    check("[students] <factor = 2 quorum = 10> ping()", &["10: a `quorum` of 10 can never be reached"]);
+    check("test 't' <factor = 2 quorum = 5> { [server] ping(); [students] ping() }", &[]);
+    check("test 't' <factor = 2 quorum = 5> { [server] ping(); [guest] ping() }", &["more than 2"]);
+    check("function f(g) { [g] <factor = 2 quorum = 5> ping() }\nf(server)\nf(students)", &[]);
+}
+
+#[test]
+fn an_option_that_no_step_would_use_is_refused() {
+    check("[students] <quorum = 2> ping()", &["`quorum` does nothing without a `factor`"]);
+    check("[students] <floor = 2s> ping()", &["`floor` does nothing without a `factor`"]);
+    check("[students] try <factor = 2> { ping() }", &["this `factor` holds over no step"]);
+    check("function f() { [students] <factor = 2> ping() }\nf()\ntest 't' <floor = 2s> { f() }", &[]);
+    check("function f() { [students] <floor = 2s> ping() }\nf()\ntest 't' <factor = 2> { f() }", &[]);
+}
+
+#[test]
+fn a_configure_that_the_radio_must_refuse_is_found() {
+    check("[ap] configure(channel = 132, width = 160)", &["this `width` cannot be; ...wider than 80 MHz"]);
+    check("[ap] configure(width = 30)", &["this `width` cannot be"]);
+    check("[ap] configure(standard = 'g', mcs = 3)", &["takes `rate`, not `mcs`"]);
+    check("[ap] configure(channel = 6)", &["`ap` cannot have this `channel`; ...where 802.11ac is not"]);
+    check("[ap] configure(standard = 'n')\n[ap] configure(channel = 6)", &[]);
+    with_set("param width = 80\n[ap] configure(channel = 140, width = width)", "width=160", &["wider than 80 MHz"]);
+}

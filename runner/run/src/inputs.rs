@@ -6,7 +6,7 @@ use std::sync::Arc;
 use downbeat_conductor::{Conductor, Config, Production, Settled};
 use downbeat_core::record::Mode;
 use downbeat_core::{Lab, Venue};
-use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span, read_text};
+use downbeat_diagnostic::{Diagnostic, Severity, SourceId, Sources, Span, read_text};
 use downbeat_fit::Fit;
 use downbeat_score::ast::Program;
 use downbeat_score::{Group, Target};
@@ -27,6 +27,18 @@ pub struct Inputs {
     /// The folder that `copy` takes its files from, if not the score's.
     pub files: Option<PathBuf>,
     pub fit: Option<PathBuf>,
+    pub purpose: Purpose,
+}
+
+/// Why inputs are being checked.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Run,
+    /// `check`, which also looks for the files that a dry run can do without.
+    Check,
+    /// They are a stored run's own. It has been made, so what had no effect on it is no reason to refuse them.
+    Stored,
 }
 
 /// Inputs in which `check` finds no error.
@@ -101,12 +113,16 @@ impl Inputs {
         };
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
+        let folder = self.copy_folder(&compiled.files);
+        let exists = |path: &str| folder.join(path).exists();
+        diagnostics.extend(compiled.program.missing_files(self.purpose == Purpose::Check, exists));
         let mut fit = None;
         if let Some(path) = &self.fit {
             let file = add_file(&mut sources, path, "fit")?;
             let read = self.adopt_fit(&sources, file, &compiled.program, lab.as_mut(), &mut diagnostics);
             fit = Some((Arc::new(read), file));
         }
+        diagnostics.retain(|one| one.severity != Severity::Unused || self.purpose != Purpose::Stored);
         let Some(lab) = lab.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)) else {
             return Err(mistakes(&sources, &diagnostics));
         };
@@ -125,6 +141,12 @@ impl Inputs {
         })
     }
 
+    /// `files` start with the score's.
+    fn copy_folder(&self, files: &[(PathBuf, SourceId)]) -> PathBuf {
+        let stated = self.files.as_deref().and_then(|folder| std::path::absolute(folder).ok());
+        stated.unwrap_or_else(|| files[0].0.parent().unwrap_or(Path::new("")).to_owned())
+    }
+
     /// Reads a fit, and puts its figures in place of the lab file's. What `--set` gives holds over both.
     fn adopt_fit(
         &self,
@@ -135,9 +157,14 @@ impl Inputs {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Fit {
         let lab = lab.map(Arc::make_mut);
-        let actions: Vec<_> = program.functions.iter().filter(|it| it.is_action).map(|it| &*it.name).collect();
-        let target = downbeat_fit::Target { lab: lab.as_deref(), actions: &actions };
-        let fit = downbeat_fit::read(sources, file, target, diagnostics);
+        let actions = program.functions.iter().filter(|it| it.is_action);
+        let subject = downbeat_fit::Subject {
+            lab: lab.as_deref(),
+            actions: &actions.clone().map(|it| &*it.name).collect::<Vec<_>>(),
+            modelled: &actions.filter(|it| it.model.is_some()).map(|it| &*it.name).collect::<Vec<_>>(),
+            steps: &program.labels.iter().map(|label| &**label).collect::<Vec<_>>(),
+        };
+        let fit = downbeat_fit::read(sources, file, Some(subject), diagnostics);
         let keys = self.set.iter().filter_map(|text| text.strip_prefix("lab.")?.split_once('='));
         let kept: Vec<_> = keys.filter_map(|(key, _)| key.trim().rsplit_once('.')).collect();
         lab.into_iter().for_each(|lab| fit.apply(lab, &kept));
@@ -180,8 +207,7 @@ impl Checked {
 
     /// What the `from` of a `copy` is relative to.
     pub fn copy_folder(&self) -> PathBuf {
-        let stated = self.inputs.files.as_deref().and_then(|folder| std::path::absolute(folder).ok());
-        stated.unwrap_or_else(|| self.files[0].0.parent().unwrap_or(Path::new("")).to_owned())
+        self.inputs.copy_folder(&self.files)
     }
 
     pub fn conductor(&self, config: Config) -> Result<Conductor<'_>, Error> {

@@ -26,7 +26,7 @@ pub use audience::{Audience, Meter, News, ProgressLine};
 pub use conduct::Conduct;
 pub use error::Error;
 pub use folder::Folder;
-pub use inputs::{Checked, Inputs, add_file, mistakes};
+pub use inputs::{Checked, Inputs, Purpose, add_file, mistakes};
 pub use interrupts::Interrupts;
 pub use play::Play;
 pub use selection::{Selection, list_tests, path as test_path};

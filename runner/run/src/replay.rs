@@ -27,7 +27,15 @@ impl Stored {
         let (score, lab, fit) = (dir.join(score), Some(dir.join(LAB_COPY)), fitted.then(|| dir.join(FIT_COPY)));
         Ok(Self {
             venue,
-            inputs: Inputs { score, lab, set, group, files: files.map(|folder| dir.join(folder)), fit },
+            inputs: Inputs {
+                score,
+                lab,
+                set,
+                group,
+                files: files.map(|folder| dir.join(folder)),
+                fit,
+                purpose: crate::Purpose::Stored,
+            },
             conduct: Conduct {
                 interval: run.interval_ns,
                 allow_losses: run.allow_losses,

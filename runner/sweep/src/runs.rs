@@ -72,7 +72,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn estimate(&self, variant: &Variant, runs: &[Summary]) -> Estimate {
-        let Inputs { score, lab, set, group, fit, files: _ } = &variant.checked.inputs;
+        let Inputs { score, lab, set, group, fit, .. } = &variant.checked.inputs;
         let mut words = vec!["downbeat".into(), "sim".into(), score.display().to_string()];
         let flag = |name: &str, value: &String| [format!("--{name}"), value.clone()];
         words.extend(lab.iter().flat_map(|lab| flag("lab", &lab.display().to_string())));

@@ -6,9 +6,11 @@ use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_operations::Output;
 
+use super::patience::Steps;
 use super::shape::Shape;
-use super::{Checker, Site, Who};
+use super::{Checker, Makers, Site, Who};
 use crate::ast::{Argument, Call, Combine, FunctionId, Tier};
+use crate::copies::CopySource;
 use crate::library::{self, Ability, Arguments, Builtin, Class, Misplaced, Surroundings, Want};
 use crate::record::{Doubt, Record};
 use crate::value::{Handle, Value};
@@ -18,9 +20,9 @@ const MOST_WALKS_OF_A_FUNCTION: usize = 64;
 const DEEPEST_STACK: u32 = 1000;
 
 /// Stands in for the run when a builtin is tried on samples.
-struct Trial;
+struct NoRun;
 
-impl Surroundings for Trial {
+impl Surroundings for NoRun {
     fn draw<T>(&self, draw: impl FnOnce(&mut Stream) -> T) -> T {
         draw(&mut Stream::new(0, "", "check"))
     }
@@ -54,13 +56,21 @@ impl<'a> Checker<'a> {
                     if is_group { "a step has its groups in brackets" } else { "call an action or a function" },
                 );
             }
-            None => self.lost_track = true,
+            None => self.lose_track(),
         }
         Shape::Unknown
     }
 
+    /// At a call that the walk does not follow, and which may do anything.
+    fn lose_track(&mut self) {
+        (self.lost_track, self.files_may_be_made) = (true, Makers::Conductor);
+        self.steps.add(Steps::ANY);
+    }
+
     fn bound(&mut self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Option<Vec<usize>> {
-        self.lost_track |= bound.is_err();
+        if bound.is_err() {
+            self.lose_track();
+        }
         bound.map_err(|Misplaced(misuse, blamed)| self.errors.push(misuse.at(blamed.unwrap_or(span)))).ok()
     }
 
@@ -75,7 +85,7 @@ impl<'a> Checker<'a> {
         let function = &self.program.functions[id.0];
         let Some(bound) = self.bound(function.bind(arguments), span) else { return Shape::Unknown };
         let mut given = vec![None; function.parameters.len()];
-        bound.into_iter().zip(shapes).for_each(|(at, shape)| given[at] = Some(shape.loosened()));
+        bound.into_iter().zip(shapes).for_each(|(at, shape)| given[at] = Some(shape));
         self.function(id, given, span, site)
     }
 
@@ -89,7 +99,7 @@ impl<'a> Checker<'a> {
         let shapes =
             arguments.iter().map(|argument| self.expression(&argument.value, site)).map(|_| Shape::Unknown).collect();
         if let Some(Value::Function(id, _)) = self.wanted(callee, Want::Function, "combine", site).sample() {
-            self.call_function(id, arguments, shapes, callee.span, site);
+            self.call_function(id, arguments, shapes, callee.span, &site.sure_if(false));
         }
     }
 
@@ -100,13 +110,18 @@ impl<'a> Checker<'a> {
             id,
             given,
             function.span,
-            &Site::new(if function.is_test() { Who::Conductor } else { Who::Unknown }),
+            &Site { has_factor: true, ..Site::new(if function.is_test() { Who::Conductor } else { Who::Unknown }) },
         );
     }
 
     fn function(&mut self, id: FunctionId, given: Vec<Option<Shape>>, span: Span, site: &Site) -> Shape {
         let function = &self.program.functions[id.0];
-        let mut site = Site { can_break: false, ..site.clone() };
+        let has_room =
+            self.exact_walks > 0 && self.walked.get(&id).map_or(0, |walks| walks.len()) < MOST_WALKS_OF_A_FUNCTION / 2;
+        let mut site =
+            Site { can_break: false, ..site.sure_if(has_room && !self.may_have_left && !self.calling.contains(&id)) };
+        let given: Vec<_> =
+            given.into_iter().map(|shape| if site.is_sure { shape } else { shape.map(Shape::loosened) }).collect();
         if function.is_test() && !site.in_step() && site.tier != Some(Tier::Test) {
             self.place_section(Tier::Test, span, &site);
             self.feeds.note_test(&if given.is_empty() {
@@ -125,20 +140,29 @@ impl<'a> Checker<'a> {
             Who::Unknown => "",
         };
         let types: Vec<_> = given.iter().map(|shape| shape.as_ref().map(Shape::key)).collect();
-        let key = format!("{who} {types:?} {:?}", (site.in_model, site.tier, site.in_parallel));
+        let key = format!(
+            "{who} {types:?} {:?}",
+            (site.in_model, site.has_model, site.is_sure, site.has_factor, site.tier, site.in_parallel)
+        );
         let walks = self.walked.get(&id);
-        if let Some(shape) = walks.and_then(|walks| walks.get(&key)) {
+        if let Some((shape, steps)) = walks.and_then(|walks| walks.get(&key)) {
+            self.steps.add(*steps);
             return shape.clone();
         }
         if walks.is_some_and(|walks| walks.len() >= MOST_WALKS_OF_A_FUNCTION) || self.stack > DEEPEST_STACK {
-            self.lost_track = true;
+            self.lose_track();
             return Shape::Unknown;
         }
-        self.walked.entry(id).or_default().insert(key.clone(), Shape::Unknown);
+        self.walked.entry(id).or_default().insert(key.clone(), (Shape::Unknown, Steps::ANY));
+        self.exact_walks -= u32::from(site.is_sure);
         self.stack += function.nesting + 1;
-        let shape = self.walk(id, given, &site);
+        self.calling.push(id);
+        let outside = std::mem::take(&mut self.steps);
+        let shape = self.contained(|this| this.walk(id, given, &site));
+        self.calling.pop();
         self.stack -= function.nesting + 1;
-        self.walked.entry(id).or_default().insert(key, shape.clone());
+        self.walked.entry(id).or_default().insert(key, (shape.clone(), self.steps));
+        self.steps.add(outside);
         shape
     }
 
@@ -157,7 +181,10 @@ impl<'a> Checker<'a> {
         }
         match (&function.body, &function.model) {
             (Some(body), None) if function.is_test() => self.test_body(body, site),
-            (Some(body), _) => self.block(body, site),
+            (Some(body), model) => {
+                let site = Site { has_model: site.has_model || model.is_some(), ..site.clone() };
+                self.contained(|this| this.block(body, &site));
+            }
             (None, _) if self.real && !site.in_model && self.may_be_real(&site.who) => {
                 self.error(function.span, format!("`{}` has only a `model` body", function.name), "add `real { }`");
             }
@@ -189,25 +216,25 @@ impl<'a> Checker<'a> {
             whole &=
                 given.is_some() || stand_in.is_some_and(|value| arguments.give(at, argument, value, self.lab).is_ok());
         }
-        let first = bound.iter().position(|&at| at == 0).map_or(Shape::Unknown, |at| shapes[at].clone());
+        let shape_at =
+            |wanted| bound.iter().position(|&at| at == wanted).map_or(Shape::Unknown, |at| shapes[at].clone());
+        let first = shape_at(0);
         self.feeds.note(&arguments, &first, span, site);
         let summary = |dimension| Shape::like(Record::summary(1, Some([1.0; 6]), dimension, Doubt::None));
         match builtin.class() {
             Class::Pure if matches!(builtin, Builtin::Pick | Builtin::First) => {
-                return first
-                    .sample()
-                    .filter(|value| matches!(value, Value::Group(_)))
-                    .map_or(Shape::Unknown, Shape::like);
+                return first.portion(&shape_at(1));
             }
             Class::Pure if builtin == Builtin::Choose => return self.item(first, span),
             Class::Pure if matches!(builtin, Builtin::Valid | Builtin::Invalid) => return Shape::list([].into_iter()),
             Class::Pure if whole => {
-                let result = self.sure(library::evaluate(&arguments, &Trial), exact, span);
+                let result = self.sure(library::evaluate(&arguments, &NoRun), exact, span);
                 return result.filter(|_| builtin != Builtin::Number || exact).map_or(Shape::Unknown, Shape::like);
             }
             Class::Performed(ability) if whole => {
                 self.sure(library::operation(&arguments, [].into()), exact, span);
                 self.ability(&arguments, ability, &first, call.callee.span, site);
+                self.note_effects(&arguments, &first, exact, span, site);
             }
             _ => {}
         }
@@ -219,6 +246,40 @@ impl<'a> Checker<'a> {
             Builtin::Utilization | Builtin::Delivery => summary(Dimension::Share),
             Builtin::Durations => summary(Dimension::Duration),
             _ => Shape::Unknown,
+        }
+    }
+
+    /// Keeps what can only be judged once the whole score, or its folder, is known.
+    fn note_effects(&mut self, call: &Arguments, first: &Shape, exact: bool, span: Span, site: &Site) {
+        match (call.builtin, first, &site.who) {
+            (Builtin::Exec | Builtin::Shell | Builtin::Start, _, Who::Members(..)) => {
+                self.files_may_be_made = self.files_may_be_made.max(Makers::Members);
+            }
+            (Builtin::Exec | Builtin::Shell | Builtin::Start | Builtin::Collect, ..) => {
+                self.files_may_be_made = Makers::Conductor;
+            }
+            (Builtin::Copy, Shape::Exactly(Value::Text(path)), who) if !site.in_model => {
+                let maker =
+                    if std::path::Path::new(&**path).is_absolute() { Makers::Members } else { Makers::Conductor };
+                let copy = CopySource {
+                    span,
+                    path: path.clone(),
+                    is_modelled: site.has_model || call.get("size").is_some(),
+                    is_real: self.real && self.may_be_real(who),
+                    is_sure: self.is_sure(site),
+                };
+                self.copies.extend((self.files_may_be_made < maker).then_some(copy));
+            }
+            (Builtin::Configure, _, who) => {
+                self.configures.note(call, span);
+                if let (Who::Members(cast, _), Ok(settings)) = (who, library::settings(call))
+                    && exact
+                    && self.is_sure(site)
+                {
+                    self.configures.note_sure(span, settings, &cast.groups);
+                }
+            }
+            _ => {}
         }
     }
 

@@ -18,19 +18,24 @@ impl<'a> Checker<'a> {
             ExprKind::Name(ident) => self.name(ident, site),
             ExprKind::List(items) => {
                 let items: Vec<_> = items.iter().map(|item| self.expression(item, site)).collect();
-                Shape::list(items.into_iter())
+                let exact = items.iter().map(|item| item.sample().filter(|_| item.is_exact() && self.is_sure(site)));
+                let exact = exact.collect::<Option<_>>().and_then(|items| Value::list(items).ok());
+                exact.map_or_else(|| Shape::list(items.into_iter()), Shape::Exactly)
             }
             ExprKind::Unary(operator, operand) => {
                 let operand = self.expression(operand, site);
                 self.derived(&operand, span, |value| operator.apply(value))
             }
             ExprKind::Binary(operator, sides) => {
-                let (left, right) = (self.expression(&sides[0], site), self.expression(&sides[1], site));
+                let left = self.expression(&sides[0], site);
+                let is_needed = operator.decided_by().is_none_or(|decisive| left.exact_truth() == Some(!decisive));
+                let right = self.expression(&sides[1], &site.sure_if(is_needed));
                 self.binary(*operator, left, right, span)
             }
             ExprKind::Choice(parts) => {
-                self.condition(&parts[0], site);
-                self.expression(&parts[1], site).or(self.expression(&parts[2], site))
+                let holds = self.condition(&parts[0], site);
+                let [yes, no] = [true, false].map(|taken| site.sure_if(holds == Some(taken)));
+                self.expression(&parts[1], &yes).loosened().or(self.expression(&parts[2], &no).loosened())
             }
             ExprKind::Field(owner, name) => self.field(owner, name, span, site),
             ExprKind::Index(parts) => {
@@ -40,7 +45,7 @@ impl<'a> Checker<'a> {
             }
             ExprKind::Call(call) => self.call(call, span, site),
             ExprKind::Start(block) => {
-                self.block(block, &site.alongside());
+                self.contained(|this| this.block(block, &site.alongside()));
                 Shape::like(Value::Handle(Handle::SAMPLE))
             }
             ExprKind::Bad => Shape::Unknown,
@@ -60,20 +65,25 @@ impl<'a> Checker<'a> {
 
     pub(super) fn wanted(&mut self, expression: &'a Expr, want: Want, what: &str, site: &Site) -> Shape {
         let (shape, lab) = (self.expression(expression, site), self.lab);
+        if want == Want::Group && shape.members().is_some() {
+            return shape;
+        }
         self.derived(&shape, expression.span, |value| want.take(value.clone(), what, lab))
     }
 
-    pub(super) fn condition(&mut self, expression: &'a Expr, site: &Site) {
+    /// Whether it holds, if that is known.
+    pub(super) fn condition(&mut self, expression: &'a Expr, site: &Site) -> Option<bool> {
         let shape = self.expression(expression, site);
-        self.derived(&shape, expression.span, |value| value.truth().map(Value::Bool));
+        self.derived(&shape, expression.span, |value| value.truth().map(Value::Bool)).exact_truth()
     }
 
     /// The shape of one item of a list, a range or a group.
     pub(super) fn item(&mut self, collection: Shape, span: Span) -> Shape {
+        let collection = collection.loosened();
         match (&collection, collection.sample()) {
             (Shape::ListOf(item), _) => (**item).clone(),
             (_, Some(Value::Range(..))) => Shape::like(1),
-            (_, Some(group @ Value::Group(_))) => Shape::like(group),
+            (_, Some(Value::Group(group))) => Shape::Among(group, 1, 1),
             _ => {
                 self.derived(&collection, span, |value| value.items(|_| true).map(|_| Value::Nothing));
                 Shape::Unknown
@@ -101,7 +111,7 @@ impl<'a> Checker<'a> {
                 self.error(ident.span, format!("the conductor has no `{name}`"), hint);
             }
         }
-        shape.unwrap_or_default()
+        if self.is_sure(site) { shape } else { shape.map(Shape::loosened) }.unwrap_or_default()
     }
 
     fn members_own(&mut self, span: Span, what: &str, site: &Site, shape: Shape) -> Shape {
@@ -112,15 +122,22 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn binary(&mut self, operator: Binary, left: Shape, right: Shape, span: Span) -> Shape {
-        if let (Shape::ListOf(_), Shape::ListOf(_), Binary::Add) = (&left, &right, operator) {
-            return left.or(right);
-        }
         let exact = left.is_exact() && right.is_exact();
+        let loose = |shape: &Shape| shape.clone().loosened();
+        if let (Shape::ListOf(_), Shape::ListOf(_), Binary::Add, false) = (loose(&left), loose(&right), operator, exact)
+        {
+            return loose(&left).or(loose(&right));
+        }
         match (left.sample(), right.sample()) {
             (Some(Value::Group(_)), None | Some(Value::Group(_)))
                 if operator == Binary::Subtract && !right.is_exact() =>
             {
-                left.sample().map_or(Shape::Unknown, Shape::like)
+                left.without(&right)
+            }
+            (Some(Value::Group(a)), Some(Value::Group(b))) if operator == Binary::Add && !exact => {
+                let (both, most) = (a.union(&b), |shape: &Shape| shape.members().map_or(0, |(.., most)| most));
+                let most = both.members.len().min(most(&left) + most(&right));
+                Shape::Among(both.into(), 0, most)
             }
             (Some(a), Some(b)) => {
                 self.sure(operator.apply(&a, &b), exact, span).map_or(Shape::Unknown, |value| Shape::new(value, exact))

@@ -2,10 +2,15 @@
 //!
 //! It walks every branch with a [`Shape`] for each value, and tries the run's own operators and builtins on samples.
 //! A function is walked again for each place and each set of argument types that it is called with.
+//!
+//! A literal is judged by its value wherever it stands. A variable, such as a param, is judged by its value only where
+//! the statement is sure to run, since elsewhere a condition may keep that value out.
 
 mod calls;
 mod expression;
 mod feeds;
+mod patience;
+mod radios;
 mod shape;
 mod statement;
 
@@ -18,11 +23,22 @@ use downbeat_diagnostic::{Diagnostic, Sources, Span};
 
 use crate::Target;
 use crate::ast::{Define, FunctionId, Program, Tier};
+use crate::copies::CopySource;
 use crate::library::Abilities;
 use crate::misuse::Misuse;
+use patience::Steps;
 use shape::Shape;
 
-pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, target: &Target, errors: &mut Vec<Diagnostic>) {
+/// How often a function or a loop is walked again only because the values differ.
+const MOST_EXACT_WALKS: u32 = 500;
+
+pub fn check(
+    program: &Program,
+    sources: &Sources,
+    lab: &Arc<Lab>,
+    target: &Target,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<CopySource> {
     let hoisted = program.definitions().filter(|define| define.is_hoisted());
     let mut checker = Checker {
         program,
@@ -39,9 +55,19 @@ pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, target: &Targ
         returns: Vec::new(),
         casts: HashMap::new(),
         feeds: feeds::Feeds::default(),
+        calling: Vec::new(),
+        may_have_left: false,
+        exact_walks: MOST_EXACT_WALKS,
+        steps: Steps::default(),
+        unused: patience::Unused::new(),
+        configures: radios::Configures::default(),
+        copies: Vec::new(),
+        files_may_be_made: Makers::Nobody,
         errors,
     };
-    checker.test_body(&program.main, &Site { in_order: true, ..Site::new(Who::Conductor) });
+    // A `factor` may have been lost to a mistake that has been reported.
+    let has_factor = checker.lost_track;
+    checker.test_body(&program.main, &Site { in_order: true, is_sure: true, has_factor, ..Site::new(Who::Conductor) });
     checker.lost_track = true;
     for id in (0..program.functions.len()).map(FunctionId) {
         if !checker.walked.contains_key(&id) {
@@ -49,6 +75,9 @@ pub fn check(program: &Program, sources: &Sources, lab: &Arc<Lab>, target: &Targ
         }
     }
     checker.feeds.report(program, checker.errors);
+    checker.configures.report(lab, checker.errors);
+    checker.errors.extend(checker.unused.into_values().flatten());
+    checker.copies
 }
 
 struct Checker<'a> {
@@ -64,14 +93,35 @@ struct Checker<'a> {
     /// Whether something may have been assigned where the walk could not follow.
     lost_track: bool,
     /// What each function gave, for each way that it has been called.
-    walked: HashMap<FunctionId, HashMap<String, Shape>>,
+    walked: HashMap<FunctionId, HashMap<String, (Shape, Steps)>>,
     /// How deep the text of the calls being walked nests.
     stack: u32,
     /// What the `return`s of the function being walked give.
     returns: Vec<Shape>,
     casts: HashMap<String, Rc<shape::Cast>>,
     feeds: feeds::Feeds,
+    /// The functions being walked.
+    calling: Vec<FunctionId>,
+    /// Whether a `return`, `break` or `continue` may have skipped what is being walked.
+    may_have_left: bool,
+    /// What is left of [`MOST_EXACT_WALKS`].
+    exact_walks: u32,
+    /// Those walked since the innermost options or call began.
+    steps: Steps,
+    unused: patience::Unused,
+    configures: radios::Configures,
+    copies: Vec<CopySource>,
+    files_may_be_made: Makers,
     errors: &'a mut Vec<Diagnostic>,
+}
+
+/// Whose commands have been walked, which may have made a file for a later `copy`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Makers {
+    Nobody,
+    /// Members reach the conductor's files only by an absolute path.
+    Members,
+    Conductor,
 }
 
 /// Who runs a statement.
@@ -89,7 +139,12 @@ enum Who {
 struct Site {
     who: Who,
     in_model: bool,
-
+    /// In the `real` body of an action that has a `model` body too.
+    has_model: bool,
+    /// Whether it runs whenever its test gets this far, with no handler for its failure.
+    is_sure: bool,
+    /// Whether a `factor` may hold from further out.
+    has_factor: bool,
     /// The innermost suite, use case or test.
     tier: Option<Tier>,
     in_parallel: bool,
@@ -100,11 +155,25 @@ struct Site {
 
 impl Site {
     fn new(who: Who) -> Self {
-        Self { who, in_model: false, tier: None, in_parallel: false, can_break: false, in_order: false }
+        Self {
+            has_factor: matches!(who, Who::Unknown),
+            who,
+            has_model: false,
+            is_sure: false,
+            in_model: false,
+            tier: None,
+            in_parallel: false,
+            can_break: false,
+            in_order: false,
+        }
     }
 
     fn in_step(&self) -> bool {
         matches!(self.who, Who::Members(..))
+    }
+
+    fn sure_if(&self, holds: bool) -> Self {
+        Self { is_sure: self.is_sure && holds, ..self.clone() }
     }
 
     /// A branch of `par`, or a `start` block.
@@ -114,6 +183,18 @@ impl Site {
 }
 
 impl Checker<'_> {
+    fn is_sure(&self, site: &Site) -> bool {
+        site.is_sure && !self.may_have_left
+    }
+
+    /// Walks a part of the score that a `return` ends, and no more than that.
+    fn contained<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.may_have_left;
+        let walked = walk(self);
+        self.may_have_left = before;
+        walked
+    }
+
     fn error(&mut self, span: Span, message: impl Into<String>, hint: impl Into<String>) {
         self.errors.push(Diagnostic::error(span, message).hint(hint));
     }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use downbeat_core::ComponentId;
-use downbeat_core::units::Quantity;
+use downbeat_core::units::{Dimension, Quantity};
 
 use crate::group::Group;
 use crate::library::Abilities;
@@ -17,6 +18,8 @@ pub enum Shape {
     Exactly(Value),
     /// Of the same type as this sample. For a group: some of these members.
     Like(Value),
+    /// From this few to this many of the group's members.
+    Among(Arc<Group>, usize, usize),
     ListOf(Rc<Shape>),
 }
 
@@ -49,16 +52,60 @@ impl Shape {
         matches!(self, Self::Exactly(_))
     }
 
+    /// The number, if it is known and is no percentage.
+    pub fn exact_count(&self) -> Option<usize> {
+        match self {
+            Self::Exactly(count @ Value::Quantity(Quantity { dimension: Dimension::Number, .. })) => {
+                Some(count.portion_of(0))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn exact_truth(&self) -> Option<bool> {
+        if let Self::Exactly(Value::Bool(truth)) = self { Some(*truth) } else { None }
+    }
+
+    /// For a group: who may be in it, and the fewest and the most members that it can have.
+    pub fn members(&self) -> Option<(&Arc<Group>, usize, usize)> {
+        match self {
+            Self::Exactly(Value::Group(group)) => Some((group, group.members.len(), group.members.len())),
+            Self::Like(Value::Group(group)) => Some((group, 0, group.members.len())),
+            Self::Among(group, least, most) => Some((group, *least, *most)),
+            _ => None,
+        }
+    }
+
+    /// What `pick` or `first` takes from this group.
+    pub fn portion(&self, portion: &Self) -> Self {
+        let Some((group, least, most)) = self.members() else { return Self::Unknown };
+        match portion {
+            Self::Exactly(n) => {
+                Self::Among(group.clone(), n.portion_of(least).min(least), n.portion_of(most).min(most))
+            }
+            _ => Self::Among(group.clone(), 0, most),
+        }
+    }
+
+    /// This group, less some members that are not known exactly.
+    pub fn without(&self, other: &Self) -> Self {
+        let Some((group, _, most)) = self.members() else { return Self::Unknown };
+        let is_within = |part: &Group| self.is_exact() && part.members.iter().all(|&id| group.contains(id));
+        let taken = other.members().filter(|(part, ..)| is_within(part)).map_or(0, |(_, least, _)| least);
+        Self::Among(group.clone(), 0, most - taken)
+    }
+
     /// A value to try an operator or a builtin on.
     pub fn sample(&self) -> Option<Value> {
         match self {
             Self::Unknown => None,
             Self::Exactly(value) | Self::Like(value) => Some(value.clone()),
+            Self::Among(group, ..) => Some(Value::Group(group.clone())),
             Self::ListOf(item) => Value::list(item.sample().into_iter().collect()).ok(),
         }
     }
 
-    /// What is kept in a variable. A condition may guard its use, so only its type can be relied on.
+    /// Only its type, for a value whose use a condition may guard.
     pub fn loosened(self) -> Self {
         match self {
             Self::Exactly(Value::Group(_) | Value::Function(..) | Value::Builtin(_)) => self,
@@ -73,7 +120,7 @@ impl Shape {
             (Self::ListOf(a), Self::ListOf(b), ..) => Self::list([a, b].into_iter().map(|item| (**item).clone())),
             (.., Some(Value::Group(a)), Some(Value::Group(b))) => Self::like(a.union(&b)),
             (.., Some(Value::Function(..) | Value::Builtin(_) | Value::Record(_)), _) => Self::Unknown,
-            (.., Some(a), Some(b)) if a.noun() == b.noun() => Self::like(a),
+            (.., Some(a), Some(b)) if a.type_of() == b.type_of() => Self::like(a),
             _ => Self::Unknown,
         }
     }
@@ -83,6 +130,9 @@ impl Shape {
         match self {
             Self::Unknown => "?".into(),
             Self::ListOf(item) => format!("[{}]", item.key()),
+            Self::Among(group, least, most) => {
+                format!("{} {least} {most}", Self::Like(Value::Group(group.clone())).key())
+            }
             Self::Exactly(value) | Self::Like(value) => match value {
                 Value::Group(group) => {
                     let step = group.members.len() / 16 + 1;
@@ -90,7 +140,8 @@ impl Shape {
                     format!("{} {:?} {} {some:?}", self.is_exact(), group.name, group.members.len())
                 }
                 Value::Function(..) | Value::Builtin(_) => format!("{value}()"),
-                other => other.noun().into(),
+                other if self.is_exact() => format!("{other:?}"),
+                other => format!("{:?}", other.type_of()),
             },
         }
     }
@@ -102,13 +153,15 @@ pub struct Cast {
     pub key: String,
     /// For each of the step's groups, one member of each profile, and whether all of those take part.
     pub examples: Vec<(Vec<ComponentId>, bool)>,
+    /// The step's groups, as far as they are known.
+    pub groups: Vec<Arc<Group>>,
     /// The names in any member's `vars`. `None` if a group is unknown or empty.
     pub vars: Option<BTreeSet<String>>,
 }
 
 impl Cast {
     pub fn new(key: String, shapes: &[Shape], abilities: &Abilities) -> Self {
-        let mut cast = Self { key, examples: Vec::new(), vars: Some(BTreeSet::new()) };
+        let mut cast = Self { key, examples: Vec::new(), groups: Vec::new(), vars: Some(BTreeSet::new()) };
         for shape in shapes {
             match shape.sample() {
                 Some(Value::Group(group)) if !group.members.is_empty() => cast.add(&group, shape.is_exact(), abilities),
@@ -118,15 +171,12 @@ impl Cast {
         cast
     }
 
-    fn add(&mut self, group: &Group, exact: bool, abilities: &Abilities) {
+    fn add(&mut self, group: &Arc<Group>, exact: bool, abilities: &Abilities) {
+        self.groups.push(group.clone());
         let (mut profiles, mut tables) = (HashSet::new(), HashSet::new());
         let examples = group.members.iter().copied().filter(|&id| profiles.insert(abilities.profile(id)));
         self.examples.push((examples.collect(), exact));
-        let vars = group
-            .members
-            .iter()
-            .map(|&id| &group.lab[id].vars)
-            .filter(|vars| tables.insert(std::sync::Arc::as_ptr(vars)));
+        let vars = group.members.iter().map(|&id| &group.lab[id].vars).filter(|vars| tables.insert(Arc::as_ptr(vars)));
         if let Some(names) = &mut self.vars {
             names.extend(vars.flat_map(|vars| vars.keys().cloned()));
         }

@@ -2,14 +2,20 @@
 
 use std::rc::Rc;
 
-use downbeat_diagnostic::Span;
+use downbeat_diagnostic::{Diagnostic, Span};
 
+use super::patience::Steps;
 use super::shape::{Cast, Shape};
 use super::{Checker, Site, Who};
 use crate::ast::*;
 use crate::library::{Builtin, Want};
 use crate::options::OptionName;
 use crate::value::Value;
+
+/// The largest value that a variable is known by, in bytes.
+const LARGEST_EXACT: usize = 4096;
+/// How many of a list's items a loop is walked with.
+const MOST_ROUNDS: usize = 16;
 
 impl<'a> Checker<'a> {
     pub(super) fn block(&mut self, block: &'a Block, site: &Site) {
@@ -21,6 +27,7 @@ impl<'a> Checker<'a> {
 
     /// The block of a test, of a test function, or of the score itself.
     pub(super) fn test_body(&mut self, block: &'a Block, site: &Site) {
+        let before = self.may_have_left;
         for statement in &block.statements {
             match &statement.kind {
                 StmtKind::Setup(statements) => statements.iter().for_each(|statement| self.statement(statement, site)),
@@ -33,6 +40,7 @@ impl<'a> Checker<'a> {
                 _ => self.statement(statement, site),
             }
         }
+        self.may_have_left = before;
         if let Some(reset) = &block.reset {
             self.block(&reset.1, &Site { tier: Some(Tier::Test), ..site.clone() });
         }
@@ -52,23 +60,28 @@ impl<'a> Checker<'a> {
             StmtKind::Define(define) => self.define(define, site),
             StmtKind::Block(block) => self.block(block, site),
             StmtKind::If(branches, otherwise) => {
+                let mut rest = site.clone();
                 for (condition, block) in branches {
-                    self.condition(condition, site);
-                    self.block(block, site);
+                    let holds = self.condition(condition, &rest);
+                    self.block(block, &rest.sure_if(holds == Some(true)));
+                    rest = rest.sure_if(holds == Some(false));
                 }
-                otherwise.iter().for_each(|block| self.block(block, site));
+                otherwise.iter().for_each(|block| self.block(block, &rest));
             }
             StmtKind::Loop(repeat) => self.repetition(repeat, site),
             StmtKind::Break | StmtKind::Continue if !site.can_break => {
                 let hint = "a loop around a step, `par`, `start`, a test or a function is out of its reach";
                 self.error(span, format!("this `{}` is in no loop", self.sources.text(span)), hint);
             }
-            StmtKind::Break | StmtKind::Continue => {}
+            StmtKind::Break | StmtKind::Continue => self.may_have_left = true,
             StmtKind::Return(value) => {
                 let shape = value.as_ref().map_or(Shape::Unknown, |value| self.expression(value, site));
                 self.returns.push(shape.loosened());
+                self.may_have_left = true;
             }
-            StmtKind::Par(branches) => branches.iter().for_each(|branch| self.statement(branch, &site.alongside())),
+            StmtKind::Par(branches) => {
+                branches.iter().for_each(|branch| self.contained(|this| this.statement(branch, &site.alongside())));
+            }
             StmtKind::Step(step) => self.step(step, span, site),
             StmtKind::Try(attempt) => self.attempt(attempt, site),
             StmtKind::Section(section) => self.section(section, site),
@@ -87,7 +100,9 @@ impl<'a> Checker<'a> {
             && self.stack < 1000
         {
             self.stack += 20;
-            self.define(define, &Site::new(Who::Conductor));
+            let outer = (std::mem::take(&mut self.may_have_left), std::mem::take(&mut self.calling));
+            self.define(define, &Site { is_sure: true, ..Site::new(Who::Conductor) });
+            (self.may_have_left, self.calling) = outer;
             self.stack -= 20;
         }
     }
@@ -113,7 +128,12 @@ impl<'a> Checker<'a> {
             }
         }
         if let Some(minimum) = &define.minimum {
-            self.wanted(minimum, Want::Portion, "min", site);
+            let count = self.wanted(minimum, Want::Portion, "min", site).exact_count();
+            if let Some((count, (.., most))) = count.zip(shape.members()).filter(|&(count, (.., most))| count > most) {
+                let message = format!("`{}` can never have its `min` of {count}", define.name.text);
+                let hint = format!("it has {most} at most; lower this, or write a percentage");
+                self.errors.push(Diagnostic::unused(minimum.span, message).hint(hint));
+            }
         }
         if let Definition::Update(operator) = define.kind {
             let current = self.name(&define.name, site);
@@ -123,11 +143,16 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn assign(&mut self, name: &Ident, shape: Shape, site: &Site) {
-        let Some(Variable { id, .. }) = name.variable() else { return };
+        let Some(Variable { id, level, .. }) = name.variable() else { return };
         if !site.in_step() {
             self.set_by_conductor.insert(id);
         }
-        let mut shape = shape.loosened();
+        // A function's earlier walk may be reused, so what it assigns outside itself is not known to be the latest.
+        let is_known = self.is_sure(site)
+            && self.program.assignments[id as usize] == 1
+            && (level > 0 || self.calling.is_empty())
+            && shape.sample().is_some_and(|value| value.weight() <= LARGEST_EXACT);
+        let mut shape = if is_known { shape } else { shape.loosened() };
         // A variable that changes may change its type, but one that starts with a unit hardly ever does.
         if self.program.assignments[id as usize] > 1 {
             let has_unit = matches!(shape.sample(), Some(Value::Quantity(q)) if q.as_dimension(downbeat_core::units::Dimension::Number).is_none());
@@ -138,18 +163,34 @@ impl<'a> Checker<'a> {
     }
 
     fn repetition(&mut self, repeat: &'a Loop, site: &Site) {
-        let inside = Site { can_break: true, in_order: false, ..site.clone() };
+        let mut rounds = Vec::new();
+        let is_entered;
         if let Some(variable) = &repeat.variable {
             let over = self.expression(&repeat.over, site);
+            rounds = known_rounds(&over);
+            is_entered = !rounds.is_empty() || over.members().is_some_and(|(_, least, _)| least > 0);
             let item = self.item(over, repeat.over.span);
             self.assign(variable, item, site);
         } else {
-            self.condition(&repeat.over, site);
+            is_entered = self.condition(&repeat.over, site) == Some(true);
         }
+        let inside = Site { can_break: true, in_order: false, ..site.sure_if(is_entered) };
         if let Some(every) = &repeat.every {
             self.wanted(every, Want::Duration, "every", site);
         }
+        let (before, returns) = (self.may_have_left, self.returns.len());
         self.block(&repeat.body, &inside);
+        for item in rounds {
+            let Some(variable) = repeat.variable.as_ref().filter(|_| self.is_sure(&inside) && self.exact_walks > 0)
+            else {
+                break;
+            };
+            self.exact_walks -= 1;
+            self.assign(variable, Shape::Exactly(item), &inside);
+            self.block(&repeat.body, &inside);
+        }
+        // A `while` that holds at first may be waiting for `ctl set` to change a param.
+        self.may_have_left = before || self.returns.len() > returns || (repeat.variable.is_none() && is_entered);
     }
 
     fn with(&mut self, with: &'a With, site: &Site) {
@@ -167,11 +208,12 @@ impl<'a> Checker<'a> {
         self.block(&with.body, site);
     }
 
-    pub(super) fn options(&mut self, options: &'a [Setting], site: &Site) {
+    pub(super) fn options(&mut self, options: &'a [Setting], site: &Site) -> Vec<Shape> {
+        let mut shapes = Vec::new();
         for option in options {
             let shape = self.wanted(&option.value, option.name.want(), option.name.as_str(), site);
-            if let (OptionName::Watch, Shape::Exactly(Value::Function(id, _))) = (option.name, shape) {
-                self.call_function(id, &[], Vec::new(), option.value.span, site);
+            if let (OptionName::Watch, Shape::Exactly(Value::Function(id, _))) = (option.name, &shape) {
+                self.call_function(*id, &[], Vec::new(), option.value.span, site);
             }
             if option.name == OptionName::Prepares && !options.iter().any(|other| other.name == OptionName::Key) {
                 self.error(
@@ -180,7 +222,9 @@ impl<'a> Checker<'a> {
                     "add key = version, or whatever tells one state from another",
                 );
             }
+            shapes.push(shape);
         }
+        shapes
     }
 
     fn step(&mut self, step: &'a Step, span: Span, site: &Site) {
@@ -193,9 +237,13 @@ impl<'a> Checker<'a> {
             );
         }
         let shapes: Vec<_> = step.groups.iter().map(|group| self.wanted(group, Want::Group, "a step", site)).collect();
-        self.options(&step.options, site);
         let who = Who::Members(self.cast(&shapes), groups);
-        self.block(&step.body, &Site { who, can_break: false, ..site.clone() });
+        let largest = shapes.iter().map(|shape| shape.members().map_or(usize::MAX, |(.., most)| most)).max();
+        self.under_options(&step.options, site, |this, site| {
+            this.steps.add(Steps { largest, has_factor: false });
+            let site = Site { who, can_break: false, ..site.sure_if(largest > Some(0)) };
+            this.contained(|this| this.block(&step.body, &site));
+        });
     }
 
     pub(super) fn cast(&mut self, shapes: &[Shape]) -> Rc<Cast> {
@@ -204,8 +252,8 @@ impl<'a> Checker<'a> {
     }
 
     fn attempt(&mut self, attempt: &'a Try, site: &Site) {
-        self.options(&attempt.options, site);
-        self.block(&attempt.body, site);
+        let is_handled = !attempt.catches.is_empty();
+        self.under_options(&attempt.options, site, |this, site| this.block(&attempt.body, &site.sure_if(!is_handled)));
         for catch in &attempt.catches {
             if site.in_step() && catch.level != Exception::Local {
                 let message = format!("a `{}` cannot be caught inside a step", catch.level);
@@ -217,14 +265,13 @@ impl<'a> Checker<'a> {
                 self.assign(variable, shape, site);
             }
             let can_break = site.can_break && catch.level != Exception::Component;
-            self.block(&catch.body, &Site { can_break, ..site.clone() });
+            self.block(&catch.body, &Site { can_break, ..site.sure_if(false) });
         }
     }
 
     fn section(&mut self, section: &'a Section, site: &Site) {
         let tier = section.tier;
         let name = self.wanted(&section.name, Want::Shown, "a name", site);
-        self.options(&section.options, site);
         for needs in section
             .options
             .iter()
@@ -242,8 +289,10 @@ impl<'a> Checker<'a> {
             self.feeds.note_test(&name);
         }
         self.place_section(tier, section.name.span, site);
-        let inside = Site { tier: Some(tier), can_break: false, ..site.clone() };
-        if tier == Tier::Test { self.test_body(&section.body, &inside) } else { self.block(&section.body, &inside) }
+        self.under_options(&section.options, site, |this, site| {
+            let inside = Site { tier: Some(tier), can_break: false, ..site.clone() };
+            if tier == Tier::Test { this.test_body(&section.body, &inside) } else { this.block(&section.body, &inside) }
+        });
     }
 
     pub(super) fn place_section(&mut self, tier: Tier, span: Span, site: &Site) {
@@ -256,5 +305,16 @@ impl<'a> Checker<'a> {
             _ => return,
         };
         self.error(span, format!("a {tier} cannot be inside {around}"), hint);
+    }
+}
+
+/// Items that a loop over this is sure to visit: a list's first few, or both ends of a range.
+fn known_rounds(over: &Shape) -> Vec<Value> {
+    match over {
+        Shape::Exactly(Value::List(list)) => list.items.iter().take(MOST_ROUNDS).cloned().collect(),
+        &Shape::Exactly(Value::Range(first, last)) if first <= last => {
+            [first, last].map(|end| Value::number(end as f64)).into()
+        }
+        _ => Vec::new(),
     }
 }

@@ -9,6 +9,7 @@ mod want;
 pub use abilities::{Abilities, Ability};
 pub use arguments::{Arguments, Misplaced, Slot, bind};
 pub use operations::operation;
+pub(crate) use operations::settings;
 pub use pure::{Surroundings, evaluate};
 pub use want::Want;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use downbeat_core::radio::{Band, Queueing, Settings, Standard};
+use downbeat_core::radio::{Impossible, Queueing, Settings, Standard};
 use downbeat_core::{Bytes, ComponentId, Kind, Nanos};
 use downbeat_operations::{
     Change, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, Op, Peers, Process, ProcessOp, Traffic,
@@ -91,7 +91,7 @@ fn datagrams(arguments: &Arguments) -> Result<Datagrams, Misuse> {
     })
 }
 
-fn settings(arguments: &Arguments) -> Result<Settings, Misuse> {
+pub(crate) fn settings(arguments: &Arguments) -> Result<Settings, Misuse> {
     if arguments.is_empty() {
         return Err(Misuse::of_type("this `configure` changes nothing").hint("give a setting, such as channel = 6"));
     }
@@ -109,9 +109,7 @@ fn settings(arguments: &Arguments) -> Result<Settings, Misuse> {
         background: arguments.number("background"),
     };
     settings
-        .channel
-        .map(Band::checked)
-        .transpose()
-        .map_err(|impossible| Misuse::of_value("this `channel` cannot be").hint(impossible.why))?;
+        .check()
+        .map_err(|Impossible { key, why }| Misuse::of_value(format!("this `{key}` cannot be")).hint(why))?;
     Ok(settings)
 }

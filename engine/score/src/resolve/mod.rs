@@ -35,7 +35,7 @@ pub fn resolve(program: &mut Program, sources: &Sources, lab: &Arc<Lab>, errors:
     if !shared.is_empty() {
         pass = Resolver::run(program, lab, shared);
     }
-    (program.assignments, program.uses) = (pass.assignments, pass.uses);
+    (program.assignments, program.uses, program.labels) = (pass.assignments, pass.uses, pass.labels);
     if !program.incomplete {
         errors.append(&mut pass.errors);
     }
@@ -60,6 +60,7 @@ struct Resolver<'a> {
     unknown: BTreeSet<Name>,
     assignments: Vec<u32>,
     uses: Vec<Builtin>,
+    labels: Vec<Name>,
     errors: Vec<Diagnostic>,
 }
 
@@ -78,6 +79,7 @@ impl<'a> Resolver<'a> {
             unknown: BTreeSet::new(),
             assignments: Vec::new(),
             uses: Vec::new(),
+            labels: Vec::new(),
             errors: Vec::new(),
         };
         let hoisted = program.definitions().filter(|define| define.is_hoisted()).map(|define| &define.name.text);
@@ -172,6 +174,7 @@ impl<'a> Resolver<'a> {
                 statements.iter_mut().for_each(|statement| self.statement(statement));
             }
             StmtKind::Step(step) => {
+                self.labels.push(step.label.clone());
                 step.groups.iter_mut().for_each(|group| self.expression(group, Role::Group));
                 self.options(&mut step.options);
                 let outer = std::mem::replace(&mut self.in_step, true);

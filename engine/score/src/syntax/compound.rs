@@ -6,7 +6,7 @@ use super::lexer::TokenKind;
 use super::{Parsed, Parser};
 use crate::ast::*;
 use crate::operators::Binary;
-use crate::options::{Holder, OptionName};
+use crate::options::{Construct, OptionName};
 
 /// How many characters of a step's text name it in results.
 const LABEL_LENGTH: usize = 200;
@@ -97,7 +97,7 @@ impl Parser<'_> {
             let Some(value) = self.literal_number() else { break };
             options.push(Setting { name, span: value.span, value: name.shorthand(value) });
         }
-        self.options_into(Holder::Step, &mut options)?;
+        self.options_into(Construct::Step, &mut options)?;
         let body = self.body()?;
         let line = self.source.line(start.start);
         Ok(StmtKind::Step(Box::new(Step { groups, options, body, line, label: self.label(self.since(start)).into() })))
@@ -122,7 +122,7 @@ impl Parser<'_> {
         label
     }
 
-    fn options_into(&mut self, holder: Holder, options: &mut Vec<Setting>) -> Parsed<()> {
+    fn options_into(&mut self, construct: Construct, options: &mut Vec<Setting>) -> Parsed<()> {
         if !self.eat("<") {
             return Ok(());
         }
@@ -134,15 +134,15 @@ impl Parser<'_> {
             self.expect("=")?;
             let value = self.nested(true, Self::expression)?;
             self.eat(",");
-            match OptionName::find(&word.text, holder) {
+            match OptionName::find(&word.text, construct) {
                 Some(name) if options.iter().any(|option| option.name == name) => {
                     self.error(word.span, format!("`{name}` is set twice"), "remove one");
                 }
                 Some(name) => options.push(Setting { name, span: word.span, value }),
                 None => {
                     let error =
-                        Diagnostic::error(word.span, format!("{} has no option `{}`", holder.noun(), word.text));
-                    self.errors.push(error.suggest(&word.text, OptionName::words(holder)));
+                        Diagnostic::error(word.span, format!("{} has no option `{}`", construct.noun(), word.text));
+                    self.errors.push(error.suggest(&word.text, OptionName::words(construct)));
                 }
             }
         }
@@ -151,7 +151,7 @@ impl Parser<'_> {
 
     pub(super) fn attempt(&mut self) -> Parsed<StmtKind> {
         let (mut options, mut catches) = (Vec::new(), Vec::<Catch>::new());
-        self.options_into(Holder::Try, &mut options)?;
+        self.options_into(Construct::Try, &mut options)?;
         let body = self.block()?;
         while self.eat_keyword("catch") {
             if !self.eat("(") {
@@ -193,7 +193,7 @@ impl Parser<'_> {
 
     pub(super) fn combine(&mut self) -> Parsed<StmtKind> {
         let mut options = Vec::new();
-        self.options_into(Holder::Combine, &mut options)?;
+        self.options_into(Construct::Combine, &mut options)?;
         match self.expression()? {
             Expr { kind: ExprKind::Call(call), .. } => {
                 Ok(StmtKind::Combine(Box::new(Combine { options, call: *call })))
@@ -206,12 +206,12 @@ impl Parser<'_> {
 
     pub(super) fn section(&mut self, tier: Tier) -> Parsed<StmtKind> {
         let mut options = Vec::new();
-        self.options_into(Holder::Section(tier), &mut options)?;
+        self.options_into(Construct::Section(tier), &mut options)?;
         if self.peek().kind == TokenKind::Symbol("{") {
             return self.expected("a name in quotes");
         }
         let name = self.operators_above(Binary::Less.precedence())?;
-        self.options_into(Holder::Section(tier), &mut options)?;
+        self.options_into(Construct::Section(tier), &mut options)?;
         Ok(StmtKind::Section(Box::new(Section { tier, name, options, body: self.block()? })))
     }
 }
