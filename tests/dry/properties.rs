@@ -66,7 +66,10 @@ impl Author {
             7 => format!("start {}", inner(self)),
             8 => format!("for n in 1..2 every 1s {}", inner(self)),
             9 => format!("with lock({}) {}", self.one_of(&["'a'", "'b'"]), inner(self)),
-            _ => format!("try {} {} catch (local_exception) {}", self.options(), inner(self), inner(self)),
+            _ => {
+                let limit = self.one_of(&["", "<timelimit = 3s>", "<timelimit = 40s>"]);
+                format!("try {limit} {} catch (local_exception) {}", inner(self), inner(self))
+            }
         }
     }
 

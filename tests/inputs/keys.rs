@@ -63,7 +63,7 @@ fn candidates(schema: &Json) -> Vec<String> {
             "integer" => &["1", "2", "40"],
             "number" => &["0.9", "12", "-80"],
             "string" if schema["examples"].is_array() => &["'1us'", "'1Mbps'"],
-            "string" => &["'127.0.0.3'", "'localhost'", "'127.0.0.4'"],
+            "string" => &["'127.0.0.3'", "'localhost'", "'127.0.0.4'", "'127.0.0.5'"],
             "object" => &["{ x = 1 }"],
             _ => &[],
         };

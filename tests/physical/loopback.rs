@@ -124,3 +124,14 @@ fn a_link_that_keeps_breaking_runs_nothing_twice_and_loses_no_result() {
     assert!(run.file("files/t/a/big") == desk.read("big"));
     assert!(connections.try_iter().count() > 10);
 }
+
+#[test]
+fn one_agent_under_two_names_is_refused_and_under_one_is_shared() {
+    let desk = Desk::new();
+    let (_agent, address) = agent(&desk, "a");
+    desk.write("lab.toml", server("a", &address) + &server("b", &address.replace("127.0.0.1", "localhost")));
+    let run = desk.run("", "[a, b] exec('true')").ends(2);
+    assert!(run.said().contains("are one agent") && !run.folder.exists(), "{}", run.said());
+    desk.write("lab.toml", server("a", &address) + &server("b", &address));
+    desk.run("", "[a, b] exec('true')").ends(0);
+}

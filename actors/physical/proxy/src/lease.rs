@@ -29,11 +29,15 @@ pub async fn take(
     let mut last_holders = Vec::new();
     loop {
         let (connections, busy) = attempt(sessions, wait.is_some()).await;
-        if busy.is_empty() {
+        let twice = named_twice(sessions);
+        if busy.is_empty() && twice.is_none() {
             return check_reached(sessions, connections);
         }
         let granted = sessions.iter().zip(connections).filter_map(|(session, c)| Some((session, c.ok()?)));
         join_all(granted.map(|(session, connection)| hand_back(session, connection))).await;
+        if let Some(refusal) = twice {
+            return Err(refusal);
+        }
         let Some(wait) = wait else { return Err(Error::Busy(describe(&busy) + "; --wait queues for it")) };
         let holders: Vec<_> = busy.keys().copied().collect();
         if std::mem::replace(&mut last_holders, holders) != last_holders {
@@ -78,6 +82,23 @@ async fn attempt(sessions: &[Rc<Session>], waits: bool) -> (Vec<Result<Connectio
         }
     }
     (connections, busy)
+}
+
+/// `check` knows that components share a machine only if they give the same `agent`. One agent under two names
+/// would pass for two machines, each with a network and a failure of its own.
+fn named_twice(sessions: &[Rc<Session>]) -> Option<Error> {
+    let mut first_names = BTreeMap::new();
+    sessions.iter().find_map(|session| {
+        let (instance, address) = (session.grant.borrow().as_ref()?.instance, session.endpoint.address()?);
+        let (other, other_address) = *first_names.entry(instance).or_insert((session.name(), address));
+        (address != other_address).then(|| {
+            Error::Input(format!(
+                "`{other}` at {other_address} and `{}` at {address} are one agent; correct an `agent`, or if they \
+                 share a machine, give both the same one",
+                session.name()
+            ))
+        })
+    })
 }
 
 /// Asks who holds a machine, without taking it.
