@@ -3,8 +3,8 @@
 use downbeat_core::{BitRate, Bytes, Nanos};
 use serde::{Deserialize, Serialize};
 
-/// Applies to each direction of a component's link. A packet is first lost or not, then waits for the rate, and then
-/// for the delay.
+/// Applies to each direction of a component's link. Each packet is lost by itself, at the component's end of the
+/// link: one that goes out before it waits for the rate and the delay, and one that comes in after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Impairment {
     pub loss: f64,

@@ -12,7 +12,8 @@ use downbeat_stage::{Backend, Component, Outbox, Stage};
 use crate::world::{Mail, Shared, World};
 use crate::{Input, Model};
 
-/// `wait` returns after this much time or this many samples, so that they never pile up.
+/// `wait` returns after this much time, this many samples or a [`Network::STINT`], so that samples never pile up
+/// and an interrupt is soon seen.
 const LONGEST_WAIT: Nanos = Nanos::secs(3600);
 const MOST_SAMPLES: usize = 2048;
 
@@ -142,6 +143,7 @@ impl Stage for Simulation {
 
     async fn wait(&mut self, until: Nanos, events: &mut Vec<Event>) {
         let (began, before) = (self.now(), events.len());
+        let enough = self.network().bytes_sent() + Network::STINT;
         let until_at_most = until.min(began + LONGEST_WAIT).max(began);
         loop {
             self.settle().await;
@@ -149,7 +151,8 @@ impl Stage for Simulation {
             if now >= self.next_sample {
                 self.cut(|event| events.push(event));
             }
-            let is_over = now >= until_at_most || events.len() - before >= MOST_SAMPLES;
+            let is_over =
+                now >= until_at_most || events.len() - before >= MOST_SAMPLES || self.network().bytes_sent() > enough;
             if is_over || !self.outbox.is_empty() || until == Nanos::NEVER && self.is_idle() {
                 return self.outbox.drain_into(events);
             }

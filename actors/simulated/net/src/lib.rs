@@ -14,6 +14,7 @@ mod node;
 mod packet;
 mod route;
 mod setup;
+mod shaper;
 mod tcp;
 mod traffic;
 mod wifi;

@@ -167,6 +167,14 @@ impl Network {
     /// The speed of the conductor's own port.
     pub const CONDUCTOR_RATE: BitRate = BitRate(1_000_000_000);
 
+    /// Bytes: a few million of the smallest packets.
+    pub const STINT: u64 = 1 << 27;
+
+    /// The bytes of every packet so far.
+    pub fn bytes_sent(&self) -> u64 {
+        self.ledger.sent
+    }
+
     fn add_node(&mut self, name: &str, attachment: &Attachment, seed: u64) {
         let id = self.nodes.len() as u32;
         let mut random = Stream::new(seed, name, "link");
@@ -185,7 +193,7 @@ impl Network {
             }
         };
         self.hops.push(Hop { exit: if role == Role::Station { NONE } else { id }, role, degraded: false, dozes });
-        self.ports.push([wire.map_or_else(Port::default, |wire| Port::new(Some(wire.rate), wire.delay.0)); 2]);
+        self.ports.push([wire.map_or_else(Port::default, |wire| Port::new(wire.rate, wire.delay.0)); 2]);
         self.radios.push(radio);
         self.links.extend([Link::default(), Link::default()]);
         self.nodes.push(Node {
@@ -208,11 +216,13 @@ impl Network {
         Nanos(self.now)
     }
 
-    /// Runs everything that happens up to and including `until`, or up to the moment of the first notice.
+    /// Runs everything that happens up to and including `until`, or up to the moment of the first notice. It
+    /// also stops once it has sent [`Self::STINT`], so that its owner is never kept waiting for long.
     pub fn advance(&mut self, until: Nanos) {
         self.limit = if self.notices.is_empty() { until.0.clamp(self.now, NEVER - 1) } else { self.now };
         self.share_among_feeders();
         let mut scratch = std::mem::take(&mut self.scratch);
+        let enough = self.ledger.sent + Self::STINT;
         loop {
             let ((air, medium), timer, (beat, leg)) = (self.turns.first(), self.agenda.next(), self.beats.first());
             let next = air.min(timer).min(beat);
@@ -220,6 +230,9 @@ impl Network {
                 break;
             }
             self.now = next;
+            if self.ledger.sent > enough {
+                self.limit = next;
+            }
             if next == air {
                 self.take_turn(medium, &mut scratch);
             } else if next == timer {

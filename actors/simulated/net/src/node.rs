@@ -7,8 +7,8 @@ use downbeat_core::random::Stream;
 use crate::Ns;
 use crate::packet::Packet;
 use crate::setup::Setup;
+use crate::shaper::Shaper;
 use crate::wifi::Bond;
-use crate::wire::Port;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -52,7 +52,7 @@ pub struct Node {
     pub setup: Setup,
     pub powered: bool,
     /// The rate and delay of `degrade`.
-    pub shapers: [Port; 2],
+    pub shapers: [Shaper; 2],
     pub lines: [VecDeque<(Ns, Packet)>; STRETCHES.len()],
     /// For everything but the radio and the gaps between datagrams.
     pub random: Stream,

@@ -86,6 +86,11 @@ impl Packet {
         matches!(self.kind, Kind::Foreign | Kind::ForeignGroup)
     }
 
+    pub fn is_tcp(&self) -> bool {
+        use Kind::*;
+        matches!(self.kind, Syn | SynAck | Opened | Segment | Ack | Fin | LastAck)
+    }
+
     #[inline]
     pub fn is_udp(&self) -> bool {
         matches!(self.kind, Kind::Datagram | Kind::Group)

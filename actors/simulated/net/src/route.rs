@@ -126,11 +126,14 @@ impl Network {
 
     #[cold]
     fn degrade(&mut self, id: u32, stretch: Stretch, packet: Packet) {
+        if packet.is_tcp() {
+            self.connections[packet.handle as usize].follow_linux();
+        }
         let (node, side) = (&mut self.nodes[id as usize], if stretch == Stretch::DegradedIn { IN } else { OUT });
-        let loss = node.setup.impairment.map_or(0.0, |impairment| impairment.loss);
-        if !node.random.chance(loss)
-            && let Some(at) = node.shapers[side].carry(self.now, packet.size, false)
-        {
+        let is_lost = node.random.chance(node.setup.impairment.map_or(0.0, |impairment| impairment.loss));
+        let takes_its_turn = !is_lost || side == IN;
+        let out = takes_its_turn.then(|| node.shapers[side].carry(self.now, packet.size, packet.is(Packet::PACED)));
+        if let Some(at) = out.flatten().filter(|_| !is_lost) {
             return self.hold(id, stretch, at, packet);
         }
         match self.cells.get_mut(self.radios[id as usize].cell as usize) {

@@ -6,7 +6,7 @@ use downbeat_core::radio::{Cell, Impossible, Radio, Settings, Standard};
 use downbeat_operations::Impairment;
 
 use crate::node::Role;
-use crate::wire::Port;
+use crate::shaper::Shaper;
 use crate::{NONE, Network};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +85,7 @@ impl Network {
         let node = &mut self.nodes[component.index()];
         let before = std::mem::replace(&mut node.setup, setup);
         if before.impairment != setup.impairment {
-            node.shapers = [setup.impairment.map_or_else(Port::default, |it| Port::new(it.rate, it.delay.0)); 2];
+            node.shapers = [Shaper::new(setup.impairment.unwrap_or_default()); 2];
             self.hops[component.index()].degraded = setup.impairment.is_some();
             self.relisten(component.0);
         }

@@ -25,8 +25,8 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn new(rate: Option<BitRate>, delay: Ns) -> Self {
-        let pace = rate.map_or(0, |rate| ((8 * SECOND as u64) << FRACTION_BITS) / rate.0.max(1)) as i64;
+    pub fn new(rate: BitRate, delay: Ns) -> Self {
+        let pace = (((8 * SECOND as u64) << FRACTION_BITS) / rate.0.max(1)) as i64;
         let port = Self { pace, delay, ..Self::default() };
         Self { longest_wait: BUFFER * port.time_for(MTU), ..port }
     }

@@ -53,9 +53,9 @@ fn tcp_gives_up_on_a_peer_that_has_gone() {
         rig.run_until(Nanos::secs(1)).await;
         rig.run("b", degrade(1.0, None, 0)).await;
         assert_eq!(rig.finished[&id].1.result, Err("b stopped answering".into()));
-        assert_near(rig.finished[&id].0.as_secs_f64(), 925.6, 0.01);
+        assert_near(rig.finished[&id].0.as_secs_f64(), 925.6, 0.02);
         let (seconds, outcome) = rig.time("a", rig.send("b", 1)).await;
-        assert_eq!((seconds, outcome.result), (127.0, Err("b could not be reached".into())));
+        assert_eq!((seconds, outcome.result), (131.0, Err("b could not be reached".into())));
     });
 }
 
@@ -155,5 +155,65 @@ fn a_peek_leaves_out_what_is_on_its_way() {
         assert!(
             transfers[0].packets_received > Some(800) && transfers[0].packets_received == transfers[0].packets_sent
         );
+    });
+}
+
+/// The median seconds of a `send` across a lossy link, and how many of them failed.
+fn lossy_sends(loss: f64, size: u64) -> (f64, usize) {
+    const LAB: &str = "[[server]]\nname = 'pc'\ncount = 2\nlink_rate = '10Gbps'\nlink_delay = '10us'";
+    let send = |seed| {
+        play(LAB, seed, async |rig| {
+            rig.run("pc-001", degrade(loss, None, 0)).await;
+            rig.time("pc-001", rig.send("pc-002", size)).await
+        })
+    };
+    let mut sends: Vec<_> = (0..200).map(send).collect();
+    sends.sort_by(|a, b| a.0.total_cmp(&b.0));
+    (sends[100].0, sends.iter().filter(|(_, outcome)| outcome.result.is_err()).count())
+}
+
+/// The references are medians of Linux 6.18 with CUBIC, across a bridge that loses single packets both ways.
+#[test]
+fn across_a_lossy_link_tcp_is_as_slow_as_linuxs() {
+    for (loss, size, linux) in [(0.05, 2_000_000, 0.54), (0.1, 2_000_000, 5.5), (0.35, 10_000, 1.9)] {
+        let (median, failed) = lossy_sends(loss, size);
+        assert!((linux / 3.0..linux * 3.0).contains(&median) && failed == 0, "{loss}: {median} s, {failed} failed");
+    }
+    // Most of Linux's were still going by then.
+    assert!(lossy_sends(0.2, 2_000_000).0 > 400.0);
+}
+
+#[test]
+fn a_change_that_a_shorter_one_covered_holds_again() {
+    play(WIRED, 1, async |rig| {
+        for (op, seconds) in [(degrade(1.0, None, 0), 10), (degrade(0.0, Some(100_000), 0), 1)] {
+            let Op::Change { change, .. } = op else { unreachable!() };
+            rig.start("a", Op::Change { change, duration: Some(Nanos::secs(seconds)) });
+        }
+        rig.run("a", rig.stream("b", Some(960), 12)).await;
+        assert_near(rig.delivery(Udp), 3.0 / 12.0, 0.01);
+    });
+}
+
+#[test]
+fn a_limited_link_holds_only_a_short_queue_and_late_datagrams_are_lost() {
+    // The bucket passes its burst, five seconds' worth, and what is in its queue at the end.
+    for (kbps, delay_ms, received) in [(64, 0, 38), (10, 0, 9), (10_000, 9000, 104)] {
+        play(WIRED, 1, async |rig| {
+            rig.run("a", degrade(0.0, Some(kbps), delay_ms)).await;
+            let id = rig.run("a", rig.stream("b", Some(1000), 5)).await;
+            let row = &rig.transferred[&id][0];
+            assert_eq!((row.packets_sent, row.bytes_asked), (Some(521), Some(521 * 1200)));
+            assert!(row.packets_received.unwrap().abs_diff(received) <= 1 && row.end <= Nanos::secs(10), "{row:?}");
+        });
+    }
+}
+
+#[test]
+fn a_wait_on_heavy_traffic_returns_long_before_the_traffic_ends() {
+    play("[[server]]\nname = 'a'\n[[server]]\nname = 'b'", 1, async |rig| {
+        rig.start("a", rig.stream("b", Some(900_000), 36_000));
+        rig.stage.wait(Nanos::NEVER, &mut Vec::new()).await;
+        assert!((Nanos::secs(1)..Nanos::secs(3)).contains(&rig.stage.now()), "{}", rig.stage.now());
     });
 }

@@ -4,7 +4,7 @@ use downbeat_core::record::{Ending, Transfer, TransferKind};
 
 use super::SEGMENT;
 use super::receiver::Receiver;
-use super::sender::{FIRST_TIMEOUT, Sender};
+use super::sender::{FIRST_TIMEOUT, MOST_TIMEOUT, Sender};
 use crate::agenda::Timer;
 use crate::packet::{IP_HEADER, Kind, Packet};
 use crate::traffic::blank_row;
@@ -18,6 +18,9 @@ const SACK_OPTION: u32 = 12;
 /// Linux's tcp_syn_retries and tcp_retries2, which give up after about 2 and 15 minutes.
 const SYN_RETRIES: u32 = 6;
 const DATA_RETRIES: u32 = 15;
+/// Its tcp_synack_retries, and its tcp_syn_linear_timeouts: the further SYNs that go before the wait starts to double.
+const SYN_ACK_RETRIES: u32 = 5;
+const LINEAR_SYNS: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -39,6 +42,10 @@ pub struct Connection {
     state: State,
     opening_tries: u32,
     opening_deadline: Ns,
+    /// The listener sends its SYN-ACK again too.
+    answer_tries: u32,
+    answer_deadline: Ns,
+    syn_stamp: Ns,
     sender: Sender,
     receiver: Receiver,
     segments_sent: u64,
@@ -60,6 +67,9 @@ impl Connection {
             state: State::Opening(Kind::Syn),
             opening_tries: 0,
             opening_deadline: NEVER,
+            answer_tries: 0,
+            answer_deadline: NEVER,
+            syn_stamp: 0,
             sender: Sender::new(size.div_ceil(SEGMENT).max(1)),
             receiver: Receiver::new(),
             segments_sent: 0,
@@ -79,6 +89,26 @@ impl Connection {
         }
     }
 
+    pub fn follow_linux(&mut self) {
+        if !self.sender.follows_linux() {
+            self.sender.follow_linux();
+            self.receiver.hurry();
+        }
+    }
+
+    /// How long the opener waits for an answer to its next try, unless it has had its last.
+    fn opening_wait(&self) -> Option<Ns> {
+        let tries = self.opening_tries;
+        match (self.state, self.sender.follows_linux()) {
+            (_, false) => (tries <= SYN_RETRIES).then(|| FIRST_TIMEOUT << tries),
+            (State::Opening(Kind::Syn), true) => {
+                (tries <= SYN_RETRIES + LINEAR_SYNS).then(|| FIRST_TIMEOUT << tries.saturating_sub(LINEAR_SYNS))
+            }
+            // The request of a `fetch` is data.
+            (_, true) => (tries <= DATA_RETRIES).then(|| (self.sender.timeout() << tries).min(MOST_TIMEOUT)),
+        }
+    }
+
     fn has_arrived(&self) -> bool {
         self.receiver.received > 0 && self.receiver.received * SEGMENT >= self.size
     }
@@ -93,8 +123,17 @@ impl Network {
     fn send_opening(&mut self, id: u32) {
         let connection = &mut self.connections[id as usize];
         let State::Opening(kind) = connection.state else { return };
-        connection.opening_deadline = self.now + (FIRST_TIMEOUT << connection.opening_tries);
+        connection.opening_deadline = self.now + connection.opening_wait().expect("it has a try left");
         self.send_tcp(id, kind, 0, SYN_OPTIONS, self.now);
+    }
+
+    fn send_syn_ack(&mut self, id: u32) {
+        let connection = &mut self.connections[id as usize];
+        let repeats = connection.state == State::Opening(Kind::Syn) && connection.answer_tries < SYN_ACK_RETRIES;
+        connection.answer_deadline =
+            if repeats { self.now + (FIRST_TIMEOUT << connection.answer_tries) } else { NEVER };
+        let stamp = connection.syn_stamp;
+        self.send_tcp(id, Kind::SynAck, 0, SYN_OPTIONS, stamp);
     }
 
     #[inline]
@@ -116,10 +155,16 @@ impl Network {
         loop {
             let connection = &mut self.connections[id as usize];
             let Some(segment) = connection.sender.next_segment(self.now) else { return };
-            let payload = (connection.size - segment * SEGMENT).min(SEGMENT);
-            connection.segments_sent += 1;
-            self.send_tcp(id, Kind::Segment, segment, payload as u32, self.now);
+            self.send_segment(id, segment);
         }
+    }
+
+    #[inline(always)]
+    fn send_segment(&mut self, id: u32, segment: u64) {
+        let connection = &mut self.connections[id as usize];
+        let payload = (connection.size - segment * SEGMENT).min(SEGMENT);
+        connection.segments_sent += 1;
+        self.send_tcp(id, Kind::Segment, segment, payload as u32, self.now);
     }
 
     /// The last segment carries the sender's FIN, so the receiver's follows the ACK for everything.
@@ -143,6 +188,9 @@ impl Network {
             (Kind::Segment, State::Open) => {
                 let ahead = packet.number.wrapping_sub(connection.receiver.received as u16) as i16;
                 connection.segments_received += 1;
+                if ahead != 0 && connection.sender.follows_linux() {
+                    connection.receiver.hurry();
+                }
                 let (at_once, all) = (connection.receiver.take(now, ahead, packet.stamp), connection.has_arrived());
                 if at_once || all {
                     self.send_ack(id);
@@ -163,10 +211,14 @@ impl Network {
                     self.send_segments(id);
                 }
             }
-            (Kind::Syn, State::Opening(_)) => self.send_tcp(id, Kind::SynAck, 0, SYN_OPTIONS, packet.stamp),
+            (Kind::Syn, State::Opening(_)) => {
+                connection.syn_stamp = packet.stamp;
+                self.send_syn_ack(id);
+            }
             (Kind::SynAck, State::Opening(Kind::Syn)) => {
                 connection.sender.measured(now - packet.stamp);
                 (connection.state, connection.opening_tries) = (State::Opening(Kind::Opened), 0);
+                connection.answer_deadline = NEVER;
                 let fetched = connection.fetched;
                 self.send_opening(id);
                 if !fetched {
@@ -204,12 +256,19 @@ impl Network {
         let Some(connection) = self.connections.get_mut(id as usize).filter(is_due) else { return };
         connection.timer = NEVER;
         if connection.opening_deadline <= now {
-            if connection.opening_tries == SYN_RETRIES {
+            connection.opening_tries += 1;
+            if connection.opening_wait().is_none() {
                 return self.abort_connection(id, Ending::Error, Some("could not be reached"));
             }
-            connection.opening_tries += 1;
             self.send_opening(id);
+        } else if connection.answer_deadline <= now {
+            connection.answer_tries += 1;
+            self.send_syn_ack(id);
         } else if connection.sender.deadline <= now {
+            if let Some(segment) = connection.sender.probe(now) {
+                self.send_segment(id, segment);
+                return self.tend(id);
+            }
             if connection.sender.timeouts == DATA_RETRIES {
                 return self.abort_connection(id, Ending::Error, Some("stopped answering"));
             }
@@ -239,7 +298,11 @@ impl Network {
     #[inline]
     fn tend(&mut self, id: u32) {
         let connection = &mut self.connections[id as usize];
-        let deadline = connection.opening_deadline.min(connection.sender.deadline).min(connection.receiver.deadline);
+        let deadline = connection
+            .opening_deadline
+            .min(connection.answer_deadline)
+            .min(connection.sender.deadline)
+            .min(connection.receiver.deadline);
         if connection.state == State::Closed {
             if connection.in_flight == 0 {
                 self.connections.remove(id as usize);

@@ -1,9 +1,11 @@
 //! TCP, segment by segment: CUBIC with HyStart, SACK recovery with PRR, delayed ACKs, and timeouts.
 //!
-//! It leaves out RACK, tail loss probes and pacing.
+//! It recovers from loss as ns-3 does, which is its reference on the air. Across a link that a score has degraded its
+//! reference is Linux, and `linux` has the rules that differ. It leaves out pacing and F-RTO.
 
 mod connection;
 mod cubic;
+mod linux;
 mod receiver;
 mod sender;
 

@@ -5,6 +5,8 @@ use crate::{MS, NEVER, Ns};
 
 /// Linux's shortest delay of an ACK.
 const ACK_DELAY: Ns = 40 * MS;
+/// Its TCP_MAX_QUICKACKS.
+const QUICK_ACKS: u8 = 16;
 
 pub struct Receiver {
     /// Segments that have arrived in order.
@@ -15,11 +17,18 @@ pub struct Receiver {
     pub echo: Ns,
     /// When a delayed ACK is due.
     pub deadline: Ns,
+    /// How many more segments it acknowledges one by one.
+    quick: u8,
 }
 
 impl Receiver {
     pub fn new() -> Self {
-        Self { received: 0, early: 0, echo: 0, deadline: NEVER }
+        Self { received: 0, early: 0, echo: 0, deadline: NEVER, quick: 0 }
+    }
+
+    /// As Linux does when a connection starts, and when a segment is out of place.
+    pub fn hurry(&mut self) {
+        self.quick = QUICK_ACKS;
     }
 
     /// Takes the segment `ahead` places past the next one due, and says whether to acknowledge at once.
@@ -27,7 +36,8 @@ impl Receiver {
         if ahead == 0 && self.deadline == NEVER {
             self.echo = self.echo.max(stamp);
         }
-        let can_wait = ahead == 0 && self.early == 0 && self.received > 0 && self.deadline == NEVER;
+        let can_wait = ahead == 0 && self.early == 0 && self.received > 0 && self.deadline == NEVER && self.quick == 0;
+        self.quick = self.quick.saturating_sub(1);
         if (0..128).contains(&ahead) {
             self.early |= 1 << ahead;
             let in_order = self.early.trailing_ones();

@@ -1,12 +1,13 @@
 //! The sending half: what is outstanding, what is lost (RFC 6675), and what may go next.
 
 use super::cubic::Cubic;
+use super::linux::Linux;
 use super::{WINDOW, low_bits};
 use crate::{MS, NEVER, Ns, SECOND};
 
 /// Linux's bounds on the retransmission timeout, and RFC 6298's first value.
 const LEAST_TIMEOUT: Ns = 200 * MS;
-const MOST_TIMEOUT: Ns = 120 * SECOND;
+pub const MOST_TIMEOUT: Ns = 120 * SECOND;
 pub const FIRST_TIMEOUT: Ns = SECOND;
 /// RFC 6675's DupThresh.
 const REORDERING: u32 = 3;
@@ -45,6 +46,10 @@ pub struct Sender {
     pub deadline: Ns,
     /// When the first of them was, and the window before it.
     before_timeout: Option<Box<(Ns, Cubic)>>,
+    /// Set once it follows Linux's rules.
+    linux: Option<Box<Linux>>,
+    /// Whether `deadline` is that of a tail loss probe, and not a timeout.
+    awaits_probe: bool,
 }
 
 impl Sender {
@@ -64,11 +69,27 @@ impl Sender {
             timeouts: 0,
             deadline: NEVER,
             before_timeout: None,
+            linux: None,
+            awaits_probe: false,
         }
+    }
+
+    pub fn follow_linux(&mut self) {
+        if self.linux.is_none() {
+            self.linux = Some(Box::default());
+            self.rtt.into_iter().for_each(|(mean, _)| self.measured(mean));
+        }
+    }
+
+    pub fn follows_linux(&self) -> bool {
+        self.linux.is_some()
     }
 
     /// RFC 6298, 2.2 and 2.3.
     pub fn measured(&mut self, sample: Ns) {
+        if let Some(linux) = &mut self.linux {
+            return linux.measured(sample, self.acknowledged, self.sent);
+        }
         self.rtt = Some(match self.rtt {
             None => (sample, sample / 2),
             Some((mean, spread)) => (mean + (sample - mean) / 8, spread + ((sample - mean).abs() - spread) / 4),
@@ -79,9 +100,38 @@ impl Sender {
         self.acknowledged == self.total
     }
 
-    fn timeout(&self) -> Ns {
-        let base = self.rtt.map_or(FIRST_TIMEOUT, |(mean, spread)| mean + 4 * spread);
-        (base.clamp(LEAST_TIMEOUT, MOST_TIMEOUT) << self.timeouts).min(MOST_TIMEOUT)
+    pub fn timeout(&self) -> Ns {
+        let base = match &self.linux {
+            Some(linux) => linux.timeout(),
+            None => self.rtt.map(|(mean, spread)| mean + 4 * spread),
+        };
+        (base.unwrap_or(FIRST_TIMEOUT).clamp(LEAST_TIMEOUT, MOST_TIMEOUT) << self.timeouts).min(MOST_TIMEOUT)
+    }
+
+    /// Sets the deadline to a probe, if one may be sent and comes sooner than the timeout.
+    fn schedule_probe(&mut self, now: Ns) {
+        let is_calm = self.phase == Phase::Open && self.sacked == 0 && self.deadline != NEVER;
+        let linux = self.linux.as_ref().filter(|_| is_calm);
+        let wait = linux.and_then(|linux| linux.probe_after(self.sent - self.acknowledged));
+        match wait {
+            Some(wait) => self.deadline = now + wait.min(self.timeout()),
+            None if self.awaits_probe && self.deadline != NEVER => self.deadline = now + self.timeout(),
+            None => {}
+        }
+        self.awaits_probe = wait.is_some();
+    }
+
+    /// The segment to send at the deadline, if that was a probe's: a new one, or else the last again.
+    pub fn probe(&mut self, now: Ns) -> Option<u64> {
+        let linux = self.linux.as_mut().filter(|_| std::mem::take(&mut self.awaits_probe))?;
+        if self.sent < self.total.min(self.acknowledged + WINDOW) {
+            self.sent += 1;
+        } else {
+            self.ambiguous |= 1 << (self.sent - 1 - self.acknowledged);
+        }
+        linux.probed_at = Some(self.sent);
+        self.deadline = now + self.timeout();
+        Some(self.sent - 1)
     }
 
     /// Segments thought to be in the network.
@@ -98,12 +148,15 @@ impl Sender {
             return None;
         }
         // With SACK blocks to go by, only the holes between them are filled (RFC 6675, NextSeg).
-        let holes = self.sacked.checked_ilog2().map_or(u128::MAX, |top| low_bits(top.into()));
+        let holes =
+            self.sacked.checked_ilog2().filter(|_| self.linux.is_none()).map_or(u128::MAX, |top| low_bits(top.into()));
         let waiting = self.lost & !self.resent & holes;
         let segment = if waiting != 0 {
             self.resent |= 1 << waiting.trailing_zeros();
             self.ambiguous |= self.resent;
-            self.acknowledged + u64::from(waiting.trailing_zeros())
+            let segment = self.acknowledged + u64::from(waiting.trailing_zeros());
+            self.linux.iter_mut().for_each(|linux| linux.resent(segment, self.sent));
+            segment
         } else if self.sent < self.total.min(self.acknowledged + WINDOW) {
             self.sent += 1;
             self.sent - 1
@@ -116,6 +169,9 @@ impl Sender {
         if self.deadline == NEVER || segment == self.acknowledged {
             self.deadline = now + self.timeout();
         }
+        if self.linux.is_some() {
+            self.schedule_probe(now);
+        }
         Some(segment)
     }
 
@@ -124,6 +180,8 @@ impl Sender {
         let (advance, outstanding) = (upto - self.acknowledged, self.sent - self.acknowledged);
         let fills_window = 2.0 * outstanding as f64 > self.cubic.window;
         let sacked_before = self.sacked;
+        let delivered = (low_bits(advance) | sacks << advance) & !self.sacked;
+        let overtaken = self.linux.as_mut().map(|linux| linux.overtaken(self.acknowledged, delivered) >> advance);
         self.acknowledged = upto;
         self.sacked = self.sacked >> advance | sacks;
         self.lost = self.lost >> advance & !self.sacked;
@@ -132,8 +190,13 @@ impl Sender {
             // An echo from before the timeout shows that only ACKs were late or lost (RFC 3522), so it is undone.
             if let Some(before) = self.before_timeout.take().filter(|before| echo < before.0) {
                 (self.cubic, self.phase, self.lost, self.resent) = (before.1, Phase::Open, 0, 0);
+                self.linux.iter_mut().for_each(|linux| linux.forget_resends());
             }
-            if !self.ambiguous & low_bits(advance) != 0 {
+            if let Some(linux) = &mut self.linux {
+                linux.probed_at.take_if(|sent| upto >= *sent);
+            }
+            // Linux trusts the echo even then. Where only an ACK was lost, that takes a timeout for a round trip.
+            if !self.ambiguous & low_bits(advance) != 0 || self.linux.is_some() {
                 self.measured(now - echo);
                 self.cubic.measured(now, now - echo, upto, self.sent);
             }
@@ -141,7 +204,7 @@ impl Sender {
             self.timeouts = 0;
             self.deadline = if upto == self.sent { NEVER } else { now + self.timeout() };
         }
-        let mut earned = advance;
+        let (mut earned, lost_before) = (advance, self.lost);
         if self.phase != Phase::Open && upto >= self.recover {
             earned = upto - self.recover;
             if self.phase != Phase::AfterTimeout {
@@ -149,7 +212,13 @@ impl Sender {
             }
             self.phase = Phase::Open;
         }
-        if self.sacked != 0 {
+        if let Some(overtaken) = overtaken {
+            self.resent &= !overtaken;
+            self.mark_lost(overtaken);
+            if advance > 0 || self.phase != Phase::Open {
+                self.schedule_probe(now);
+            }
+        } else if self.sacked != 0 {
             self.find_losses();
         }
         let pipe = self.pipe();
@@ -157,9 +226,11 @@ impl Sender {
             let newly = advance + u64::from(self.sacked.count_ones()) - u64::from(sacked_before.count_ones());
             let threshold = self.cubic.threshold as u64;
             *delivered += newly;
+            // Linux speeds up only on an ACK that moves the window and shows no new loss (tcp_cwnd_reduction()).
+            let is_safe = overtaken.is_none_or(|_| advance > 0 && self.lost & !lost_before == 0);
             let allowed = match threshold.checked_sub(pipe) {
                 None => (*delivered * threshold).div_ceil(*flight).saturating_sub(*sent),
-                Some(room) => room.min(delivered.saturating_sub(*sent).max(newly) + 1),
+                Some(room) => room.min(delivered.saturating_sub(*sent).max(newly) + u64::from(is_safe)),
             };
             self.cubic.window = (pipe + allowed.max(u64::from(*sent == 0))) as f64;
         } else if earned > 0 && fills_window {
@@ -174,7 +245,11 @@ impl Sender {
         for _ in 1..REORDERING {
             rest &= !rest.checked_ilog2().map_or(0, |top| 1 << top);
         }
-        self.lost |= rest.checked_ilog2().map_or(0, |top| low_bits(top.into())) & !self.sacked;
+        self.mark_lost(rest.checked_ilog2().map_or(0, |top| low_bits(top.into())));
+    }
+
+    fn mark_lost(&mut self, segments: u128) {
+        self.lost |= segments & !self.sacked;
         if self.lost != 0 && self.phase == Phase::Open {
             self.cubic.back_off();
             self.recover = self.sent;
@@ -186,7 +261,15 @@ impl Sender {
         if self.phase == Phase::Open {
             self.before_timeout = Some(Box::new((now, self.cubic.clone())));
         }
-        self.cubic.back_off();
+        // Linux lowers the threshold once for each spell of loss.
+        if self.linux.is_none() || self.phase == Phase::Open || self.phase == Phase::AfterTimeout && self.timeouts == 0
+        {
+            self.cubic.back_off();
+        }
+        if let Some(linux) = &mut self.linux {
+            linux.forget_resends();
+            linux.probed_at = None;
+        }
         self.cubic.restart();
         self.ambiguous = low_bits(self.sent - self.acknowledged);
         (self.lost, self.resent) = (self.ambiguous & !self.sacked, 0);

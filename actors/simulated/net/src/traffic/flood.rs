@@ -10,7 +10,6 @@ use crate::agenda::Timer;
 use crate::node::{IN, OUT, Role};
 use crate::packet::{EVERYONE, Kind, Packet};
 use crate::wifi::{down_link, own_link};
-use crate::wire::Port;
 use crate::{MS, NEVER, NONE, Network, Ns};
 
 /// How soon a lost datagram is replaced. Without a wait, a dead link would lose them without end.
@@ -111,9 +110,12 @@ impl Network {
             let (legs, payload) = (feeder.legs.len(), self.legs[feeder.legs[0] as usize].payload);
             let (mut window, mut pace) = (None::<usize>, 1);
             for narrow in narrows {
-                let port: &Port = match narrow {
-                    Narrow::Port(node, side) => &self.ports[node as usize][side],
-                    Narrow::Shaper(node, side) => &self.nodes[node as usize].shapers[side],
+                let sizes = fragments(payload);
+                let time: Ns = match narrow {
+                    Narrow::Port(node, side) => sizes.map(|size| self.ports[node as usize][side].time_for(size)).sum(),
+                    Narrow::Shaper(node, side) => {
+                        sizes.map(|size| self.nodes[node as usize].shapers[side].time_for(size)).sum()
+                    }
                     Narrow::Radio(node) => {
                         let capacity = self.nodes[node as usize].setup.radio.map_or(0, |radio| radio.queue_packets);
                         let share = capacity as usize * legs / users[&narrow];
@@ -121,7 +123,6 @@ impl Network {
                         continue;
                     }
                 };
-                let time: Ns = fragments(payload).map(|size| port.time_for(size)).sum();
                 pace = pace.max(time.saturating_mul(users[&narrow] as Ns) / legs as Ns);
             }
             (feeder.window, feeder.pace) = (window.map_or(0, |window| (window as u32).max(feeder.fragments)), pace);
