@@ -9,8 +9,8 @@ use std::rc::Rc;
 use downbeat_core::record::{Ending, Latency, Transfer};
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::Load;
-use downbeat_protocol::{Piece, Tally, Task};
-use downbeat_proxy::{Job, Session, SharedTally};
+use downbeat_protocol::{EndCount, Piece, Task};
+use downbeat_proxy::{Job, Session, SharedCount};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -31,7 +31,7 @@ pub struct Tied {
     load: Load,
     real_sends: bool,
     /// The real end's own count.
-    tally: Option<Tally>,
+    counted: Option<EndCount>,
     stand_in: Count,
     cancelled: bool,
     pub failure: Option<String>,
@@ -50,16 +50,16 @@ struct Work {
     tie: Tie,
     token: u64,
     job: Option<Job>,
-    tally: SharedTally,
+    counted: SharedCount,
     count: Count,
 }
 
 impl Tie {
     pub async fn run(self) -> Tied {
         let Self { load, real_sends, .. } = self;
-        let (session, cancel, tally) = (self.session.clone(), self.cancel.clone(), SharedTally::default());
+        let (session, cancel, counted) = (self.session.clone(), self.cancel.clone(), SharedCount::default());
         let mut work =
-            Work { tie: self, token: downbeat_protocol::random(), job: None, tally, count: Count::default() };
+            Work { tie: self, token: downbeat_protocol::random(), job: None, counted, count: Count::default() };
         let result = match load {
             Load::Send(size) | Load::Fetch(size) => cancel.run_until_cancelled(work.connect(size)).await,
             Load::Stream(datagrams) | Load::Multicast(datagrams) if real_sends => {
@@ -75,13 +75,13 @@ impl Tie {
         }
         let cancelled = result.is_none();
         let failure = result.and_then(Result::err).map(|why| format!("{}: {why}", session.name()));
-        Tied { load, real_sends, tally: work.tally.get(), stand_in: work.count, cancelled, failure, end }
+        Tied { load, real_sends, counted: work.counted.get(), stand_in: work.count, cancelled, failure, end }
     }
 }
 
 impl Work {
     fn begin(&mut self, task: Task) {
-        self.job = Some(Job::counted(&self.tie.session, self.tie.test, task, Some(self.tally.clone())));
+        self.job = Some(Job::counted(&self.tie.session, self.tie.test, task, Some(self.counted.clone())));
     }
 
     /// Begins a job that opens a port, and gives its address.
@@ -103,11 +103,12 @@ async fn owed(progress: &mut watch::Receiver<u64>, done: u64) -> Option<u64> {
 impl Tied {
     /// Turns the row of the model's leg into that of the whole transfer.
     pub fn correct(&self, row: &mut Transfer) {
-        let (bytes, packets) = (self.tally.map(|tally| tally.bytes), self.tally.and_then(|tally| tally.packets));
+        let (bytes, packets) =
+            (self.counted.map(|counted| counted.bytes), self.counted.and_then(|counted| counted.packets));
         match self.load {
             _ if !self.real_sends => {
                 (row.bytes_received, row.packets_received) = (bytes, packets);
-                row.latency = row.latency.zip(self.tally.and_then(|tally| tally.latency)).map(|(model, real)| {
+                row.latency = row.latency.zip(self.counted.and_then(|counted| counted.latency)).map(|(model, real)| {
                     let [p50, p95, p99, max] = [model.p50, model.p95, model.p99, model.max].map(|it| it + real.p50);
                     Latency { p50, p95, p99, max }
                 });

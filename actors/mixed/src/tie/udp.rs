@@ -1,4 +1,4 @@
-//! The stand-in's end of a `stream` or `multicast`. Its datagrams are as an agent's: the token, then the time.
+//! The stand-in's end of a `stream` or `multicast`.
 
 use std::cell::RefCell;
 use std::io;
@@ -6,16 +6,15 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use downbeat_operations::Datagrams;
-use downbeat_protocol::{Piece, Task};
+use downbeat_protocol::{Datagram, Header, Piece, Task};
 use socket2::SockRef;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Count, Work, owed};
 
-/// How long the last datagrams are waited for, here and, beyond its grace, by an agent.
+/// How long the last datagrams from a real sender are waited for.
 const LANDING: Duration = Duration::from_millis(500);
-const AGENTS_LANDING: Duration = Duration::from_secs(6);
 const RECEIVE_BUFFER: usize = 4 << 20;
 
 thread_local! {
@@ -40,8 +39,8 @@ async fn read(socket: &UdpSocket, token: u64, count: &mut Count) {
     tokio::task::coop::consume_budget().await;
     let _ = socket.readable().await;
     SCRATCH.with_borrow_mut(|buffer| {
-        if let Ok(length @ 1..) = socket.try_recv(buffer)
-            && token.to_be_bytes().starts_with(&buffer[..length.min(8)])
+        if let Ok(length) = socket.try_recv(buffer)
+            && Header::read(&buffer[..length], token).is_some()
         {
             *count = Count { bytes: count.bytes + length as u64, packets: count.packets + 1 };
         }
@@ -53,18 +52,16 @@ impl Work {
     pub(super) async fn give(&mut self, datagrams: Datagrams) -> Result<(), String> {
         let to: SocketAddr = self.listening(Task::Receive { token: self.token, group: None }).await?;
         let socket = facing(to.ip()).await.map_err(unusable)?;
-        let mut datagram = vec![0; datagrams.payload.0.max(16) as usize];
-        datagram[..8].copy_from_slice(&self.token.to_be_bytes());
+        let mut datagram = Datagram::new(self.token, datagrams.payload);
         while let Some(owed) = owed(&mut self.tie.progress, self.count.bytes).await {
             let length = owed.min(datagrams.payload.0);
-            datagram[8..16].copy_from_slice(&self.tie.session.run.epoch.now().0.to_be_bytes());
             // A datagram that this machine refuses is lost like any other.
-            let _ = socket.send_to(&datagram[..length as usize], to).await;
+            let _ = socket.send_to(datagram.stamped(self.tie.session.run.epoch.now(), length as usize), to).await;
             self.count = Count { bytes: self.count.bytes + length, packets: self.count.packets + 1 };
         }
         let job = self.job.as_mut().expect("it is listening");
         job.give(Piece::Sent(Some(self.count.packets)));
-        let counted = timeout(self.tie.session.claim.grace.to_std() + AGENTS_LANDING, job.end()).await;
+        let counted = timeout((self.tie.session.claim.grace + Datagrams::LANDING).to_std(), job.end()).await;
         counted.map_err(|_| "it stopped answering")?.map(drop)
     }
 

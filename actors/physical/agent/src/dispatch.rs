@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use downbeat_operations::Answer;
+use downbeat_core::OpId;
+use downbeat_operations::{Answer, Lifecycle, ProcessOp};
 use downbeat_protocol::{Request, Task};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -59,16 +60,10 @@ impl Dispatcher {
     /// What is awaited here takes effect before the next request does.
     async fn begin(&self, job: Responder, task: Task) -> Option<Responder> {
         let Self { jobs, network, meter, .. } = self;
-        let (test, processes, traffic) = (job.test, self.processes.clone(), self.traffic.clone());
+        let traffic = self.traffic.clone();
         match task {
-            Task::Ping => job.done(Ok(())),
-            Task::Exec(process) => jobs.spawn(job, async move |talk| processes.exec(&talk.job, *process).await),
-            Task::Start(handle, process) => {
-                let started = processes.start(&job, handle, *process).await;
-                job.done(started);
-            }
-            Task::Stop(handle) => jobs.spawn(job, async move |_| processes.stop(handle).await),
-            Task::Running(handle) => job.end(Ok(Answer::Flag(processes.is_running(handle)))),
+            Task::Process(id, op) => self.process(job, id, op).await,
+            Task::Lifecycle(op) => self.take_part(job, op).await,
             Task::Store { to, folder } => {
                 let home = self.folder.clone();
                 jobs.spawn(job, async move |talk| files::store(talk, &home, &to, folder).await);
@@ -78,7 +73,6 @@ impl Dispatcher {
                 jobs.spawn(job, async |talk| files::gather(talk, home, pattern).await);
             }
             Task::Memo(text) => job.end(files::memo(&self.folder, text)),
-            Task::Reboot => self.reboot(job).await,
             Task::Listen { token, role, size } => {
                 jobs.spawn(job, async move |talk| tcp::listen(&traffic, &talk.job, token, role, size).await);
             }
@@ -91,7 +85,7 @@ impl Dispatcher {
             Task::Emit { token, to, datagrams, seed } => {
                 jobs.spawn(job, async move |talk| udp::emit(&traffic, &talk.job, token, &to, datagrams, seed).await);
             }
-            Task::Change { change, duration } => network.change(jobs, job, change, duration).await,
+            Task::Change { change, duration, bssid } => network.change(jobs, job, change, duration, bssid).await,
             Task::Identify => {
                 let network = network.clone();
                 jobs.spawn(job, async move |talk| network.identify(&talk.job).await);
@@ -101,15 +95,36 @@ impl Dispatcher {
                 traffic.report_counts();
                 meter.ask(Question::Peek(job));
             }
-            Task::Silence => job.done(self.silence().await),
-            Task::Undo => job.done(network.undo(Some(test)).await),
-            Task::EndTest => {
-                let ended = processes.end(Some(test)).await;
-                job.done(ended.and(network.undo(Some(test)).await));
-            }
             Task::Release => return Some(job),
         }
         None
+    }
+
+    async fn process(&self, job: Responder, id: OpId, op: ProcessOp) {
+        let (jobs, processes) = (&self.jobs, self.processes.clone());
+        match op {
+            ProcessOp::Exec(process) => jobs.spawn(job, async move |talk| processes.exec(&talk.job, *process).await),
+            ProcessOp::Start(process) => {
+                let started = processes.start(&job, id, *process).await;
+                job.done(started);
+            }
+            ProcessOp::Stop(handle) => jobs.spawn(job, async move |_| processes.stop(handle).await),
+            ProcessOp::Running(handle) => job.end(Ok(Answer::Flag(processes.is_running(handle)))),
+        }
+    }
+
+    async fn take_part(&self, job: Responder, op: Lifecycle) {
+        let result = match op {
+            Lifecycle::Ping | Lifecycle::Revive => Ok(()),
+            Lifecycle::Reboot { .. } => return self.reboot(job).await,
+            Lifecycle::Silence => self.silence().await,
+            Lifecycle::Undo => self.network.undo(Some(job.test)).await,
+            Lifecycle::EndTest | Lifecycle::EndRun => {
+                let test = (op == Lifecycle::EndTest).then_some(job.test);
+                self.processes.end(test).await.and(self.network.undo(test).await)
+            }
+        };
+        job.done(result);
     }
 
     async fn reboot(&self, job: Responder) {

@@ -63,11 +63,24 @@ impl Journal {
         (&self.file).write_all(&postcard::to_stdvec(&(&*self.undo.borrow(), &self.cgroup)).map_err(io::Error::other)?)
     }
 
+    /// For a machine that no run holds: has one more try at what earlier runs could not undo, and then forgets it,
+    /// since it fails too where somebody has put things right by hand.
+    pub async fn retry(&self) {
+        let left = self.undo.borrow().clone();
+        for (_, command) in &left {
+            let _ = tool::run(command).await;
+        }
+        left.into_iter().for_each(|(session, _)| drop(self.record(session, std::iter::empty())));
+    }
+
+    /// The file stays if something is left to undo, for [`recover`].
     pub async fn close(&self) {
         if let Some(cgroup) = &self.cgroup {
             clear_cgroup(cgroup).await;
         }
-        let _ = fs::remove_file(&self.path);
+        if self.undo.borrow().is_empty() {
+let _ = fs::remove_file(&self.path);
+}
     }
 }
 

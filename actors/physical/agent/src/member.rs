@@ -139,6 +139,9 @@ impl Member {
     }
 
     async fn live(self: Rc<Self>, dispatcher: Dispatcher, inbox: UnboundedReceiver<Request>) {
+        if self.agent.lease.borrow().holds_only(self.session) {
+            self.agent.journal.retry().await;
+        }
         let release = tokio::select! {
             biased;
             () = self.ending.cancelled() => None,

@@ -5,6 +5,7 @@
 //! jobs, the two sides pass each other a job's [`Piece`]s, and the agent ends each job exactly once.
 
 mod connection;
+mod datagram;
 pub mod files;
 pub mod keys;
 mod link;
@@ -14,6 +15,7 @@ mod opening;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use connection::{Connection, Error, MAX_FRAME, PROTOCOL, try_decoding};
+pub use datagram::{Datagram, Header};
 use downbeat_core::Nanos;
 pub use link::{Heard, Link};
 pub use message::*;

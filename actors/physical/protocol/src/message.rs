@@ -2,11 +2,11 @@
 
 use std::net::{SocketAddr, SocketAddrV4};
 
-use downbeat_core::radio::{Settings, Standard};
+use downbeat_core::radio::Standard;
 use downbeat_core::record::Latency;
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{Bytes, Nanos, OpId, TestId};
-use downbeat_operations::{Answer, Datagrams, Impairment, Output, Process};
+use downbeat_operations::{Answer, Change, Datagrams, Lifecycle, Output, ProcessOp};
 use serde::{Deserialize, Serialize};
 
 use crate::ClockMap;
@@ -55,15 +55,13 @@ pub enum Report {
     Withdrawn(AskId),
 }
 
-/// The work of one job. Those that are named after an `Op` mean the same.
+/// The work of one job.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
-    Ping,
-    /// Gives [`Piece::Exited`].
-    Exec(Box<Process>),
-    Start(OpId, Box<Process>),
-    Stop(OpId),
-    Running(OpId),
+    /// With the op's own id. An `Exec` gives [`Piece::Exited`].
+    Process(OpId, ProcessOp),
+    /// A `Reboot` ends once the machine has been told to.
+    Lifecycle(Lifecycle),
     /// Takes the files that the proxy offers: those of one folder, or else a single one.
     Store {
         to: String,
@@ -73,8 +71,6 @@ pub enum Task {
     Gather {
         pattern: String,
     },
-    /// Ends once the machine has been told to.
-    Reboot,
     /// Gives [`Piece::Port`], and serves the one TCP connection that starts with `token`.
     Listen {
         token: u64,
@@ -102,17 +98,16 @@ pub enum Task {
     Change {
         change: Change,
         duration: Option<Nanos>,
+        /// Of the access point that a `Join` names, if it is known.
+        bssid: Option<String>,
     },
     /// Gives [`Piece::Bssid`].
     Identify,
     /// Gives [`Piece::Busy`], if it is known.
     Airtime,
-    /// Gives [`Piece::Open`], after a [`Piece::Tally`] for every job that has one.
+    /// Gives [`Piece::Open`], after a [`Piece::Counted`] for every job that has one.
     Peek,
     Memo(Option<String>),
-    Silence,
-    Undo,
-    EndTest,
     /// Ends the session and everything in it.
     Release,
 }
@@ -122,18 +117,6 @@ pub enum Task {
 pub enum Role {
     Source,
     Sink,
-}
-
-/// A change to a component's network.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Change {
-    /// To the access point with this BSSID, or else to any.
-    Join(Option<String>),
-    Leave,
-    Radio(bool),
-    Configure(Box<Settings>),
-    /// `None` restores the link.
-    Degrade(Option<Impairment>),
 }
 
 /// Part of a job's conversation, in either direction.
@@ -147,7 +130,7 @@ pub enum Piece {
     Port(u16),
     /// How many datagrams were sent, if that is known.
     Sent(Option<u64>),
-    Tally(Tally),
+    Counted(EndCount),
     Bssid(String),
     Busy(Nanos),
     Open(Vec<Usage>),
@@ -174,7 +157,7 @@ pub enum FilePiece {
 
 /// What one end of a transfer has sent or received.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct EndCount {
     pub start: Nanos,
     /// When the last byte passed.
     pub end: Nanos,

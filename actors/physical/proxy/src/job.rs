@@ -6,7 +6,7 @@ use std::rc::Rc;
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::{Answer, Failure, Outcome};
 use downbeat_protocol::files::Pipe;
-use downbeat_protocol::{FilePiece, JobId, MAX_FRAME, Piece, Request, Tally, Task};
+use downbeat_protocol::{EndCount, FilePiece, JobId, MAX_FRAME, Piece, Request, Task};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use crate::session::Session;
@@ -15,7 +15,7 @@ use crate::session::Session;
 const PIECES: usize = 32;
 
 /// The latest that an agent has said of one end of a transfer.
-pub type SharedTally = Rc<Cell<Option<Tally>>>;
+pub type SharedCount = Rc<Cell<Option<EndCount>>>;
 
 pub enum Delivery {
     Piece(Piece),
@@ -25,7 +25,7 @@ pub enum Delivery {
 /// Where a session puts what arrives for a job. Dropping it fails the job.
 pub struct Slot {
     pub deliveries: Sender<Delivery>,
-    pub tally: Option<SharedTally>,
+    pub counted: Option<SharedCount>,
 }
 
 /// Dropping it cancels the job.
@@ -44,11 +44,11 @@ impl Job {
         Self::counted(session, test, task, None)
     }
 
-    pub fn counted(session: &Rc<Session>, test: TestId, task: Task, tally: Option<SharedTally>) -> Self {
+    pub fn counted(session: &Rc<Session>, test: TestId, task: Task, counted: Option<SharedCount>) -> Self {
         let (id, (sender, deliveries)) = (session.next_job(), mpsc::channel(PIECES));
         let mut result = None;
         if session.send(&Request::Begin { job: id, test, task }) {
-            session.jobs.borrow_mut().insert(id, Slot { deliveries: sender, tally });
+            session.jobs.borrow_mut().insert(id, Slot { deliveries: sender, counted });
         } else {
             result = Some(Err(format!("its arguments are over {} MiB; use copy() for large input", MAX_FRAME >> 20)));
         }

@@ -21,7 +21,7 @@ mod stand_in;
 pub mod status;
 mod traffic;
 
-pub use job::{Job, SharedTally};
+pub use job::{Job, SharedCount};
 pub use session::Session;
 pub use stage::{Options, RealStage, Venue};
 

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use downbeat_core::ComponentId;
-use downbeat_operations::{Answer, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
+use downbeat_operations::{Answer, Change, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
 use downbeat_protocol::files::{self, Clash};
-use downbeat_protocol::{Change, Piece, Task};
+use downbeat_protocol::{Piece, Task};
 use tokio::time::timeout;
 
 use crate::backend::{self, Call};
@@ -31,49 +31,39 @@ async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, Failure> {
     }
     let begin = |task| Job::begin(session, call.test, task);
     let task = match op {
-        Op::Process(ProcessOp::Exec(process)) => return Ok(exec(begin(Task::Exec(process))).await?),
-        Op::Process(ProcessOp::Start(process)) => Task::Start(call.id, process),
-        Op::Process(ProcessOp::Stop(handle)) => Task::Stop(handle),
-        Op::Process(ProcessOp::Running(handle)) => Task::Running(handle),
+        Op::Process(op @ ProcessOp::Exec(_)) => return Ok(exec(begin(Task::Process(call.id, op))).await?),
+        Op::Process(op) => Task::Process(call.id, op),
         Op::File(FileOp::Copy { from, to, .. }) => return Ok(Box::pin(copy(call, from, to)).await?),
         Op::File(FileOp::Collect { pattern, into, .. }) => {
             return Ok(Box::pin(collect(begin(Task::Gather { pattern }), &fleet.run.folder.join(into))).await?);
         }
         Op::File(FileOp::Memo(text)) => Task::Memo(text),
         Op::Change { change, duration } => {
-            let change = match change {
-                downbeat_operations::Change::Join(access_point) => Change::Join(bssid(call, access_point).await?),
-                downbeat_operations::Change::Leave => Change::Leave,
-                downbeat_operations::Change::Radio(on) => {
-                    fleet.warn_the_air().await;
-                    Change::Radio(on)
-                }
-                downbeat_operations::Change::Configure(settings) => Change::Configure(settings),
-                downbeat_operations::Change::Degrade(impairment) => Change::Degrade(impairment),
-            };
-            Task::Change { change, duration }
+            if change == Change::Radio(false) {
+                fleet.warn_the_air().await;
+            }
+            let bssid = if let Change::Join(access_point) = change { bssid(call, access_point).await? } else { None };
+            Task::Change { change, duration, bssid }
         }
-        Op::Lifecycle(Lifecycle::Ping) => Task::Ping,
         Op::Lifecycle(Lifecycle::Reboot { wait, redeploy }) => {
             return Box::pin(reboot::reboot(call, wait, redeploy)).await;
         }
-        Op::Lifecycle(Lifecycle::Undo) => Task::Undo,
-        Op::Lifecycle(Lifecycle::EndTest | Lifecycle::EndRun) => Task::EndTest,
         Op::Lifecycle(Lifecycle::Silence) => {
             tokio::select! {
                 biased;
                 // Its agent silences itself, and what was queued for it must never run.
                 () = session.until_answering(false) => session.give_up.notify_waiters(),
-                _ = async { begin(Task::Silence).end().await } => {}
+                _ = async { begin(Task::Lifecycle(Lifecycle::Silence)).end().await } => {}
             }
             return Ok(Outcome::DONE);
         }
         Op::Lifecycle(Lifecycle::Revive) => loop {
             session.until_answering(true).await;
-            if begin(Task::Ping).end().await.is_ok() {
+            if begin(Task::Lifecycle(Lifecycle::Revive)).end().await.is_ok() {
                 return Ok(Outcome::DONE);
             }
         },
+        Op::Lifecycle(op) => Task::Lifecycle(op),
         Op::Model(_) => unreachable!("only models get {op:?}"),
         Op::Traffic(_) => unreachable!("traffic has a task of its own"),
     };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use downbeat_core::Nanos;
-use downbeat_operations::{Answer, Failure, Outcome};
+use downbeat_operations::{Answer, Failure, Lifecycle, Outcome};
 use downbeat_protocol::Task;
 use tokio::time::{sleep, timeout};
 
@@ -47,7 +47,7 @@ pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome,
     }
     let mut obstacle = None;
     let back = async {
-        let mut job = Job::begin(session, call.test, Task::Reboot);
+        let mut job = Job::begin(session, call.test, Task::Lifecycle(Lifecycle::Reboot { wait, redeploy }));
         tokio::select! {
             // An agent that goes down before it can answer has done as it was asked.
             ended = job.end() => drop(ended.or_else(|why| job.began.map_or(Ok(Answer::Nothing), |_| Err(why)))?),

@@ -9,10 +9,9 @@ use downbeat_core::lab::{Attachment, Component, Control};
 use downbeat_core::radio::Settings;
 use downbeat_core::record::{LinkKind, Origin, Sample};
 use downbeat_core::{ComponentId, Kind, Nanos, TestId};
-use downbeat_operations::Event;
+use downbeat_operations::{Change, Event};
 use downbeat_protocol::{
-    Change, Claim, ClockMap, Connection, Grant, Holder, JobId, Link, Opened, Opening, Piece, Report, Request, Task,
-    Usage,
+    Claim, ClockMap, Connection, Grant, Holder, JobId, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
 };
 use tokio::sync::{Notify, OnceCell, watch};
 
@@ -171,7 +170,7 @@ impl Session {
         if stated == Settings::default() || self.claim.gear && self.claim.hostapd.is_none() {
             return Ok(());
         }
-        let task = Task::Change { change: Change::Configure(Box::new(stated)), duration: None };
+        let task = Task::Change { change: Change::Configure(Box::new(stated)), duration: None, bssid: None };
         let applied = Job::begin(self, NO_TEST, task).end().await;
         applied.map(drop).map_err(|why| format!("its radio cannot be set as the lab file states: {why}"))
     }
@@ -233,8 +232,8 @@ impl Session {
     pub fn receive(&self, report: Report) {
         let mut jobs = self.jobs.borrow_mut();
         match report {
-            Report::Piece(job, Piece::Tally(tally)) => {
-                jobs.get(&job).and_then(|slot| slot.tally.as_ref()).inspect(|shared| shared.set(Some(tally)));
+            Report::Piece(job, Piece::Counted(counted)) => {
+                jobs.get(&job).and_then(|slot| slot.counted.as_ref()).inspect(|shared| shared.set(Some(counted)));
             }
             Report::Piece(job, piece) => {
                 if let Piece::Exited { command, output } = &piece

@@ -1,7 +1,11 @@
 //! Cuts and impairs a link with nftables and `tc`, leaving the rules and queues that it already has in place.
+//!
+//! Two things would make a loss no real loss. The kernel passes TCP segments about in bundles, which are lost or kept
+//! whole, so each direction first goes through a device that takes only single packets. And a packet that is dropped
+//! on its way out is refused to its sender, who then tries again at no cost, so it is sent nowhere instead.
 
 use downbeat_core::Nanos;
-use downbeat_operations::Impairment;
+use downbeat_operations::{Impairment, TokenBucket};
 use downbeat_platform::machine::IS_LINUX;
 
 use super::step::Step;
@@ -9,8 +13,11 @@ use crate::tool::words;
 
 /// Loss is drawn as a whole number below this.
 const ODDS: f64 = 1e6;
-/// How long a packet may wait for a limited link. A guess at a typical buffer.
-const QUEUE: &str = "200ms";
+/// The index of no interface.
+const NOWHERE: i32 = i32::MAX;
+/// The bit of a packet's mark that is set while it is on its detour.
+const DETOURED: u32 = 0x1000;
+const IS_IP: &str = "meta protocol { ip, ip6 }";
 
 pub struct Filter<'a> {
     pub interface: &'a str,
@@ -20,78 +27,126 @@ pub struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    /// Drops everything, as if the cable were out.
+    /// Loses every IP packet, as if the cable were out. Finding a neighbour's address is left to work.
     pub fn cut(&self, name: &str, spare_control: bool) -> Step {
-        self.table(name, spare_control, "drop")
+        let spared = if spare_control { self.spared() } else { String::new() };
+        let chains = [
+            ("ingress", self.interface, format!("{spared} {IS_IP} drop;")),
+            ("egress", self.interface, format!("{spared} {IS_IP} fwd to {NOWHERE};")),
+        ];
+        self.table(name, &chains)
     }
 
-    fn table(&self, name: &str, spare_control: bool, verdict: &str) -> Step {
-        let (table, interface) = (format!("downbeat_{:x}_{name}", self.session), self.interface);
-        let chain = |hook, side, port| {
-            let spared = format!("tcp {port} {} accept; icmpv6 type 133-137 accept;", self.control_port);
-            let spared = if spare_control { &spared } else { "" };
-            format!(
-                "chain {hook} {{ type filter hook {hook} priority -300; {spared} {side} \"{interface}\" {verdict}; }};"
-            )
-        };
-        let chains = chain("prerouting", "iifname", "dport") + &chain("postrouting", "oifname", "sport");
-        Step {
-            run: words("nft {}", &[&format!("table inet {table} {{ {chains} }}")]),
-            undo: vec![words("nft delete table inet {}", &[&table])],
-            needs: Some("nftables, with the kernel's nf_tables and nft_numgen"),
-        }
-    }
-
-    pub fn degrade(&self, Impairment { loss, rate, delay }: Impairment) -> Result<Vec<Step>, String> {
+    pub fn degrade(&self, impairment: Impairment) -> Result<Vec<Step>, String> {
         if !IS_LINUX {
             return Err("degrade() needs Linux, for tc and nftables".into());
         }
-        let mut steps = Vec::new();
-        if loss >= 1.0 {
+        let (loses_some, mut steps) = (impairment.loss > 0.0 && impairment.loss < 1.0, Vec::new());
+        if impairment.loss >= 1.0 {
             steps.push(self.cut("loss", true));
-        } else if loss > 0.0 {
-            steps.push(self.table("loss", true, &format!("numgen random mod {ODDS} < {:.0} drop", loss * ODDS)));
         }
-        if rate.is_none() && delay == Nanos::ZERO {
-            return Ok(steps);
+        let shapes = impairment.rate.is_some() || impairment.delay > Nanos::ZERO;
+        if shapes || loses_some {
+            let hooks = "the kernel's clsact hooks (sch_ingress), with nothing else on them";
+            steps.push(self.step(hooks, "tc qdisc add dev {} clsact", Some("tc qdisc delete dev {} clsact")));
+            // The devices must outlast the hooks that lead to them.
+            let (mut devices, mut filters) = self.detour("ingress", impairment);
+            if shapes {
+                let egress = self.detour("egress", impairment);
+                devices.extend(egress.0);
+                filters.extend(egress.1);
+            }
+            steps.splice(..0, devices);
+            steps.extend(filters);
         }
-        let mut step = |needs, run: &str, undo: Option<&str>| {
-            let command = |line| words(line, &[self.interface]);
-            steps.push(Step { run: command(run), undo: undo.map(command).into_iter().collect(), needs: Some(needs) });
-        };
-        // Each direction takes a detour through a device of its own, which holds the queue.
-        let directions = [("ingress", "dport"), ("egress", "sport")];
-        let device = |direction: &str| format!("downbeat{}{:06x}", &direction[..1], self.session & 0xff_ffff);
-        for device in directions.map(|(direction, _)| device(direction)) {
-            let remove = format!("ip link delete dev {device}");
-            step("the kernel's ifb device", &format!("ip link add name {device} up type ifb"), Some(&remove));
-            let mut parent = "root";
-            if delay > Nanos::ZERO {
-                let netem =
-                    format!("tc qdisc add dev {device} root handle 1: netem delay {}us limit 100000", delay.0 / 1000);
-                step("the kernel's netem queue (sch_netem), for `delay`", &netem, None);
-                parent = "parent 1:1";
-            }
-            if let Some(rate) = rate {
-                // Two whole frames, or what passes in 4 ms: one tick of a 250 Hz kernel.
-                let (rate, burst) = (rate.0, (rate.0 / 8 / 250).max(3200));
-                let tbf =
-                    format!("tc qdisc add dev {device} {parent} tbf rate {rate}bit burst {burst} latency {QUEUE}");
-                step("the kernel's token bucket queue (sch_tbf), for `rate`", &tbf, None);
-            }
-        }
-        let hooks = "the kernel's clsact hooks (sch_ingress), with nothing else on them";
-        step(hooks, "tc qdisc add dev {} clsact", Some("tc qdisc delete dev {} clsact"));
-        for (direction, port) in directions {
-            for (priority, protocol, selector) in [(1, "ip", "ip"), (2, "ipv6", "ip6")] {
-                let filter = format!("tc filter add dev {{}} {direction} priority {priority} protocol {protocol} u32");
-                let control =
-                    format!("match {selector} protocol 6 0xff match {selector} {port} {} 0xffff", self.control_port);
-                step("the kernel's u32 classifier (cls_u32)", &format!("{filter} {control} classid 1:1"), None);
-                let detour = format!("{filter} match u32 0 0 action mirred egress redirect dev {}", device(direction));
-                step("the kernel's mirred action (act_mirred)", &detour, None);
-            }
+        if loses_some {
+            steps.extend(self.lose(impairment.loss));
         }
         Ok(steps)
+    }
+
+    /// The rules that let control and neighbour discovery pass. An access point may carry its laptops' control.
+    fn spared(&self) -> String {
+        format!("tcp sport {0} accept; tcp dport {0} accept; icmpv6 type 133-137 accept;", self.control_port)
+    }
+
+    fn device(&self, role: &str) -> String {
+        format!("downbeat{}{:06x}", &role[..1], self.session & 0xff_ffff)
+    }
+
+    /// `{}` stands for the interface.
+    fn step(&self, needs: &'static str, run: &str, undo: Option<&str>) -> Step {
+        let command = |line| words(line, &[self.interface]);
+        Step { run: command(run), undo: undo.map(command).into_iter().collect(), needs: Some(needs) }
+    }
+
+    /// Each chain is a hook, a device and its rules.
+    fn table(&self, name: &str, chains: &[(&str, &str, String)]) -> Step {
+        let table = format!("netdev downbeat_{:x}_{name}", self.session);
+        let chain = |(number, (hook, device, rules)): (usize, &(&str, &str, String))| {
+            format!("chain c{number} {{ type filter hook {hook} device \"{device}\" priority -300; {rules} }};")
+        };
+        let chains: String = chains.iter().enumerate().map(chain).collect();
+        Step {
+            run: words("nft {}", &[&format!("table {table} {{ {chains} }}")]),
+            // Adding it first makes this succeed where a firewall's restart has removed it already.
+            undo: vec![words("nft {}", &[&format!("add table {table}; delete table {table}")])],
+            needs: Some("nftables, and Linux 5.16 or later with nf_tables, nft_numgen and nft_fwd_netdev"),
+        }
+    }
+
+    /// What comes in has been through its `ifb` by the time that it is lost. What goes out is lost on its way through
+    /// a veth pair, since nothing sees it again after an `ifb`.
+    fn lose(&self, loss: f64) -> [Step; 3] {
+        let (near, far, interface) = (self.device("near"), self.device("far"), self.interface);
+        let pair = format!("ip link add name {near} up mtu 65535 gso_max_segs 1 type veth peer name {far} mtu 65535");
+        let (lost, spared) = (format!("numgen random mod {ODDS} < {:.0} drop;", loss * ODDS), self.spared());
+        let is_back = format!("meta mark & {DETOURED} != 0 meta mark set meta mark & {} accept;", !DETOURED);
+        let leave = format!("{IS_IP} meta mark set meta mark | {DETOURED} fwd to \"{near}\";");
+        let chains = [
+            ("ingress", interface, format!("{spared} {IS_IP} {lost}")),
+            ("egress", interface, format!("{spared} {is_back} {leave}")),
+            ("ingress", &far, format!("meta mark & {DETOURED} == 0 drop; {lost} fwd to \"{interface}\";")),
+        ];
+        let veth = "the kernel's veth device";
+        [
+            self.step(veth, &pair, Some(&format!("ip link delete dev {near}"))),
+            self.step(veth, &format!("ip link set dev {far} up"), None),
+            self.table("loss", &chains),
+        ]
+    }
+
+    /// The steps that make a device of one direction's own, which holds its queue, and those that lead packets there.
+    fn detour(&self, direction: &str, impairment: Impairment) -> (Vec<Step>, Vec<Step>) {
+        let device = self.device(direction);
+        let add = format!("ip link add name {device} up gso_max_segs 1 type ifb");
+        let mut making =
+            vec![self.step("the kernel's ifb device", &add, Some(&format!("ip link delete dev {device}")))];
+        let mut parent = "root";
+        if impairment.delay > Nanos::ZERO {
+            let micros = impairment.delay.0 / 1000;
+            let netem = format!("tc qdisc add dev {device} root handle 1: netem delay {micros}us limit 100000");
+            making.push(self.step("the kernel's netem queue (sch_netem), for `delay`", &netem, None));
+            parent = "parent 1:1";
+        }
+        if let Some(TokenBucket { rate, burst, limit }) = impairment.bucket() {
+            let (rate, burst, limit) = (rate.0, burst.0, limit.0);
+            let tbf = format!("tc qdisc add dev {device} {parent} tbf rate {rate}bit burst {burst} limit {limit}");
+            making.push(self.step("the kernel's token bucket queue (sch_tbf), for `rate`", &tbf, None));
+        }
+        let (port, mut leading) = (if direction == "ingress" { "dport" } else { "sport" }, Vec::new());
+        for (priority, protocol, selector) in [(1, "ip", "ip"), (2, "ipv6", "ip6")] {
+            let filter = format!("tc filter add dev {{}} {direction} priority {priority} protocol {protocol} u32");
+            let control =
+                format!("match {selector} protocol 6 0xff match {selector} {port} {} 0xffff", self.control_port);
+            let redirect = format!("{filter} match u32 0 0 action mirred egress redirect dev {device}");
+            leading.push(self.step(
+                "the kernel's u32 classifier (cls_u32)",
+                &format!("{filter} {control} classid 1:1"),
+                None,
+            ));
+            leading.push(self.step("the kernel's mirred action (act_mirred)", &redirect, None));
+        }
+        (making, leading)
     }
 }

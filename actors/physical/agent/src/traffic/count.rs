@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use downbeat_core::Nanos;
 use downbeat_core::record::Latency;
-use downbeat_protocol::{JobId, Piece, Role, Tally};
+use downbeat_protocol::{EndCount, JobId, Piece, Role};
 use hdrhistogram::Histogram;
 
 use crate::clock::RunClock;
@@ -27,7 +27,7 @@ pub struct Traffic {
 /// What one end of a transfer has done so far.
 struct Count {
     job: Responder,
-    tally: Tally,
+    counted: EndCount,
     delays: Option<Histogram<u32>>,
 }
 
@@ -54,8 +54,8 @@ impl Traffic {
 
     pub(super) fn start_count(&self, job: &Responder, packets: bool) -> Counter<'_> {
         let now = self.clock.now();
-        let tally = Tally { start: now, end: now, packets: packets.then_some(0), ..Tally::default() };
-        let count = Rc::new(RefCell::new(Count { job: job.clone(), tally, delays: None }));
+        let counted = EndCount { start: now, end: now, packets: packets.then_some(0), ..EndCount::default() };
+        let count = Rc::new(RefCell::new(Count { job: job.clone(), counted, delays: None }));
         self.open.borrow_mut().insert(job.id, count.clone());
         Counter { traffic: self, count }
     }
@@ -71,21 +71,26 @@ impl Count {
             let at = |quantile| Nanos(delays.value_at_quantile(quantile) as i64);
             Latency { p50: at(0.5), p95: at(0.95), p99: at(0.99), max: at(1.0) }
         });
-        self.job.give(Piece::Tally(Tally { latency, ..self.tally }));
+        self.job.give(Piece::Counted(EndCount { latency, ..self.counted }));
     }
 }
 
 impl Counter<'_> {
+    /// The longest that a datagram has taken to arrive.
+    pub fn longest_delay(&self) -> Nanos {
+        Nanos(self.count.borrow().delays.as_ref().map_or(0, Histogram::max) as i64)
+    }
+
     /// Counts some bytes, or a datagram that left at `sent`.
     pub fn add(&self, role: Role, bytes: usize, sent: Option<Nanos>) {
         self.traffic.carried[role as usize].update(|carried| carried + bytes as u64);
-        let Count { tally, delays, .. } = &mut *self.count.borrow_mut();
-        tally.end = self.traffic.clock.now();
-        tally.bytes += bytes as u64;
-        tally.packets = tally.packets.map(|packets| packets + 1);
+        let Count { counted, delays, .. } = &mut *self.count.borrow_mut();
+        counted.end = self.traffic.clock.now();
+        counted.bytes += bytes as u64;
+        counted.packets = counted.packets.map(|packets| packets + 1);
         if let Some(sent) = sent {
             let delays = delays.get_or_insert_with(|| Histogram::new(2).expect("two digits are allowed"));
-            let _ = delays.record((tally.end - sent).clamp(Nanos::ZERO, Nanos::secs(3600)).0 as u64);
+            let _ = delays.record((counted.end - sent).clamp(Nanos::ZERO, Nanos::secs(3600)).0 as u64);
         }
     }
 }

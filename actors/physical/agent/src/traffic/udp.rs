@@ -1,31 +1,28 @@
 //! The two ends of a `stream` or `multicast`.
-//!
-//! A datagram starts with the transfer's token and the time that it left, as far as they fit.
 
+use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, SocketAddrV4};
+use std::pin::pin;
 use std::time::Duration;
 
-use downbeat_core::Nanos;
 use downbeat_core::random::Stream;
+use downbeat_core::{Bytes, Nanos};
 use downbeat_operations::{Answer, Datagrams, Extent, Gaps};
-use downbeat_protocol::{Piece, Role};
+use downbeat_protocol::{Datagram, Header, Piece, Role};
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::count::{Counter, Traffic};
 use super::scratch::SCRATCH;
 use crate::job::{Conversation, Responder};
 
-/// Once the sender is done, a receiver that still misses datagrams waits for a gap this long, a few times at most.
-const QUIET: Duration = Duration::from_millis(500);
-const QUIETS: u32 = 10;
-/// How far past its duration a sender that was held up may go on, to catch up.
-const CATCH_UP: Duration = Duration::from_millis(500);
+/// Once the sender is done, a receiver that still misses datagrams waits for a gap this much longer than any has taken.
+const QUIET: Nanos = Nanos::millis(500);
+/// A sender that is at most this many datagrams behind at its end was only held up, and has this long to send them.
+const CATCH_UP: (f64, Duration) = (1024.0, Duration::from_millis(20));
 const RECEIVE_BUFFER: usize = 4 << 20;
-/// 65,535 less the IPv4 and UDP headers.
-const LARGEST: u64 = 65_507;
 
 fn socket(address: SocketAddr, prepare: impl FnOnce(&Socket) -> io::Result<()>) -> io::Result<UdpSocket> {
     let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
@@ -71,9 +68,10 @@ pub async fn receive(
             _ = socket.readable() => received += read(&counter, &socket, token).await,
         }
     };
-    let last = Instant::now() + QUIET * QUIETS;
+    let last = Instant::now() + Datagrams::LANDING.to_std();
     while sent.is_none_or(|sent| received < sent) && Instant::now() < last {
-        let Ok(_) = timeout_at(Instant::now() + QUIET, socket.readable()).await else { break };
+        let patience = Instant::now() + (QUIET + counter.longest_delay()).to_std();
+        let Ok(_) = timeout_at(patience.min(last), socket.readable()).await else { break };
         received += read(&counter, &socket, token).await;
     }
     Ok(Answer::Nothing)
@@ -83,12 +81,8 @@ pub async fn receive(
 async fn read(counter: &Counter<'_>, socket: &UdpSocket, token: u64) -> u64 {
     tokio::task::coop::consume_budget().await;
     SCRATCH.with_borrow_mut(|buffer| {
-        let Ok(length @ 1..) = socket.try_recv(buffer) else { return 0 };
-        let datagram = &buffer[..length];
-        if !token.to_be_bytes().starts_with(&datagram[..length.min(8)]) {
-            return 0;
-        }
-        let sent = datagram.get(8..).and_then(<[u8]>::first_chunk).map(|&time| Nanos(i64::from_be_bytes(time)));
+        let Ok(length) = socket.try_recv(buffer) else { return 0 };
+        let Some(Header { sent }) = Header::read(&buffer[..length], token) else { return 0 };
         counter.add(Role::Sink, length, sent);
         1
     })
@@ -102,9 +96,9 @@ pub async fn emit(
     datagrams: Datagrams,
     seed: u64,
 ) -> Result<Answer, String> {
-    let Datagrams { rate, extent, payload, gaps } = datagrams;
-    if !(1..=LARGEST).contains(&payload.0) {
-        return Err(format!("a datagram carries 1 to {LARGEST} bytes"));
+    let Datagrams { extent, payload, gaps, .. } = datagrams;
+    if !(Bytes(1)..=Datagrams::LARGEST_PAYLOAD).contains(&payload) {
+        return Err(format!("a datagram carries 1 to {} bytes", Datagrams::LARGEST_PAYLOAD.0));
     }
     let own = traffic.address;
     let socket = socket((own, 0).into(), |socket| match own {
@@ -113,44 +107,44 @@ pub async fn emit(
         IpAddr::V6(_) => Err(needs_ipv4()),
     });
     let socket = socket.map_err(|why| format!("cannot send from {own}: {why}"))?;
-    let (mut left, duration) = match extent {
+    let (mut bytes, duration) = match extent {
         Extent::Size(size) => (size.0, f64::INFINITY),
         Extent::Duration(duration) => (u64::MAX, duration.0 as f64),
     };
-    let gap = rate.map_or(0.0, |rate| payload.0 as f64 * 8e9 / rate.0.max(1) as f64);
-    let mut random = Stream::new(seed, &traffic.component, "gaps");
-    let mut datagram = vec![0; payload.0.max(16) as usize];
-    datagram[..8].copy_from_slice(&token.to_be_bytes());
-    let counter = traffic.start_count(job, true);
+    let (gap, mut random) = (datagrams.gap().unwrap_or(0.0), Stream::new(seed, &traffic.component, "gaps"));
+    let mut next_gap = || if gaps == Gaps::Poisson { random.exponential(gap) } else { gap };
+    let (mut datagram, counter) = (Datagram::new(token, payload), traffic.start_count(job, true));
     let start = Instant::now();
     let after = |nanos: f64| start + Duration::from_nanos(nanos.min(1e18) as u64);
-    let sending = async {
-        let mut due = 0.0;
-        while left > 0 && due < duration {
-            if after(due) > Instant::now() {
-                sleep_until(after(due)).await;
+    let due = Cell::new(if gaps == Gaps::Poisson { next_gap() } else { 0.0 });
+    let mut sending = pin!(async {
+        for _ in (0..datagrams.count().unwrap_or(u64::MAX)).take_while(|_| due.get() < duration) {
+            if after(due.get()) > Instant::now() {
+                sleep_until(after(due.get())).await;
             }
-            let length = left.min(payload.0) as usize;
-            datagram[8..16].copy_from_slice(&traffic.clock.now().0.to_be_bytes());
-            for to in to {
+            let length = bytes.min(payload.0) as usize;
+            for (place, to) in to.iter().enumerate() {
                 // A datagram that the machine's own link or filter refuses is lost like any other.
-                match socket.send_to(&datagram[..length], to).await {
+                match socket.send_to(datagram.stamped(traffic.clock.now(), length), to).await {
                     Err(why) if why.kind() == ErrorKind::InvalidInput => {
                         return Err(format!("cannot send from {own} to {to}: {why}"));
                     }
+                    // Counted before anything can stop this task, so that no more arrive than were sent.
+                    _ if place == 0 => counter.add(Role::Source, length, None),
                     _ => {}
                 }
             }
+            bytes -= length as u64;
+            due.set(due.get() + next_gap());
             tokio::task::coop::consume_budget().await;
-            counter.add(Role::Source, length, None);
-            left -= length as u64;
-            due += if gaps == Gaps::Poisson { random.exponential(gap) } else { gap };
         }
         Ok(())
-    };
-    timeout_at(after(duration) + if rate.is_some() { CATCH_UP } else { Duration::ZERO }, sending)
-        .await
-        .unwrap_or(Ok(()))?;
+    });
+    match timeout_at(after(duration), &mut sending).await {
+        Ok(sent) => sent?,
+        Err(_) if duration - due.get() <= CATCH_UP.0 * gap => timeout(CATCH_UP.1, sending).await.unwrap_or(Ok(()))?,
+        Err(_) => {}
+    }
     if duration.is_finite() {
         sleep_until(after(duration)).await;
     }

@@ -6,7 +6,7 @@ use downbeat_core::record::{Ending, Origin, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_operations::Load;
 
-use crate::job::SharedTally;
+use crate::job::SharedCount;
 
 pub struct Ledger {
     pub load: Load,
@@ -19,8 +19,8 @@ pub struct Ledger {
 pub struct Entry {
     pub peer: ComponentId,
     /// The member's count and the peer's.
-    pub near: SharedTally,
-    pub far: SharedTally,
+    pub near: SharedCount,
+    pub far: SharedCount,
     /// How and when it ended.
     pub ended: Cell<Option<(Ending, Nanos)>>,
 }
@@ -34,8 +34,8 @@ impl Ledger {
         let (near, far) = ((self.member, entry.near.get()), (entry.peer, entry.far.get()));
         let ((sender, sent), (receiver, received)) = if self.load.is_outward() { (near, far) } else { (far, near) };
         let (outcome, ended) = entry.ended.get().unwrap_or((Ending::Ok, now));
-        let start = near.1.map_or(self.start, |tally| tally.start).min(now).max(self.start);
-        let last_byte = received.filter(|tally| tally.bytes > 0).map(|tally| tally.end);
+        let start = near.1.map_or(self.start, |counted| counted.start).min(now).max(self.start);
+        let last_byte = received.filter(|counted| counted.bytes > 0).map(|counted| counted.end);
         let end = match (outcome, self.load.kind()) {
             (Ending::Ok, TransferKind::Tcp) => last_byte.unwrap_or(ended),
             _ => ended.max(last_byte.unwrap_or(ended)),
@@ -45,7 +45,7 @@ impl Ledger {
             Some(sent) if entry.ended.get().is_none() => count.min(sent),
             _ => count,
         };
-        let (bytes_sent, packets_sent) = (sent.map(|tally| tally.bytes), sent.and_then(|tally| tally.packets));
+        let (bytes_sent, packets_sent) = (sent.map(|counted| counted.bytes), sent.and_then(|counted| counted.packets));
         let row = Transfer {
             sender,
             receiver,
@@ -55,10 +55,10 @@ impl Ledger {
             end: end.min(now).max(start),
             bytes_asked: None,
             bytes_sent,
-            bytes_received: received.map(|tally| at_most(tally.bytes, bytes_sent)),
+            bytes_received: received.map(|counted| at_most(counted.bytes, bytes_sent)),
             packets_sent,
-            packets_received: received.and_then(|tally| tally.packets).map(|count| at_most(count, packets_sent)),
-            latency: received.and_then(|tally| tally.latency),
+            packets_received: received.and_then(|counted| counted.packets).map(|count| at_most(count, packets_sent)),
+            latency: received.and_then(|counted| counted.latency),
             outcome,
         };
         let bytes_asked =

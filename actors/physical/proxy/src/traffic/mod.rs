@@ -14,7 +14,7 @@ use self::flow::{Flow, duration};
 use self::ledger::Entry;
 pub use self::ledger::Ledger;
 use crate::backend::Call;
-use crate::job::SharedTally;
+use crate::job::SharedCount;
 
 /// Reports the op's counts exactly once, however its task ends.
 struct Open<'a>(&'a Call, Rc<Ledger>);
@@ -29,11 +29,11 @@ impl Drop for Open<'_> {
 
 pub async fn perform(call: Call, Traffic { peers, load }: Traffic) {
     let kind = load.kind();
-    let (fleet, sent) = (&call.fleet, SharedTally::default());
+    let (fleet, sent) = (&call.fleet, SharedCount::default());
     let entry = |&peer| Entry {
         peer,
-        near: if kind == TransferKind::Multicast { sent.clone() } else { SharedTally::default() },
-        far: SharedTally::default(),
+        near: if kind == TransferKind::Multicast { sent.clone() } else { SharedCount::default() },
+        far: SharedCount::default(),
         ended: Cell::new(None),
     };
     // Traffic with a stand-in is assumed, and so has no row.
