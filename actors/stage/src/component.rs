@@ -1,5 +1,6 @@
 //! The actor that every laptop, access point, server and switch is, in every mode.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use actix::{Actor, ActorContext, Addr, Context, Handler, Message, Supervised, Supervisor};
@@ -70,6 +71,10 @@ impl<I> Message for Mail<I> {
     type Result = ();
 }
 
+pub fn panic_message(panic: &Box<dyn Any + Send>) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
 struct ComponentActor<B> {
     id: ComponentId,
     backend: B,
@@ -80,8 +85,7 @@ impl<B: Backend> ComponentActor<B> {
     /// Runs `work` on the backend, and says whether it returned. A panic costs this component, not the run.
     fn guarded(&mut self, work: impl FnOnce(&mut B)) -> bool {
         let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(&mut self.backend))) else { return true };
-        let why = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        self.outbox.push(Event::Panicked { component: self.id, why: why.unwrap_or("a panic").to_owned() });
+        self.outbox.push(Event::Panicked { component: self.id, why: panic_message(&panic).to_owned() });
         false
     }
 }

@@ -9,7 +9,7 @@ use downbeat_core::Nanos;
 use downbeat_core::record::Record;
 use downbeat_operations::{Command, Event, Presence};
 
-pub use component::{Backend, Component};
+pub use component::{Backend, Component, panic_message};
 pub use outbox::Outbox;
 
 /// A whole lab and its clock: simulated, real or mixed.

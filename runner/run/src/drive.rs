@@ -8,8 +8,9 @@ use downbeat_core::Nanos;
 use downbeat_core::record::{Incident, Level, Place, Record, kinds};
 use downbeat_live::Live;
 use downbeat_operations::{Command, Event, FileOp, Op};
-use downbeat_stage::Stage;
+use downbeat_stage::{Stage, panic_message};
 use downbeat_store::{Recorder, Run};
+use futures_util::FutureExt;
 
 use crate::watch::{Pace, attend};
 use crate::{Error, Interrupts, ProgressLine};
@@ -32,7 +33,8 @@ pub struct Around<'a> {
     pub pace: Option<Pace>,
 }
 
-/// Runs the score to its end.
+/// Runs the score to its end. A panic outside the actors, as in the conductor or the network model, ends it there,
+/// with whole files.
 pub async fn drive(
     conductor: &mut Conductor<'_>,
     stage: &mut impl Stage,
@@ -41,26 +43,29 @@ pub async fn drive(
 ) -> Result<Run, Error> {
     let Around { dir, on_wall_clock, mut interrupts, mut progress, copying, mut live, mut pace } = around;
     let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
+    let mut panicked = None;
     loop {
         events.extend(interrupts.take_if(|interrupts| interrupts.came()).map(|_| Event::Interrupted));
         let insisted = conductor.was_interrupted() && events.contains(&Event::Interrupted);
         let now = stage.now();
-        let advanced = catch_unwind(AssertUnwindSafe(|| {
+        let mut has_asked = false;
+        let advance = AssertUnwindSafe(|| {
             conductor.advance(now, events.drain(..));
             if let Some(live) = &mut live {
                 attend(live, conductor, now);
             }
-        }));
-        conductor.take_commands(&mut commands);
-        let has_asked = !commands.is_empty();
-        for command in commands.drain(..) {
-            if let (Some(copying), Command::Perform { op: Op::File(FileOp::Copy { from, .. }), .. }) =
-                (copying, &command)
-            {
-                copying(from);
+            conductor.take_commands(&mut commands);
+            has_asked = !commands.is_empty();
+            for command in commands.drain(..) {
+                if let (Some(copying), Command::Perform { op: Op::File(FileOp::Copy { from, .. }), .. }) =
+                    (copying, &command)
+                {
+                    copying(from);
+                }
+                stage.command(command);
             }
-            stage.command(command);
-        }
+        });
+        let panic = panicked.take().or_else(|| catch_unwind(advance).err());
         conductor.take_records(&mut records);
         let wants_report = records.iter().any(|record| matches!(record, Record::ReportWanted));
         for record in records.drain(..) {
@@ -72,8 +77,8 @@ pub async fn drive(
         if let Some(dir) = dir.filter(|_| wants_report) {
             downbeat_report::write_run_report(dir, &recorder.so_far(now))?;
         }
-        if advanced.is_err() {
-            let (place, message) = (Place::default(), "the conductor panicked".into());
+        if let Some(panic) = &panic {
+            let (place, message) = (Place::default(), format!("a panic ended the run: {}", panic_message(panic)));
             let bug = Incident {
                 time: now,
                 place,
@@ -85,8 +90,8 @@ pub async fn drive(
             };
             recorder.record(Record::Incident(bug))?;
         }
-        if conductor.is_finished() || insisted || advanced.is_err() {
-            if let Some(live) = live.filter(|_| advanced.is_ok()) {
+        if conductor.is_finished() || insisted || panic.is_some() {
+            if let Some(live) = live.filter(|_| panic.is_none()) {
                 live.conclude(conductor.snapshot());
             }
             stage.last_records().into_iter().try_for_each(|record| recorder.record(record))?;
@@ -104,17 +109,20 @@ pub async fn drive(
             recorder.tick(now)?;
             until = until.min(now + TICK);
         }
-        match (&mut pace, &mut live) {
-            (Some(pace), _) => {
-                stage.wait(until.min(now + pace.stride()), &mut events).await;
-                pace.keep(stage.now() - now).await;
+        let wait = async {
+            match (&mut pace, &mut live) {
+                (Some(pace), _) => {
+                    stage.wait(until.min(now + pace.stride()), &mut events).await;
+                    pace.keep(stage.now() - now).await;
+                }
+                (None, Some(live)) => tokio::select! {
+                    biased;
+                    () = stage.wait(until, &mut events) => {}
+                    () = live.asked() => {}
+                },
+                (None, None) => stage.wait(until, &mut events).await,
             }
-            (None, Some(live)) => tokio::select! {
-                biased;
-                () = stage.wait(until, &mut events) => {}
-                () = live.asked() => {}
-            },
-            (None, None) => stage.wait(until, &mut events).await,
-        }
+        };
+        panicked = AssertUnwindSafe(wait).catch_unwind().await.err();
     }
 }

@@ -7,7 +7,7 @@ use downbeat_core::Venue;
 use downbeat_core::record::Mode;
 use downbeat_mixed::MixedStage;
 use downbeat_model::Simulation;
-use downbeat_proxy::{Options, RealStage};
+use downbeat_proxy::{Agents, Options, RealStage};
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Summary};
 
@@ -34,16 +34,13 @@ impl Play<'_> {
         let (lab, seed, interval) = (&checked.lab, config.seed, conduct.interval);
         let waiting: &dyn Fn(&str) = &|why| audience.tell(News::Waiting(why));
         let options = || {
-            let venue = if checked.venue.is_physical() {
-                downbeat_proxy::Venue::Lab {
-                    deployer: self.access.deployer()?,
-                    wait: self.access.wait.then_some(waiting),
-                }
+            let agents = if checked.venue.is_physical() {
+                Agents::Installed { deployer: self.access.deployer()?, wait: self.access.wait.then_some(waiting) }
             } else {
-                downbeat_proxy::Venue::Local
+                Agents::Throwaway
             };
             let (score, folder, program) = (&checked.name, dir.to_owned(), this_program()?);
-            Ok::<_, Error>(Options { lab, score, seed, interval, folder, program, venue })
+            Ok::<_, Error>(Options { lab, score, seed, interval, folder, program, agents })
         };
         match checked.venue {
             Venue::Simulated => self.on(async { Ok(Simulation::new(lab.clone(), seed, interval)) }, config, dir),
@@ -100,10 +97,14 @@ impl Play<'_> {
 
 #[cfg(test)]
 mod tests {
-    use downbeat_core::{Lab, OpId, TestId};
+    use std::sync::Arc;
+
+    use downbeat_core::{ComponentId, Lab, Nanos, OpId, TestId};
     use downbeat_model::{Input, Model};
     use downbeat_operations::{Lifecycle, Op};
     use downbeat_stage::Backend;
+    use downbeat_store::rows::EventRow;
+    use downbeat_store::{Names, table};
 
     use super::*;
     use crate::{Inputs, ProgressLine};
@@ -142,21 +143,43 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_panic_in_one_model_drops_only_that_component_and_exits_70() {
+    /// Plays a score on the built-in classroom, and gives its folder too.
+    fn play(text: &str, stage: impl FnOnce(&Arc<Lab>, Nanos) -> Simulation) -> (Summary, tempfile::TempDir) {
         let dir = tempfile::tempdir().unwrap();
         let [score, out] = ["s.score", "out"].map(|name| dir.path().join(name));
-        std::fs::write(&score, "[students] ping()\n[students] send(to = server, size = 1KB)").unwrap();
+        std::fs::write(&score, text).unwrap();
         let checked = &Inputs { score, ..Inputs::default() }.check(Venue::Simulated).unwrap();
         let (conduct, watch) = (&Conduct { allow_losses: true, ..Conduct::default() }, &Watch::default());
         let play = Play { checked, conduct, watch, access: &Access::default(), audience: &Nobody, copying: None };
-        let buggy = checked.lab.groups["student-007"][0];
-        let open = async {
-            Ok(Simulation::with(checked.lab.clone(), 1, conduct.interval, |id, model| {
+        let open = async { Ok(stage(&checked.lab, conduct.interval)) };
+        (play.on(open, conduct.config(checked, 1), &out).unwrap(), dir)
+    }
+
+    #[test]
+    fn a_panic_in_the_network_model_ends_the_run_with_whole_files_and_exits_70() {
+        let (summary, dir) = play("log('before')\ntest 't' { sleep(1s) }", |lab, interval| {
+            let simulation = Simulation::new(lab.clone(), 1, interval);
+            // Once it has crossed the air, it is for a node that there is not.
+            let nobody = Some(ComponentId(9999));
+            simulation.network().inject(lab.groups["student-007"][0], nobody, [0; 100].into());
+            simulation
+        });
+        let reread = downbeat_store::read_summary(&dir.path().join("out")).unwrap();
+        assert_eq!([&summary, &reread].map(|it| it.exit_code().number()), [70, 70]);
+        assert!(summary.bugs[0].message.contains("out of bounds"), "{}", summary.bugs[0].message);
+        let (mut messages, names) = (Vec::new(), &mut Names::default());
+        table::read(&dir.path().join("out"), &[], names, |row: EventRow, _| messages.push(row.message)).unwrap();
+        assert_eq!((messages.len(), &*messages[0]), (2, "before"));
+    }
+
+    #[test]
+    fn a_panic_in_one_model_drops_only_that_component_and_exits_70() {
+        let (summary, _) = play("[students] ping()\n[students] send(to = server, size = 1KB)", |lab, interval| {
+            let buggy = lab.groups["student-007"][0];
+            Simulation::with(lab.clone(), 1, interval, |id, model| {
                 if id == buggy { Box::new(Buggy(model)) } else { Box::new(model) }
-            }))
-        };
-        let summary = play.on(open, conduct.config(checked, 1), &out).unwrap();
+            })
+        });
         assert_eq!(
             (summary.exit_code().number(), summary.drops.len(), &summary.drops[0].members[..]),
             (70, 1, &["student-007".to_owned()][..])

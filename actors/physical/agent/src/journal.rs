@@ -79,8 +79,8 @@ impl Journal {
             clear_cgroup(cgroup).await;
         }
         if self.undo.borrow().is_empty() {
-let _ = fs::remove_file(&self.path);
-}
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }
 

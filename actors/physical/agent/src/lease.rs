@@ -22,6 +22,10 @@ impl Lease {
         self.members.first().map(|(_, holder)| holder.clone())
     }
 
+    pub fn holds_only(&self, session: u64) -> bool {
+        self.members.iter().all(|(own, _)| *own == session)
+    }
+
     /// Whether `asker` may have the machine now, or else who stands in its way. Every machine orders its queue
     /// alike, so waiting runs cannot block each other.
     pub fn ask(&mut self, asker: &Holder, waits: bool) -> Result<(), Holder> {

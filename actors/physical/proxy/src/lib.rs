@@ -23,7 +23,7 @@ mod traffic;
 
 pub use job::{Job, SharedCount};
 pub use session::Session;
-pub use stage::{Options, RealStage, Venue};
+pub use stage::{Agents, Options, RealStage};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

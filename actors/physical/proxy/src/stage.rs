@@ -35,12 +35,14 @@ pub struct Options<'a> {
     pub folder: PathBuf,
     /// This program, which throw-away agents run.
     pub program: PathBuf,
-    pub venue: Venue<'a>,
+    pub agents: Agents<'a>,
 }
 
-pub enum Venue<'a> {
-    Local,
-    Lab {
+pub enum Agents<'a> {
+    /// On this machine, for this run.
+    Throwaway,
+    /// On the lab's machines.
+    Installed {
         deployer: Deployer,
         /// Queues for a busy lab, and hears why it waits.
         wait: Option<&'a dyn Fn(&str)>,
@@ -66,7 +68,7 @@ impl RealStage {
     /// As `open`. It takes no command for the components that a mixed run only simulates.
     pub async fn open_with(options: Options<'_>, emulator: Option<Emulator>) -> Result<Self, Error> {
         downbeat_platform::raise_open_files();
-        let Options { lab, score, seed, interval, folder, program, venue } = options;
+        let Options { lab, score, seed, interval, folder, program, agents } = options;
         let who = format!("{} (process {})", downbeat_platform::machine::user_at_host(), std::process::id());
         let holder = Holder {
             run: downbeat_protocol::random(),
@@ -78,12 +80,12 @@ impl RealStage {
         let run = Rc::new(Run { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
         let nursery =
             Nursery::new(&program).map_err(|why| Error::Lab(format!("cannot make a temporary folder: {why}")))?;
-        let (mut endpoints, deployer, wait) = match venue {
-            Venue::Local => {
+        let (mut endpoints, deployer, wait) = match agents {
+            Agents::Throwaway => {
                 let machines = lab.ids().filter(|&id| is_machine(lab, id));
                 (machines.map(|id| (id, Endpoint::Local(nursery.agent()))).collect::<Vec<_>>(), None, None)
             }
-            Venue::Lab { deployer, wait } => (remote_endpoints(lab, &deployer)?, Some(deployer), wait),
+            Agents::Installed { deployer, wait } => (remote_endpoints(lab, &deployer)?, Some(deployer), wait),
         };
         for (id, emulator) in lab.ids().filter(|&id| lab[id].machine.is_emulated()).zip(emulator.iter().cycle()) {
             endpoints.push((id, Endpoint::Local(nursery.emulated(id, emulator))));
