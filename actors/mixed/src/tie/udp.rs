@@ -79,7 +79,8 @@ impl Work {
                 () = read(&socket, token, &mut self.count) => {}
             }
         };
-        let (sent, last) = (self.counted.get().and_then(|counted| counted.packets).unwrap_or(0), Instant::now() + LANDING);
+        let (sent, last) =
+            (self.counted.get().and_then(|counted| counted.packets).unwrap_or(0), Instant::now() + LANDING);
         while self.count.packets < sent && timeout_at(last, read(&socket, token, &mut self.count)).await.is_ok() {}
         ended.map(drop)
     }

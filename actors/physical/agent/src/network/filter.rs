@@ -26,15 +26,19 @@ pub struct Filter<'a> {
     pub control_port: u16,
 }
 
+fn hook(direction: &str, device: &str) -> String {
+    format!("{direction} device \"{device}\"")
+}
+
 impl Filter<'_> {
     /// Loses every IP packet, as if the cable were out. Finding a neighbour's address is left to work.
     pub fn cut(&self, name: &str, spare_control: bool) -> Step {
         let spared = if spare_control { self.spared() } else { String::new() };
         let chains = [
-            ("ingress", self.interface, format!("{spared} {IS_IP} drop;")),
-            ("egress", self.interface, format!("{spared} {IS_IP} fwd to {NOWHERE};")),
+            (hook("ingress", self.interface), format!("{spared} {IS_IP} drop;")),
+            (hook("egress", self.interface), format!("{spared} {IS_IP} fwd to {NOWHERE};")),
         ];
-        self.table(name, &chains)
+        self.table("netdev", name, &chains)
     }
 
     pub fn degrade(&self, impairment: Impairment) -> Result<Vec<Step>, String> {
@@ -80,13 +84,12 @@ impl Filter<'_> {
         Step { run: command(run), undo: undo.map(command).into_iter().collect(), needs: Some(needs) }
     }
 
-    /// Each chain is a hook, a device and its rules.
-    fn table(&self, name: &str, chains: &[(&str, &str, String)]) -> Step {
-        let table = format!("netdev downbeat_{:x}_{name}", self.session);
-        let chain = |(number, (hook, device, rules)): (usize, &(&str, &str, String))| {
-            format!("chain c{number} {{ type filter hook {hook} device \"{device}\" priority -300; {rules} }};")
-        };
-        let chains: String = chains.iter().enumerate().map(chain).collect();
+    /// Each chain is a hook and its rules. Packets are seen before their fragments are put together, at -400.
+    fn table(&self, family: &str, name: &str, chains: &[(String, String)]) -> Step {
+        let table = format!("{family} downbeat_{:x}_{name}", self.session);
+        let chain =
+            |(number, (hook, rules))| format!("chain c{number} {{ type filter hook {hook} priority -450; {rules} }};");
+        let chains: String = chains.iter().cloned().enumerate().map(chain).collect();
         Step {
             run: words("nft {}", &[&format!("table {table} {{ {chains} }}")]),
             // Adding it first makes this succeed where a firewall's restart has removed it already.
@@ -95,24 +98,24 @@ impl Filter<'_> {
         }
     }
 
-    /// What comes in has been through its `ifb` by the time that it is lost. What goes out is lost on its way through
-    /// a veth pair, since nothing sees it again after an `ifb`.
-    fn lose(&self, loss: f64) -> [Step; 3] {
+    /// What comes in is lost after its `ifb`, where only the IP layer's hooks see it again. Nothing sees what goes
+    /// out after an `ifb`, so that is lost on its way through a veth pair.
+    fn lose(&self, loss: f64) -> [Step; 4] {
         let (near, far, interface) = (self.device("near"), self.device("far"), self.interface);
         let pair = format!("ip link add name {near} up mtu 65535 gso_max_segs 1 type veth peer name {far} mtu 65535");
         let (lost, spared) = (format!("numgen random mod {ODDS} < {:.0} drop;", loss * ODDS), self.spared());
         let is_back = format!("meta mark & {DETOURED} != 0 meta mark set meta mark & {} accept;", !DETOURED);
         let leave = format!("{IS_IP} meta mark set meta mark | {DETOURED} fwd to \"{near}\";");
         let chains = [
-            ("ingress", interface, format!("{spared} {IS_IP} {lost}")),
-            ("egress", interface, format!("{spared} {is_back} {leave}")),
-            ("ingress", &far, format!("meta mark & {DETOURED} == 0 drop; {lost} fwd to \"{interface}\";")),
+            (hook("egress", interface), format!("{spared} {is_back} {leave}")),
+            (hook("ingress", &far), format!("meta mark & {DETOURED} == 0 drop; {lost} fwd to \"{interface}\";")),
         ];
         let veth = "the kernel's veth device";
         [
             self.step(veth, &pair, Some(&format!("ip link delete dev {near}"))),
             self.step(veth, &format!("ip link set dev {far} up"), None),
-            self.table("loss", &chains),
+            self.table("netdev", "loss", &chains),
+            self.table("inet", "loss", &[("prerouting".into(), format!("{spared} iifname \"{interface}\" {lost}"))]),
         ]
     }
 
