@@ -94,8 +94,8 @@ fn cycle_in(krate: &str) -> Option<String> {
 }
 
 #[test]
-fn the_agents_modules_form_no_cycle() {
-    assert_eq!(cycle_in("actors/physical/agent"), None);
+fn the_modules_of_the_agent_and_of_the_proxy_form_no_cycle() {
+    assert_eq!(["actors/physical/agent", "actors/physical/proxy"].map(cycle_in), [None, None]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ struct Count {
 }
 
 /// A tie under way.
-struct Work {
+struct OpenTie {
     tie: Tie,
     token: u64,
     job: Option<Job>,
@@ -58,30 +58,30 @@ impl Tie {
     pub async fn run(self) -> Tied {
         let Self { load, real_sends, .. } = self;
         let (session, cancel, counted) = (self.session.clone(), self.cancel.clone(), SharedCount::default());
-        let mut work =
-            Work { tie: self, token: downbeat_protocol::random(), job: None, counted, count: Count::default() };
+        let mut tie =
+            OpenTie { tie: self, token: downbeat_protocol::random(), job: None, counted, count: Count::default() };
         let result = match load {
-            Load::Send(size) | Load::Fetch(size) => cancel.run_until_cancelled(work.connect(size)).await,
+            Load::Send(size) | Load::Fetch(size) => cancel.run_until_cancelled(tie.connect(size)).await,
             Load::Stream(datagrams) | Load::Multicast(datagrams) if real_sends => {
-                cancel.run_until_cancelled(work.take(datagrams)).await
+                cancel.run_until_cancelled(tie.take(datagrams)).await
             }
             // The model stops these itself, and what it had delivered by then must still arrive.
-            Load::Stream(datagrams) | Load::Multicast(datagrams) => Some(work.give(datagrams).await),
+            Load::Stream(datagrams) | Load::Multicast(datagrams) => Some(tie.give(datagrams).await),
         };
         let end = session.run.epoch.now();
-        if let Some(job) = &mut work.job {
+        if let Some(job) = &mut tie.job {
             job.cancel();
             let _ = timeout(session.claim.grace.to_std(), job.end()).await;
         }
         let cancelled = result.is_none();
         let failure = result.and_then(Result::err).map(|why| format!("{}: {why}", session.name()));
-        Tied { load, real_sends, counted: work.counted.get(), stand_in: work.count, cancelled, failure, end }
+        Tied { load, real_sends, counted: tie.counted.get(), stand_in: tie.count, cancelled, failure, end }
     }
 }
 
-impl Work {
+impl OpenTie {
     fn begin(&mut self, task: Task) {
-        self.job = Some(Job::counted(&self.tie.session, self.tie.test, task, Some(self.counted.clone())));
+        self.job = Some(self.tie.session.begin_counted(self.tie.test, task, &self.counted));
     }
 
     /// Begins a job that opens a port, and gives its address.

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
-use super::{Work, owed};
+use super::{OpenTie, owed};
 
 const CHUNK: usize = 16 << 10;
 /// The model's TCP buffer. A larger one would let a real sender run far ahead of the model.
@@ -24,7 +24,7 @@ async fn dial(to: SocketAddr, token: u64) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
-impl Work {
+impl OpenTie {
     /// It stops short without an error where the model's leg did, whose row says why.
     pub(super) async fn connect(&mut self, size: Bytes) -> Result<(), String> {
         let (token, real_sends) = (self.token, self.tie.real_sends);

@@ -11,7 +11,7 @@ use socket2::SockRef;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Count, Work, owed};
+use super::{Count, OpenTie, owed};
 
 /// How long the last datagrams from a real sender are waited for.
 const LANDING: Duration = Duration::from_millis(500);
@@ -47,7 +47,7 @@ async fn read(socket: &UdpSocket, token: u64, count: &mut Count) {
     });
 }
 
-impl Work {
+impl OpenTie {
     /// Sends the real end each datagram that the model delivers.
     pub(super) async fn give(&mut self, datagrams: Datagrams) -> Result<(), String> {
         let to: SocketAddr = self.listening(Task::Receive { token: self.token, group: None }).await?;

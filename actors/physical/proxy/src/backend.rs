@@ -1,27 +1,18 @@
 //! The proxy behind a component's actor. It runs each op as a task, and decides what the conductor hears of it.
 
-use std::any::Any;
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::panic::resume_unwind;
 use std::rc::Rc;
 
 use downbeat_core::{OpId, TestId};
-use downbeat_operations::{Event, Lifecycle, Op, Outcome};
+use downbeat_operations::{Event, Lifecycle, Op};
 use downbeat_stage::Backend;
-use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::assignment::Assignment;
 use crate::fleet::Fleet;
-use crate::session::Session;
+use crate::session::{Input, Session};
 use crate::{ops, traffic};
-
-pub enum Input {
-    Finished(OpId, Outcome),
-    Event(Event),
-    Lost(String),
-    /// One of its tasks panicked.
-    Panicked(Box<dyn Any + Send>),
-}
 
 pub struct Proxy {
     fleet: Rc<Fleet>,
@@ -34,35 +25,10 @@ struct Pending {
     outlives_loss: bool,
 }
 
-/// One op, as its task sees it.
-pub struct Call {
-    pub fleet: Rc<Fleet>,
-    pub session: Rc<Session>,
-    pub id: OpId,
-    pub test: TestId,
-    pub cancel: CancellationToken,
-}
-
-impl Call {
-    pub fn finish(&self, outcome: Outcome) {
-        self.session.tell(Input::Finished(self.id, outcome));
-    }
-}
-
 impl Proxy {
     pub fn new(fleet: &Rc<Fleet>, session: &Rc<Session>) -> Self {
         Self { fleet: fleet.clone(), session: session.clone(), pending: HashMap::new() }
     }
-}
-
-/// Runs `task` for a session, and hands a panic in it to that session's actor.
-pub fn spawn(session: &Rc<Session>, task: impl Future + 'static) {
-    let session = session.clone();
-    tokio::task::spawn_local(AssertUnwindSafe(task).catch_unwind().map(move |ended| {
-        if let Err(panic) = ended {
-            session.tell(Input::Panicked(panic));
-        }
-    }));
 }
 
 impl Backend for Proxy {
@@ -73,11 +39,11 @@ impl Backend for Proxy {
         let cancel = CancellationToken::new();
         let outlives_loss = matches!(op, Op::Lifecycle(Lifecycle::Revive | Lifecycle::Silence));
         self.pending.insert(id, Pending { cancel: cancel.clone(), outlives_loss });
-        let call = Call { fleet: fleet.clone(), session: session.clone(), id, test, cancel };
+        let call = Assignment { fleet: fleet.clone(), session: session.clone(), id, test, cancel };
         if let Op::Traffic(traffic) = op {
-            spawn(session, traffic::perform(call, traffic));
+            session.spawn(traffic::perform(call, traffic));
         } else {
-            spawn(session, async move {
+            session.spawn(async move {
                 if let Some(outcome) = call.cancel.run_until_cancelled(ops::perform(&call, op)).await {
                     call.finish(outcome);
                 }

@@ -14,7 +14,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::endpoint::Endpoint;
-use crate::{Error, status};
+use crate::error::Error;
+use crate::status;
 
 const SCRIPT: &str = include_str!("install.sh");
 const AT_ONCE: usize = 16;

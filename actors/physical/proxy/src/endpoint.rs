@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use downbeat_protocol::{Connection, Opened, Opening};
+use downbeat_core::record::Host;
+use downbeat_core::{ComponentId, Lab};
+use downbeat_protocol::{Connection, Holder, Opened, Opening};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
@@ -43,6 +45,11 @@ impl Endpoint {
     }
 }
 
+/// The address of the agent that carries out a component's operations.
+pub fn agent_of(lab: &Lab, id: ComponentId) -> Option<&String> {
+    lab[lab[id].machine.via.unwrap_or(id)].machine.agent.as_ref()
+}
+
 pub async fn resolve(name: impl tokio::net::ToSocketAddrs) -> Result<Vec<SocketAddr>, String> {
     let found = timeout(ANSWER, lookup_host(name)).await.map_err(|_| "looking up the name took too long")?;
     Ok(found.map_err(|why| why.to_string())?.collect())
@@ -73,6 +80,13 @@ pub async fn ask(connection: &mut Connection, question: &Opening) -> Result<Open
         connection.receive().await
     };
     timeout(ANSWER, exchange).await.map_err(|_| "it stopped answering")?.map_err(|why| why.to_string())
+}
+
+pub async fn ask_status(connection: &mut Connection) -> Result<(Host, Option<Holder>), String> {
+    match ask(connection, &Opening::Status).await? {
+        Opened::Status { host, holder } => Ok((*host, holder)),
+        _ => unexpected(),
+    }
 }
 
 pub fn unexpected<T>() -> Result<T, String> {

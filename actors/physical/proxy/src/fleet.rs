@@ -1,49 +1,27 @@
-//! What all of a run's proxies share, and the questions that go to all of their agents at once.
+//! A run's sessions, and the questions that go to all of their agents at once.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use downbeat_core::record::Level;
-use downbeat_core::{ComponentId, Kind, Lab, Nanos, OpId, TestId};
+use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
 use downbeat_operations::{Event, Query};
-use downbeat_protocol::{Holder, Piece, Request, Task};
-use downbeat_stage::Outbox;
+use downbeat_protocol::{Piece, Request, Task};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use crate::clock::Epoch;
+use crate::booking::Booking;
 use crate::deploy::Deployer;
 use crate::job::Job;
+use crate::ledger::Ledger;
 use crate::session::Session;
-use crate::traffic::Ledger;
 
 /// The longest wait for one agent's part of an answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Run {
-    pub lab: Lab,
-    pub holder: Holder,
-    pub seed: u64,
-    pub interval: Nanos,
-    pub folder: PathBuf,
-    pub epoch: Epoch,
-    pub outbox: Outbox,
-    /// The test that samples belong to, once sampling has started.
-    pub test: Cell<Option<TestId>>,
-}
-
-impl Run {
-    pub fn warn(&self, component: ComponentId, kind: &'static str, message: String) {
-        let component = Some(component).filter(|&id| id != ComponentId::CONDUCTOR);
-        self.outbox.push(Event::Noted { component, kind, level: Level::Warning, message });
-    }
-}
-
 pub struct Fleet {
-    pub run: Rc<Run>,
+    pub run: Rc<Booking>,
     /// For each component that is real and has an agent.
     pub sessions: BTreeMap<ComponentId, Rc<Session>>,
     /// The traffic ops whose final counts have yet to be reported.
@@ -98,13 +76,13 @@ impl Fleet {
     pub async fn warn_the_air(&self) {
         tokio::task::yield_now().await;
         let on_air = self.sessions.values().filter(|session| session.claim.in_band && session.is_answering());
-        let links: Vec<_> = on_air.map(|session| session.link.borrow().clone()).collect();
+        let links: Vec<_> = on_air.map(|session| session.link()).collect();
         let _ = timeout(PATIENCE, join_all(links.iter().map(|link| link.delivered()))).await;
     }
 }
 
 fn ask(session: &Rc<Session>, task: Task) -> Option<Job> {
-    session.is_answering().then(|| Job::begin(session, TestId::default(), task))
+    session.is_answering().then(|| session.begin(TestId::default(), task))
 }
 
 async fn answer(job: Option<Job>) -> Option<Piece> {

@@ -1,15 +1,17 @@
-//! The proxy's handle on a job that an agent is carrying out.
+//! The proxy's handles on the jobs that an agent is carrying out.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::{Answer, Failure, Outcome};
 use downbeat_protocol::files::Pipe;
-use downbeat_protocol::{EndCount, FilePiece, JobId, MAX_FRAME, Piece, Request, Task};
+use downbeat_protocol::{EndCount, FilePiece, JobId, Link, MAX_FRAME, Piece, Request, Task};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
-use crate::session::Session;
+use crate::booking::Booking;
 
 /// Far more than an agent that keeps to the protocol ever has on their way.
 const PIECES: usize = 32;
@@ -17,20 +19,28 @@ const PIECES: usize = 32;
 /// The latest that an agent has said of one end of a transfer.
 pub type SharedCount = Rc<Cell<Option<EndCount>>>;
 
-pub enum Delivery {
+enum Delivery {
     Piece(Piece),
     Ended(Nanos, Result<Answer, String>),
 }
 
-/// Where a session puts what arrives for a job. Dropping it fails the job.
-pub struct Slot {
-    pub deliveries: Sender<Delivery>,
-    pub counted: Option<SharedCount>,
+/// Where what arrives for a job is put. Dropping it fails the job.
+struct Slot {
+    deliveries: Sender<Delivery>,
+    count: Option<SharedCount>,
+}
+
+/// The open jobs of one session, and the link that they use.
+pub struct Jobs {
+    booking: Rc<Booking>,
+    link: RefCell<Rc<Link<Request>>>,
+    slots: RefCell<HashMap<JobId, Slot>>,
+    last: Cell<u64>,
 }
 
 /// Dropping it cancels the job.
 pub struct Job {
-    session: Rc<Session>,
+    jobs: Rc<Jobs>,
     id: JobId,
     deliveries: Receiver<Delivery>,
     asked: Nanos,
@@ -39,36 +49,69 @@ pub struct Job {
     pub began: Option<Nanos>,
 }
 
-impl Job {
-    pub fn begin(session: &Rc<Session>, test: TestId, task: Task) -> Self {
-        Self::counted(session, test, task, None)
+impl Jobs {
+    pub fn new(booking: &Rc<Booking>, beat: Duration) -> Self {
+        let link = RefCell::new(Rc::new(Link::new(beat)));
+        Self { booking: booking.clone(), link, slots: RefCell::default(), last: Cell::new(0) }
     }
 
-    pub fn counted(session: &Rc<Session>, test: TestId, task: Task, counted: Option<SharedCount>) -> Self {
-        let (id, (sender, deliveries)) = (session.next_job(), mpsc::channel(PIECES));
+    pub fn link(&self) -> Rc<Link<Request>> {
+        self.link.borrow().clone()
+    }
+
+    /// Fails every job, and starts an empty link.
+    pub fn start_afresh(&self, beat: Duration) {
+        self.slots.take();
+        self.link.replace(Rc::new(Link::new(beat)));
+    }
+
+    pub fn begin(self: &Rc<Self>, test: TestId, task: Task, count: Option<SharedCount>) -> Job {
+        self.last.update(|last| last + 1);
+        let (id, (sender, deliveries)) = (JobId(self.last.get()), mpsc::channel(PIECES));
         let mut result = None;
-        if session.send(&Request::Begin { job: id, test, task }) {
-            session.jobs.borrow_mut().insert(id, Slot { deliveries: sender, counted });
+        if self.link().send(&Request::Begin { job: id, test, task }) {
+            self.slots.borrow_mut().insert(id, Slot { deliveries: sender, count });
         } else {
             result = Some(Err(format!("its arguments are over {} MiB; use copy() for large input", MAX_FRAME >> 20)));
         }
-        Self { session: session.clone(), id, deliveries, asked: session.run.epoch.now(), result, began: None }
+        Job { jobs: self.clone(), id, deliveries, asked: self.booking.epoch.now(), result, began: None }
     }
 
+    pub fn deliver(&self, job: JobId, piece: Piece) {
+        let mut slots = self.slots.borrow_mut();
+        match (slots.get(&job), piece) {
+            (None, _) => {}
+            (Some(slot), Piece::Counted(count)) => slot.count.iter().for_each(|shared| shared.set(Some(count))),
+            (Some(slot), piece) => {
+                if slot.deliveries.try_send(Delivery::Piece(piece)).is_err() {
+                    slots.remove(&job);
+                }
+            }
+        }
+    }
+
+    pub fn end(&self, job: JobId, began: Nanos, result: Result<Answer, String>) {
+        if let Some(slot) = self.slots.borrow_mut().remove(&job) {
+            let _ = slot.deliveries.try_send(Delivery::Ended(began, result));
+        }
+    }
+}
+
+impl Job {
     fn is_open(&self) -> bool {
-        self.session.jobs.borrow().contains_key(&self.id)
+        self.jobs.slots.borrow().contains_key(&self.id)
     }
 
     pub fn give(&self, piece: Piece) {
         if self.is_open() {
-            self.session.send(&Request::Piece(self.id, piece));
+            self.jobs.link().send(&Request::Piece(self.id, piece));
         }
     }
 
     /// Asks the agent to stop, and to report how far it got.
     pub fn cancel(&self) {
         if self.is_open() {
-            self.session.send(&Request::Cancel(self.id));
+            self.jobs.link().send(&Request::Cancel(self.id));
         }
     }
 
@@ -78,7 +121,7 @@ impl Job {
             self.result = Some(match self.deliveries.recv().await {
                 Some(Delivery::Piece(piece)) => return Ok(piece),
                 Some(Delivery::Ended(began, result)) => {
-                    self.began = Some(began.min(self.session.run.epoch.now()).max(self.asked));
+                    self.began = Some(began.min(self.jobs.booking.epoch.now()).max(self.asked));
                     result
                 }
                 None => Err("contact with its agent was lost".into()),
@@ -102,7 +145,7 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         self.cancel();
-        self.session.jobs.borrow_mut().remove(&self.id);
+        self.jobs.slots.borrow_mut().remove(&self.id);
     }
 }
 

@@ -66,7 +66,7 @@ async fn reclaim(session: &Rc<Session>) -> Connection {
 
 /// Ends, with the reason, when the agent no longer has the session.
 async fn hold(session: &Session, mut connection: Connection) -> String {
-    let link = session.link.borrow().clone();
+    let link = session.link();
     let grant = session.grant.borrow().clone().expect("it has been claimed");
     let mut received = 0;
     loop {

@@ -11,8 +11,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use crate::Error;
-use crate::job::Job;
+use crate::error::Error;
 use crate::session::{Refusal, Session};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -103,7 +102,7 @@ fn named_twice(sessions: &[Rc<Session>]) -> Option<Error> {
 
 /// Asks who holds a machine, without taking it.
 async fn look(connection: &mut Connection) -> Refusal {
-    match crate::status::ask(connection).await {
+    match crate::endpoint::ask_status(connection).await {
         Ok((_, Some(holder))) => Refusal::Busy(holder),
         _ => Refusal::Failed(String::new()),
     }
@@ -134,7 +133,7 @@ pub fn who(holder: &Holder) -> String {
 }
 
 async fn hand_back(session: &Rc<Session>, connection: Connection) {
-    let link = session.link.borrow().clone();
+    let link = session.link();
     let hear = |heard| {
         if let downbeat_protocol::Heard::Message(report) = heard {
             session.receive(report);
@@ -149,5 +148,5 @@ async fn hand_back(session: &Rc<Session>, connection: Connection) {
 
 /// An agent that does not answer frees itself.
 pub async fn release(session: &Rc<Session>) {
-    let _ = timeout(RELEASE, Job::begin(session, TestId::default(), Task::Release).end()).await;
+    let _ = timeout(RELEASE, session.begin(TestId::default(), Task::Release).end()).await;
 }

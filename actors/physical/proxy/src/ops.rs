@@ -9,19 +9,19 @@ use downbeat_protocol::files::{self, Clash};
 use downbeat_protocol::{Piece, Task};
 use tokio::time::timeout;
 
-use crate::backend::{self, Call};
+use crate::assignment::Assignment;
 use crate::endpoint::unexpected;
 use crate::job::Job;
 use crate::{keeper, reboot};
 
 const IDENTIFY: Duration = Duration::from_secs(10);
 
-pub async fn perform(call: &Call, op: Op) -> Outcome {
+pub async fn perform(call: &Assignment, op: Op) -> Outcome {
     attempt(call, op).await.unwrap_or_else(Outcome::failed)
 }
 
-async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, Failure> {
-    let Call { session, fleet, .. } = call;
+async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
+    let Assignment { session, fleet, .. } = call;
     if session.id == ComponentId::CONDUCTOR {
         match if let Op::Process(op) = &mut op { op.launches() } else { None } {
             Some(process) => wake_conductors_agent(call, process).await?,
@@ -29,7 +29,7 @@ async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, Failure> {
             None => {}
         }
     }
-    let begin = |task| Job::begin(session, call.test, task);
+    let begin = |task| session.begin(call.test, task);
     let task = match op {
         Op::Process(op @ ProcessOp::Exec(_)) => return Ok(exec(begin(Task::Process(call.id, op))).await?),
         Op::Process(op) => Task::Process(call.id, op),
@@ -71,13 +71,13 @@ async fn attempt(call: &Call, mut op: Op) -> Result<Outcome, Failure> {
 }
 
 /// The conductor's own processes run under a throw-away agent, which starts when it is first needed.
-async fn wake_conductors_agent(call: &Call, process: &mut Process) -> Result<(), String> {
+async fn wake_conductors_agent(call: &Assignment, process: &mut Process) -> Result<(), String> {
     let here = std::env::current_dir().map_err(|why| format!("the working directory is gone: {why}"))?;
     let folder = process.cwd.as_ref().map_or(here.clone(), |cwd| here.join(cwd));
     process.cwd = Some(folder.to_string_lossy().into_owned());
     let wake = async || {
         let connection = Box::pin(keeper::claim_once(&call.session)).await?;
-        backend::spawn(&call.session, keeper::keep(call.session.clone(), connection));
+        call.session.spawn(keeper::keep(call.session.clone(), connection));
         Ok::<_, String>(())
     };
     call.session.woken.get_or_try_init(wake).await.copied()
@@ -89,13 +89,13 @@ async fn exec(mut job: Job) -> Result<Outcome, String> {
     Ok(Outcome { result: outcome.result.map(|_| Answer::Output(output)), ..outcome })
 }
 
-async fn copy(call: &Call, from: PathBuf, to: String) -> Result<Outcome, String> {
+async fn copy(call: &Assignment, from: PathBuf, to: String) -> Result<Outcome, String> {
     let folder = from.is_dir();
     let found = files::list(&from, if folder { &from } else { from.parent().unwrap_or(&from) })?;
     if found.is_empty() && !folder {
         return Err(format!("{} is not a regular file", from.display()));
     }
-    let mut job = Job::begin(&call.session, call.test, Task::Store { to, folder });
+    let mut job = call.session.begin(call.test, Task::Store { to, folder });
     files::send(&mut job, found).await?;
     Ok(job.outcome().await)
 }
@@ -107,14 +107,14 @@ async fn collect(mut job: Job, into: &Path) -> Result<Outcome, String> {
 }
 
 /// Which radio a laptop should join: the one in the access point's `vars.bssid`, or the one that its agent names.
-async fn bssid(call: &Call, access_point: Option<ComponentId>) -> Result<Option<String>, String> {
+async fn bssid(call: &Assignment, access_point: Option<ComponentId>) -> Result<Option<String>, String> {
     let Some(id) = access_point else { return Ok(None) };
     let lab = &call.fleet.run.lab;
     if let Some(bssid) = lab[id].vars.get("bssid").and_then(|value| value.as_str()) {
         return Ok(Some(bssid.to_owned()));
     }
     let identified = async {
-        let mut job = Job::begin(call.fleet.sessions.get(&id)?, call.test, Task::Identify);
+        let mut job = call.fleet.sessions.get(&id)?.begin(call.test, Task::Identify);
         let Ok(Ok(Piece::Bssid(bssid))) = timeout(IDENTIFY, job.piece()).await else { return None };
         Some(bssid).filter(|bssid| bssid.chars().all(|c| c.is_ascii_hexdigit() || c == ':'))
     };

@@ -8,9 +8,8 @@ use downbeat_operations::{Answer, Failure, Lifecycle, Outcome};
 use downbeat_protocol::Task;
 use tokio::time::{sleep, timeout};
 
-use crate::backend::Call;
+use crate::assignment::Assignment;
 use crate::deploy::Target;
-use crate::job::Job;
 use crate::session::Session;
 
 const DEPLOY_PAUSE: Duration = Duration::from_secs(2);
@@ -29,8 +28,8 @@ impl Drop for Excused {
     }
 }
 
-pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome, Failure> {
-    let Call { session, fleet, .. } = call;
+pub async fn reboot(call: &Assignment, wait: Nanos, redeploy: bool) -> Result<Outcome, Failure> {
+    let Assignment { session, fleet, .. } = call;
     if session.claim.gear {
         return Err("it has no agent of its own to reboot it; write an action that does".into());
     }
@@ -47,7 +46,7 @@ pub async fn reboot(call: &Call, wait: Nanos, redeploy: bool) -> Result<Outcome,
     }
     let mut obstacle = None;
     let back = async {
-        let mut job = Job::begin(session, call.test, Task::Lifecycle(Lifecycle::Reboot { wait, redeploy }));
+        let mut job = session.begin(call.test, Task::Lifecycle(Lifecycle::Reboot { wait, redeploy }));
         tokio::select! {
             // An agent that goes down before it can answer has done as it was asked.
             ended = job.end() => drop(ended.or_else(|why| job.began.map_or(Ok(Answer::Nothing), |_| Err(why)))?),

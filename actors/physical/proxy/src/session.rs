@@ -1,37 +1,48 @@
 //! One component's standing with its agent: the claim, the link, and the jobs under way.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr};
+use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
 use downbeat_core::lab::{Attachment, Component, Control};
 use downbeat_core::radio::Settings;
 use downbeat_core::record::{LinkKind, Origin, Sample};
-use downbeat_core::{ComponentId, Kind, Nanos, TestId};
-use downbeat_operations::{Change, Event};
+use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
+use downbeat_operations::{Change, Event, Outcome};
 use downbeat_protocol::{
-    Claim, ClockMap, Connection, Grant, Holder, JobId, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
+    Claim, ClockMap, Connection, Grant, Holder, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
 };
+use futures_util::FutureExt;
 use tokio::sync::{Notify, OnceCell, watch};
 
-use crate::backend::{Input, Proxy};
+use crate::booking::Booking;
 use crate::clock::Clock;
 use crate::endpoint::{self, Endpoint};
-use crate::fleet::Run;
-use crate::job::{Delivery, Job, Slot};
+use crate::job::{Job, Jobs, SharedCount};
 use crate::output::OutputLog;
 
 /// The lab file's own settings belong to no test, so only the session's end undoes them.
 const NO_TEST: TestId = TestId(u32::MAX);
 
+/// What a session tells its component's actor.
+pub enum Input {
+    Finished(OpId, Outcome),
+    Event(Event),
+    Lost(String),
+    /// One of its tasks panicked.
+    Panicked(Box<dyn Any + Send>),
+}
+
+type Actor = Box<dyn Fn(Input)>;
+
 pub struct Session {
     pub id: ComponentId,
-    pub run: Rc<Run>,
+    pub run: Rc<Booking>,
     pub(crate) endpoint: Endpoint,
     pub claim: Claim,
-    pub link: RefCell<Rc<Link<Request>>>,
-    pub jobs: RefCell<HashMap<JobId, Slot>>,
+    jobs: Rc<Jobs>,
     pub clock: RefCell<Clock>,
     /// Present while the agent is thought to have this session.
     pub grant: RefCell<Option<Grant>>,
@@ -44,8 +55,7 @@ pub struct Session {
     pub redeploying: Cell<bool>,
     /// Set once the conductor's own agent has been started.
     pub woken: OnceCell<()>,
-    pub actor: RefCell<Option<downbeat_stage::Component<Proxy>>>,
-    last_job: Cell<u64>,
+    pub actor: RefCell<Option<Actor>>,
     said_silent: Cell<bool>,
     described: Cell<Nanos>,
     output: OutputLog,
@@ -63,7 +73,7 @@ impl From<String> for Refusal {
 }
 
 impl Session {
-    pub(crate) fn new(run: &Rc<Run>, id: ComponentId, endpoint: Endpoint) -> Rc<Self> {
+    pub(crate) fn new(run: &Rc<Booking>, id: ComponentId, endpoint: Endpoint) -> Rc<Self> {
         let mut claim = Claim {
             holder: run.holder.clone(),
             waits: false,
@@ -89,10 +99,9 @@ impl Session {
             claim.link_rate = if let Attachment::Wired(wire) = attachment { Some(wire.rate) } else { None };
         }
         Rc::new(Self {
-            link: RefCell::new(Rc::new(Link::new(claim.beat()))),
             output: OutputLog::new(&run.folder, &claim.component),
             run: run.clone(),
-            jobs: RefCell::default(),
+            jobs: Rc::new(Jobs::new(run, claim.beat())),
             clock: RefCell::default(),
             grant: RefCell::default(),
             answering: watch::Sender::new(false),
@@ -101,7 +110,6 @@ impl Session {
             redeploying: Cell::new(false),
             woken: OnceCell::new(),
             actor: RefCell::default(),
-            last_job: Cell::new(0),
             said_silent: Cell::new(false),
             described: Cell::new(Nanos::ZERO),
             id,
@@ -111,7 +119,7 @@ impl Session {
     }
 
     /// What the lab file says of the machine, which does not hold for a throw-away agent.
-    fn real<'a>(run: &'a Run, id: ComponentId, endpoint: &Endpoint) -> Option<&'a Component> {
+    fn real<'a>(run: &'a Booking, id: ComponentId, endpoint: &Endpoint) -> Option<&'a Component> {
         endpoint.address().map(|_| &run.lab[id])
     }
 
@@ -132,13 +140,31 @@ impl Session {
         let _ = self.answering.subscribe().wait_for(|&is| is == answering).await;
     }
 
-    pub fn next_job(&self) -> JobId {
-        self.last_job.update(|last| last + 1);
-        JobId(self.last_job.get())
+    pub(crate) fn link(&self) -> Rc<Link<Request>> {
+        self.jobs.link()
+    }
+
+    pub fn begin(&self, test: TestId, task: Task) -> Job {
+        self.jobs.begin(test, task, None)
+    }
+
+    /// For one end of a transfer, whose latest count is kept in `count`.
+    pub fn begin_counted(&self, test: TestId, task: Task, count: &SharedCount) -> Job {
+        self.jobs.begin(test, task, Some(count.clone()))
+    }
+
+    /// Runs `task`, and hands a panic in it to this session's actor.
+    pub(crate) fn spawn(self: &Rc<Self>, task: impl Future + 'static) {
+        let session = self.clone();
+        tokio::task::spawn_local(AssertUnwindSafe(task).catch_unwind().map(move |ended| {
+            if let Err(panic) = ended {
+                session.tell(Input::Panicked(panic));
+            }
+        }));
     }
 
     pub fn send(&self, request: &Request) -> bool {
-        self.link.borrow().send(request)
+        self.link().send(request)
     }
 
     pub async fn read_clock(&self, connection: &mut Connection) -> Result<(), String> {
@@ -164,14 +190,14 @@ impl Session {
     }
 
     /// Makes the radio what the lab file says that it is. `background` describes the room, not the radio.
-    pub async fn apply_stated(self: &Rc<Self>) -> Result<(), String> {
+    pub async fn apply_stated(&self) -> Result<(), String> {
         let Some(component) = Self::real(&self.run, self.id, &self.endpoint) else { return Ok(()) };
         let stated = Settings { background: None, ..component.machine.stated };
         if stated == Settings::default() || self.claim.gear && self.claim.hostapd.is_none() {
             return Ok(());
         }
         let task = Task::Change { change: Change::Configure(Box::new(stated)), duration: None, bssid: None };
-        let applied = Job::begin(self, NO_TEST, task).end().await;
+        let applied = self.begin(NO_TEST, task).end().await;
         applied.map(drop).map_err(|why| format!("its radio cannot be set as the lab file states: {why}"))
     }
 
@@ -179,13 +205,12 @@ impl Session {
     pub fn forget(&self) {
         self.answering.send_replace(false);
         self.grant.take();
-        self.jobs.take();
-        self.link.replace(Rc::new(Link::new(self.claim.beat())));
+        self.jobs.start_afresh(self.claim.beat());
     }
 
     pub fn tell(&self, input: Input) {
         if let Some(actor) = &*self.actor.borrow() {
-            actor.tell(input);
+            actor(input);
         }
     }
 
@@ -230,24 +255,16 @@ impl Session {
     }
 
     pub fn receive(&self, report: Report) {
-        let mut jobs = self.jobs.borrow_mut();
         match report {
-            Report::Piece(job, Piece::Counted(counted)) => {
-                jobs.get(&job).and_then(|slot| slot.counted.as_ref()).inspect(|shared| shared.set(Some(counted)));
-            }
             Report::Piece(job, piece) => {
                 if let Piece::Exited { command, output } = &piece
                     && let Err(why) = self.output.append(self.run.epoch.now(), command, output)
                 {
                     self.run.warn(self.id, "output", why);
                 }
-                if jobs.get(&job).is_some_and(|slot| slot.deliveries.try_send(Delivery::Piece(piece)).is_err()) {
-                    jobs.remove(&job);
-                }
+                self.jobs.deliver(job, piece);
             }
-            Report::Ended { job, began, result } => {
-                drop(jobs.remove(&job).map(|slot| slot.deliveries.try_send(Delivery::Ended(began, result))));
-            }
+            Report::Ended { job, began, result } => self.jobs.end(job, began, result),
             Report::Sampled(usage) => {
                 self.sample(usage).into_iter().for_each(|s| self.run.outbox.push(Event::Sampled(s)))
             }

@@ -15,15 +15,17 @@ use downbeat_stage::{Component, Outbox, Stage};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{self, Proxy};
+use crate::backend::Proxy;
+use crate::booking::Booking;
 use crate::clock::Epoch;
 use crate::deploy::Deployer;
-use crate::endpoint::Endpoint;
-use crate::fleet::{Fleet, Run};
+use crate::endpoint::{Endpoint, agent_of};
+use crate::error::Error;
+use crate::fleet::Fleet;
 use crate::local::{Emulator, Nursery};
 use crate::session::Session;
 use crate::stand_in::StandIn;
-use crate::{Error, keeper, lease};
+use crate::{keeper, lease};
 
 pub struct Options<'a> {
     pub lab: &'a Lab,
@@ -77,7 +79,7 @@ impl RealStage {
             since: downbeat_protocol::wall_clock(),
         };
         let (epoch, outbox, test) = (Epoch::new(), Outbox::default(), Cell::new(None));
-        let run = Rc::new(Run { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
+        let run = Rc::new(Booking { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
         let nursery =
             Nursery::new(&program).map_err(|why| Error::Lab(format!("cannot make a temporary folder: {why}")))?;
         let (mut endpoints, deployer, wait) = match agents {
@@ -132,12 +134,13 @@ impl RealStage {
                 session.answered();
                 reached.push(session);
                 let keeper = keeper::keep(session.clone(), connection);
-                backend::spawn(session, self.closed.clone().run_until_cancelled_owned(keeper));
+                session.spawn(self.closed.clone().run_until_cancelled_owned(keeper));
             }
         }
         for session in sessions.iter().chain([&self.conductor]) {
             let actor = Component::start(session.id, Proxy::new(&self.fleet, session), &self.fleet.run.outbox);
-            session.actor.replace(Some(actor.clone()));
+            let told = actor.clone();
+            session.actor.replace(Some(Box::new(move |input| told.tell(input))));
             self.actors.insert(session.id, actor);
         }
         let refusals = join_all(reached.iter().map(async |session| {
@@ -167,11 +170,6 @@ impl RealStage {
 
 fn is_machine(lab: &Lab, id: ComponentId) -> bool {
     matches!(lab[id].kind, Kind::Laptop | Kind::Server) && lab[id].machine.via.is_none() && !lab[id].machine.modelled
-}
-
-/// The address of the agent that carries out a component's operations.
-pub(crate) fn agent_of(lab: &Lab, id: ComponentId) -> Option<&String> {
-    lab[lab[id].machine.via.unwrap_or(id)].machine.agent.as_ref()
 }
 
 fn remote_endpoints(lab: &Lab, deployer: &Deployer) -> Result<Vec<(ComponentId, Endpoint)>, Error> {

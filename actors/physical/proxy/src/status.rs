@@ -5,14 +5,13 @@ use std::path::Path;
 use downbeat_core::record::Host;
 use downbeat_core::{ComponentId, Lab};
 use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
-use downbeat_protocol::{Connection, Holder, Opened, Opening};
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
 use crate::clock::Epoch;
-use crate::endpoint::{self, Endpoint};
-use crate::stage::agent_of;
-use crate::{Error, lease};
+use crate::endpoint::{self, Endpoint, agent_of};
+use crate::error::Error;
+use crate::lease;
 
 const CLOCKS_AT_ONCE: usize = 4;
 
@@ -37,13 +36,6 @@ pub(crate) async fn of(endpoint: &Endpoint, turns: &Semaphore) -> Result<Status,
     let mut connection = endpoint.dial().await?;
     let _turn = turns.acquire().await;
     let clock = endpoint::read_clock(&mut connection, &Epoch::new()).await?;
-    let (host, holder) = ask(&mut connection).await?;
+    let (host, holder) = endpoint::ask_status(&mut connection).await?;
     Ok(Status { host: clock.describe(host), holder: holder.as_ref().map(lease::who) })
-}
-
-pub(crate) async fn ask(connection: &mut Connection) -> Result<(Host, Option<Holder>), String> {
-    match endpoint::ask(connection, &Opening::Status).await? {
-        Opened::Status { host, holder } => Ok((*host, holder)),
-        _ => endpoint::unexpected(),
-    }
 }

@@ -16,8 +16,8 @@ use crate::node::{Hop, Node, Role};
 use crate::packet::{Kind, Packet};
 use crate::setup::Setup;
 use crate::tcp::Connection;
-use crate::traffic::{Feeder, Job, Leg};
-use crate::wifi::{Bond, Bss, Link, Medium, Transmitter};
+use crate::traffic::{Feeder, FlowSet, Leg};
+use crate::wifi::{Bond, Bss, Medium, RadioLink, Transmitter};
 use crate::wire::Port;
 use crate::{NEVER, NONE, Ns, US};
 
@@ -85,7 +85,7 @@ pub struct Network {
     pub(crate) faulty_switch: Option<u32>,
 
     pub(crate) radios: Vec<Transmitter>,
-    pub(crate) links: Vec<Link>,
+    pub(crate) links: Vec<RadioLink>,
     /// Links whose queues have run empty, so that others can take over a buffer that is still in the cache.
     pub(crate) emptied: Vec<u32>,
     pub(crate) cells: Vec<Bss>,
@@ -95,7 +95,7 @@ pub struct Network {
     /// How many laptops are on their way to an access point.
     pub(crate) joining: usize,
 
-    pub(crate) jobs: Slab<Job>,
+    pub(crate) jobs: Slab<FlowSet>,
     /// Not a slab, whose entries cannot be prefetched without being read.
     pub(crate) legs: Vec<Leg>,
     pub(crate) free_legs: Vec<u32>,
@@ -195,7 +195,7 @@ impl Network {
         self.hops.push(Hop { exit: if role == Role::Station { NONE } else { id }, role, degraded: false, dozes });
         self.ports.push([wire.map_or_else(Port::default, |wire| Port::new(wire.rate, wire.delay.0)); 2]);
         self.radios.push(radio);
-        self.links.extend([Link::default(), Link::default()]);
+        self.links.extend([RadioLink::default(), RadioLink::default()]);
         self.nodes.push(Node {
             setup: Setup::of(attachment),
             powered: true,

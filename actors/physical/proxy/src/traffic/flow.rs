@@ -13,10 +13,10 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::ledger::{Entry, Ledger};
-use crate::backend::Call;
+use crate::assignment::Assignment;
 use crate::endpoint::unexpected;
 use crate::job::Job;
+use crate::ledger::{Entry, Ledger};
 use crate::session::Session;
 
 /// How long a sender waits for its receivers to be ready, and how much longer once half of them are.
@@ -29,7 +29,7 @@ pub fn duration(load: Load) -> Duration {
 }
 
 pub struct Flow<'a> {
-    call: &'a Call,
+    call: &'a Assignment,
     ledger: &'a Ledger,
     token: u64,
     near: Option<Job>,
@@ -45,8 +45,8 @@ struct Leg<'a> {
 }
 
 impl Leg<'_> {
-    fn begin(&mut self, call: &Call, task: Task) {
-        self.far = self.peer.map(|peer| Job::counted(peer, call.test, task, Some(self.entry.far.clone())));
+    fn begin(&mut self, call: &Assignment, task: Task) {
+        self.far = self.peer.map(|peer| peer.begin_counted(call.test, task, &self.entry.far));
     }
 
     async fn listening(&mut self) -> Result<SocketAddr, String> {
@@ -57,7 +57,7 @@ impl Leg<'_> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(call: &'a Call, ledger: &'a Ledger, entries: &'a [Entry]) -> Self {
+    pub fn new(call: &'a Assignment, ledger: &'a Ledger, entries: &'a [Entry]) -> Self {
         let peer = |entry: &Entry| call.fleet.sessions.get(&entry.peer).filter(|peer| !peer.claim.gear);
         let legs = entries.iter().map(|entry| Leg { entry, peer: peer(entry), far: None, ready: None }).collect();
         Self { call, ledger, token: downbeat_protocol::random(), near: None, legs }
@@ -100,7 +100,7 @@ impl<'a> Flow<'a> {
         let blame = |why| format!("{name}: {why}");
         leg.begin(call, Task::Listen { token, role: theirs, size });
         let dial = Task::Dial { token, role, size, to: leg.listening().await.map_err(blame)? };
-        let near = self.near.insert(Job::counted(&call.session, call.test, dial, Some(leg.entry.near.clone())));
+        let near = self.near.insert(call.session.begin_counted(call.test, dial, &leg.entry.near));
         tokio::select! {
             biased;
             ended = near.end() => ended.map(drop).map_err(blame),
@@ -138,7 +138,7 @@ impl<'a> Flow<'a> {
         )
         .bits();
         let emit = Task::Emit { token, to: group.map_or(to, |group| vec![group.into()]), datagrams, seed };
-        self.near.insert(Job::counted(&call.session, call.test, emit, Some(entry.near.clone()))).end().await.map(drop)
+        self.near.insert(call.session.begin_counted(call.test, emit, &entry.near)).end().await.map(drop)
     }
 
     /// Waits for the final counts of both ends, for as long as either could be silent and still return.

@@ -1,7 +1,6 @@
 //! Traffic ops. Each peer opens a port for this one transfer, the member then sends to it, and both report counts.
 
 mod flow;
-mod ledger;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -11,23 +10,22 @@ use downbeat_operations::{Answer, Event, Failure, Outcome, Traffic};
 use futures_util::future::join_all;
 
 use self::flow::{Flow, duration};
-use self::ledger::Entry;
-pub use self::ledger::Ledger;
-use crate::backend::Call;
+use crate::assignment::Assignment;
 use crate::job::SharedCount;
+use crate::ledger::{Entry, Ledger};
 
 /// Reports the op's counts exactly once, however its task ends.
-struct Open<'a>(&'a Call, Rc<Ledger>);
+struct Open<'a>(&'a Assignment, Rc<Ledger>);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        let Self(Call { fleet, id, .. }, ledger) = self;
+        let Self(Assignment { fleet, id, .. }, ledger) = self;
         fleet.ledgers.borrow_mut().remove(id);
         fleet.run.outbox.push(Event::Transferred { id: *id, transfers: ledger.rows(fleet.run.epoch.now()) });
     }
 }
 
-pub async fn perform(call: Call, Traffic { peers, load }: Traffic) {
+pub async fn perform(call: Assignment, Traffic { peers, load }: Traffic) {
     let kind = load.kind();
     let (fleet, sent) = (&call.fleet, SharedCount::default());
     let entry = |&peer| Entry {

@@ -4,10 +4,10 @@ use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, Transfer, TransferKind};
 use downbeat_operations::{Datagrams, Extent, Gaps};
 
+use super::arrivals::{Arrivals, Count};
 use super::beat::Beat;
 use super::blank_row;
 use super::multicast::Group;
-use super::tally::{Count, Tally};
 use crate::packet::{IP_HEADER, Kind, MTU, Packet, UDP_HEADER};
 use crate::wifi::own_link;
 use crate::{MS, NEVER, NONE, Network, Ns};
@@ -32,7 +32,7 @@ pub struct Leg {
     pub outcome: Option<Ending>,
     /// When it stopped, or when its latest datagram arrived if that is later.
     pub end: Ns,
-    tally: Tally,
+    arrived: Arrivals,
     pub group: Option<Box<Group>>,
     pub beat: Beat,
 }
@@ -61,7 +61,7 @@ impl Leg {
         let mut visit = |(to, count)| visit(&self.row(to, 0, 0, self.sent, count));
         match &self.group {
             Some(group) => group.counts().for_each(visit),
-            None => visit((self.to, self.tally.count)),
+            None => visit((self.to, self.arrived.count)),
         }
     }
 
@@ -89,7 +89,7 @@ impl Network {
             in_flight: 0,
             outcome: None,
             end: self.now,
-            tally: Tally::default(),
+            arrived: Arrivals::default(),
             group: None,
             beat: Beat::default(),
         };
@@ -105,7 +105,7 @@ impl Network {
 
     pub(super) fn free_leg(&mut self, id: u32) {
         let leg = &mut self.legs[id as usize];
-        leg.tally = Tally::default();
+        leg.arrived = Arrivals::default();
         if leg.group.take().is_some() {
             self.multicasts.retain(|&other| other != id);
         }
@@ -116,7 +116,7 @@ impl Network {
         let leg = &mut self.legs[id as usize];
         let random = &mut self.nodes[leg.from as usize].traffic_random;
         if let Extent::Duration(duration) = datagrams.extent {
-            leg.tally.expect(1.25 * duration.0 as f64 / gap);
+            leg.arrived.expect(1.25 * duration.0 as f64 / gap);
         }
         if datagrams.gaps == Gaps::Poisson {
             leg.beat = Beat::poisson(self.now, gap, Stream::new(random.bits(), "", "gaps"));
@@ -134,7 +134,7 @@ impl Network {
     pub(crate) fn datagram_due(&mut self, id: u32) {
         let leg = &mut self.legs[id as usize];
         self.beats.set(id as usize, if leg.left > 1 { leg.beat.step() } else { NEVER });
-        leg.tally.prefetch();
+        leg.arrived.prefetch();
         self.prefetch_next_sender();
         self.send_datagram(id, 0);
     }
@@ -149,10 +149,10 @@ impl Network {
         let Some((leg, &from)) = self.legs.get(next).zip(self.senders.get(next)) else { return };
         let (radio, link) = (&self.radios[from as usize], &self.links[own_link(from) as usize]);
         prefetch(&leg.beat);
-        prefetch(&leg.tally);
+        prefetch(&leg.arrived);
         prefetch(&leg.sent);
         prefetch(&leg.group);
-        prefetch(&leg.tally.count);
+        prefetch(&leg.arrived.count);
         prefetch(&leg.left);
         prefetch(&radio.random);
         prefetch(&radio.frame);
@@ -222,7 +222,7 @@ impl Network {
         leg.end = leg.end.max(at);
         match &mut leg.group {
             Some(group) => group.settle(packet.to).add(at, &packet),
-            None => leg.tally.add(at, &packet),
+            None => leg.arrived.add(at, &packet),
         }
         if packet.is(Packet::PACED) {
             self.feed_later(packet.handle);
@@ -257,8 +257,8 @@ impl Network {
         if leg.group.is_some() {
             return self.listener_rows(id, start, end, is_final, rows);
         }
-        let latency = leg.tally.latency();
-        let (sent, received) = (leg.sent_but_for(if is_final { 0 } else { leg.in_flight }), leg.tally.count);
+        let latency = leg.arrived.latency();
+        let (sent, received) = (leg.sent_but_for(if is_final { 0 } else { leg.in_flight }), leg.arrived.count);
         let sent = Count { full: sent.full.max(received.full), short: sent.short.max(received.short) };
         rows.push(Transfer { latency, ..leg.row(leg.to, start, end, sent, received) });
     }

@@ -14,7 +14,7 @@ enum Part {
     Done(Transfer),
 }
 
-pub struct Job {
+pub struct FlowSet {
     id: OpId,
     owner: u32,
     pub start: Ns,
@@ -35,7 +35,7 @@ pub struct Job {
     failure: Option<String>,
 }
 
-impl Job {
+impl FlowSet {
     pub fn is_timed(&self) -> bool {
         self.end != NEVER
     }
@@ -65,7 +65,7 @@ impl Network {
     }
 
     fn open_job(&mut self, owner: ComponentId, id: OpId, unreported: Option<Load>) -> u32 {
-        let job = self.jobs.insert(Job {
+        let job = self.jobs.insert(FlowSet {
             id,
             owner: owner.0,
             start: self.now,

@@ -1,18 +1,18 @@
 //! The loads that operations put on the network, and their counts.
 
+mod arrivals;
 mod beat;
 mod datagram;
 mod flood;
 mod job;
 mod multicast;
-mod tally;
 
 use downbeat_core::record::{Ending, Origin, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Nanos};
 
 pub use datagram::Leg;
 pub use flood::Feeder;
-pub use job::Job;
+pub use job::FlowSet;
 
 use crate::Ns;
 

@@ -7,8 +7,8 @@ use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, Latency, Transfer};
 use downbeat_operations::Datagrams;
 
+use super::arrivals::{Arrivals, Count};
 use super::datagram::fragments;
-use super::tally::{Count, Tally};
 use crate::node::{IN, Role};
 use crate::packet::{EVERYONE, Kind, Packet};
 use crate::{NONE, Network, Ns};
@@ -27,7 +27,7 @@ struct Branch {
     in_flight: u32,
     /// Datagrams that were taken back from its queue.
     unsent: u64,
-    tally: Tally,
+    arrived: Arrivals,
 }
 
 struct Listener {
@@ -51,7 +51,7 @@ impl Group {
     }
 
     pub fn counts(&self) -> impl Iterator<Item = (u32, Count)> {
-        self.branches.iter().map(|branch| (branch.node, branch.tally.count))
+        self.branches.iter().map(|branch| (branch.node, branch.arrived.count))
     }
 
     fn find(&self, node: u32) -> Result<usize, usize> {
@@ -67,10 +67,10 @@ impl Group {
     }
 
     /// A packet for a branch is no longer on its way.
-    pub fn settle(&mut self, node: u32) -> &mut Tally {
+    pub fn settle(&mut self, node: u32) -> &mut Arrivals {
         let branch = self.branch(node);
         branch.in_flight -= 1;
-        &mut branch.tally
+        &mut branch.arrived
     }
 
     pub fn unsend(&mut self, packet: &Packet, is_another_datagram: bool) {
@@ -80,7 +80,7 @@ impl Group {
     /// Draws how many of the datagrams that its branch has had since last time a listener got.
     fn update(&mut self, place: usize, random: &mut Stream) {
         let Ok(branch) = self.find(self.listeners[place].branch) else { return };
-        let (count, listener) = (self.branches[branch].tally.count, &mut self.listeners[place]);
+        let (count, listener) = (self.branches[branch].arrived.count, &mut self.listeners[place]);
         listener.received.full += binomial(count.full - listener.seen.full, listener.chances[0], random);
         listener.received.short += binomial(count.short - listener.seen.short, listener.chances[1], random);
         listener.seen = count;
@@ -168,7 +168,7 @@ impl Network {
         }
         if branch != NONE {
             group.branch(branch).listeners += 1;
-            let seen = group.branch(branch).tally.count;
+            let seen = group.branch(branch).arrived.count;
             let listener = &mut group.listeners[place];
             (listener.seen, listener.chances, listener.last_branch) = (seen, chances, branch);
         }
@@ -228,7 +228,7 @@ impl Network {
         for place in 0..group.listeners.len() {
             group.update(place, &mut self.nodes[group.listeners[place].node as usize].random);
         }
-        let latencies: Vec<_> = group.branches.iter_mut().map(|branch| branch.tally.latency()).collect();
+        let latencies: Vec<_> = group.branches.iter_mut().map(|branch| branch.arrived.latency()).collect();
         let leg = &self.legs[id as usize];
         let Some(group) = &leg.group else { return };
         let before_switch = leg.in_flight - group.branches.iter().map(|branch| branch.in_flight).sum::<u32>();

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use downbeat_core::random::Stream;
 
 use super::medium::Spent;
-use super::queue::Link;
+use super::queue::RadioLink;
 use crate::{MS, NONE, Ns, US};
 
 /// 100 time units, the default nearly everywhere.
@@ -72,7 +72,7 @@ impl Bss {
 
     /// A packet has joined the queue of `link`.
     #[inline]
-    pub fn admit(&mut self, link: u32, links: &mut [Link]) {
+    pub fn admit(&mut self, link: u32, links: &mut [RadioLink]) {
         if self.fair {
             let length = links[link as usize].queue.len();
             if links.get(self.longest as usize).is_none_or(|longest| longest.queue.len() < length) {
@@ -88,7 +88,7 @@ impl Bss {
 
     /// The link to serve next. Entries for packets that have gone are dropped as they come up.
     #[inline]
-    pub fn next_link(&mut self, links: &mut [Link]) -> Option<u32> {
+    pub fn next_link(&mut self, links: &mut [RadioLink]) -> Option<u32> {
         loop {
             let id = *self.order.front()?;
             let link = &mut links[id as usize];
@@ -105,7 +105,7 @@ impl Bss {
     }
 
     /// Forgets a link that is leaving the cell.
-    pub fn unlist(&mut self, id: u32, link: &mut Link) {
+    pub fn unlist(&mut self, id: u32, link: &mut RadioLink) {
         if std::mem::take(&mut link.listed) > 0 {
             self.order.retain(|&other| other != id);
         }
@@ -114,7 +114,7 @@ impl Bss {
         }
     }
 
-    pub fn set_fair(&mut self, fair: bool, links: &mut [Link]) {
+    pub fn set_fair(&mut self, fair: bool, links: &mut [RadioLink]) {
         if std::mem::replace(&mut self.fair, fair) == fair {
             return;
         }

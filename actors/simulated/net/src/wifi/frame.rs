@@ -1,7 +1,7 @@
 //! The frame or aggregate that a radio will send next.
 
 use super::bss::Counts;
-use super::queue::{Link, Owed};
+use super::queue::{Owed, RadioLink};
 use crate::packet::Packet;
 use crate::{Network, Ns};
 
@@ -56,7 +56,7 @@ impl Frame {
 
     /// Marks its packets as on the air.
     #[inline]
-    pub fn launch<'a>(&mut self, links: &'a mut [Link]) -> &'a mut Link {
+    pub fn launch<'a>(&mut self, links: &'a mut [RadioLink]) -> &'a mut RadioLink {
         let link = &mut links[self.link as usize];
         link.on_air = self.covered;
         self.good_until = Self::STALE;
@@ -97,7 +97,7 @@ impl Network {
     }
 }
 
-fn aggregate(link: &Link, mut frame: Frame) -> Frame {
+fn aggregate(link: &RadioLink, mut frame: Frame) -> Frame {
     let (mode, mut bytes) = (&link.modes[usize::from(link.fallen_back)], 0u32);
     for packet in link.queue.iter().take(mode.window.into()) {
         if !packet.is(Packet::LANDED) {

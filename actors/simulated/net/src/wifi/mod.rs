@@ -16,4 +16,4 @@ pub use association::Bond;
 pub use bss::{Bss, Counts};
 pub use contention::Transmitter;
 pub use medium::{Medium, Spent};
-pub use queue::{Link, down_link, own_link};
+pub use queue::{RadioLink, down_link, own_link};

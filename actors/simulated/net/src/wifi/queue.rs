@@ -38,7 +38,7 @@ pub enum Owed {
 
 #[derive(Default)]
 #[repr(C, align(64))]
-pub struct Link {
+pub struct RadioLink {
     pub queue: VecDeque<Packet>,
     /// How many packets from the front the frame on the air covers.
     pub on_air: u16,
@@ -193,7 +193,7 @@ impl Network {
     /// Takes the chosen packets out of a link's queue, except those that have gone on the air.
     pub(crate) fn recall(&mut self, link: u32, chosen: impl Fn(&Packet) -> bool, into: &mut Vec<Packet>) {
         let (node, first) = (link / 2, into.len());
-        let Link { queue, on_air, .. } = &mut self.links[link as usize];
+        let RadioLink { queue, on_air, .. } = &mut self.links[link as usize];
         let mut place = 0;
         queue.retain(|packet| {
             place += 1;

@@ -30,7 +30,7 @@ impl Count {
 
 /// What has come to one receiver.
 #[derive(Default)]
-pub struct Tally {
+pub struct Arrivals {
     pub count: Count,
     /// The datagram that is being put together, and its fragments so far.
     partial: (u16, u8),
@@ -39,7 +39,7 @@ pub struct Tally {
     longest: Ns,
 }
 
-impl Tally {
+impl Arrivals {
     /// Makes room for about this many datagrams.
     pub fn expect(&mut self, datagrams: f64) {
         self.delays.reserve((datagrams as usize).min(KEPT_EXACTLY));
