@@ -1,0 +1,83 @@
+//! The tests share one process, and so one set of secrets. Each has values of its own.
+
+use downbeat_secret::{Blotter, blot_line, conceal, is_secret_number, mask, mask_cut, masked_vars, says_secret};
+use serde_json::json;
+
+#[test]
+fn a_secret_is_masked_inside_text_and_where_two_overlap() {
+    ["Hunter2", "r2-d2-c3"].into_iter().for_each(conceal);
+    assert_eq!(mask("xHunter2y Hunter2Hunter2 Hunter2-d2-c3 Hunter"), "x***y ****** *** Hunter");
+}
+
+/// Python's `json`, `urllib`, `html` and `base64` wrote these, and `sh -x` the last.
+#[test]
+fn a_secret_is_masked_however_it_is_escaped() {
+    conceal("p\"a'ss <wö>&\\d");
+    for (written, masked) in [
+        (r#"{"a": "p\"a'ss <w\u00f6>&\\d"}"#, r#"{"a": "***"}"#),
+        ("?a=p%22a%27ss%20%3Cw%C3%B6%3E%26%5Cd&b=p%22a%27ss+%3Cw%C3%B6%3E%26%5Cd", "?a=***&b=***"),
+        (r#"<b>p"a'ss &lt;wö&gt;&amp;\d</b>"#, "<b>***</b>"),
+        ("cCJhJ3NzIDx3w7Y+Jlxk", "***"),
+        ("Basic dTpwImEnc3MgPHfDtj4mXGQ=", "Basic dTp***Q="),
+        (r#"+ echo 'p"a'\''ss <wö>&\d'"#, "+ echo '***'"),
+    ] {
+        assert_eq!(mask(written), masked);
+    }
+}
+
+#[test]
+fn each_line_of_a_key_is_masked_and_so_is_a_part_where_text_was_cut() {
+    conceal("first-line-of-it\r\nsecond-line-of-it\n");
+    assert_eq!(mask("2: second-line-of-it"), "2: ***");
+    assert_eq!(mask_cut("e-of-it and first-li", true, true), "*** and ***");
+    assert_eq!(mask_cut("e-of-it and first-li", false, true), "e-of-it and ***");
+}
+
+#[test]
+fn a_very_short_secret_is_masked_only_as_a_word_and_a_blank_one_not_at_all() {
+    ["zq", "", " ", "***"].into_iter().for_each(conceal);
+    assert_eq!(mask("zq pw=zq; azq zqa ézq"), "*** pw=***; azq zqa ézq");
+}
+
+#[test]
+fn a_file_is_blotted_the_same_in_pieces_of_any_size() {
+    ["Correct-Horse", "xj"].into_iter().for_each(conceal);
+    let file = [&b"\xff\0Correct-Horse"[..], &[b'.'; 300], b"xj axj xja Correct-HorseCorrect-Hors xj"].concat();
+    let wanted = [&b"\xff\0*************"[..], &[b'.'; 300], b"** axj xja *************Correct-Hors **"].concat();
+    for size in 1..=file.len() {
+        let mut blotter = Blotter::default();
+        let mut blotted: Vec<_> = file.chunks(size).flat_map(|piece| blotter.pass(piece, false)).collect();
+        blotted.extend(blotter.pass(&[], true));
+        assert_eq!(blotted, wanted, "{size}");
+    }
+}
+
+#[test]
+fn a_line_that_could_not_be_read_shows_no_value_with_a_secret_name() {
+    assert_eq!(blot_line("vars = { password = \"ab\\\"é\", n = 1"), "vars = { password = ********, n = 1");
+    assert_eq!(blot_line("api_token = “abc” # x"), "api_token = *************");
+    assert_eq!(blot_line("param tokens = 5 +"), "param tokens = 5 +");
+}
+
+#[test]
+fn a_name_says_secret_by_its_words() {
+    for name in ["password", "DB_PASSWORD", "apiToken", "client-secret", "rootpasswd", "tokens", "token2", "token_url"]
+    {
+        assert!(says_secret(name), "{name}");
+    }
+    for name in ["tokenizer", "secretary", "pass", "key", ""] {
+        assert!(!says_secret(name), "{name}");
+    }
+    assert!(is_secret_number("wifi_password", 12345678.0));
+    assert!(
+        ![("tokens", 5000.0), ("token_bytes", 4096.0), ("token", 5.0)].iter().any(|it| is_secret_number(it.0, it.1))
+    );
+}
+
+#[test]
+fn vars_are_masked_by_name_and_by_value() {
+    conceal("Swordfish");
+    let vars = json!({ "db": { "password": 123456, "url": "u:Swordfish@h" }, "secrets": { "a": ["b"] }, "tokens": 5 });
+    let wanted = json!({ "db": { "password": "***", "url": "u:***@h" }, "secrets": { "a": ["***"] }, "tokens": 5 });
+    assert_eq!(json!(masked_vars(vars.as_object().unwrap())), wanted);
+}
