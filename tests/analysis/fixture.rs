@@ -119,7 +119,9 @@ impl Night {
             })));
         }
         let message = (verdict > Verdict::Passed).then(|| format!("{FORMULA}{SCRIPT}"));
-        records.push(Record::Test(Test { head, end: start + Nanos::secs(TEST_SECONDS), verdict, message }));
+        let cause = VerdictCause::ALL.iter().copied().find(|cause| cause.verdict() == verdict);
+        let (end, cut_short) = (start + Nanos::secs(TEST_SECONDS), verdict == Verdict::Interrupted);
+        records.push(Record::Test(Test { head, end, cause, message, cut_short, absent: Vec::new() }));
         records
     }
 
@@ -143,7 +145,7 @@ impl Night {
                     outcome: if failed { Ending::Error } else { Ending::Ok },
                     message: failed.then(|| SCRIPT.into()),
                     assumed: false,
-                    network: Nanos::micros(10),
+                    network: Some(Nanos::micros(10)),
                 }));
             }
             ends.push((end, member));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use downbeat_core::record::{
-    Action, End, Host, Incident, Metric, Origin, Place, RobustnessCall, Sample, Step, Test, TestHead, Transfer, Verdict,
+    Action, End, Host, Incident, Metric, Origin, Place, RobustnessCall, Sample, Step, Test, TestHead, Transfer,
+    VerdictCause,
 };
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Kind, Lab, TestId};
@@ -95,16 +96,33 @@ impl Converter {
     }
 
     pub fn test_started(&mut self, head: TestHead) -> TestRow {
-        self.test(Test { end: head.start, head, verdict: Verdict::Interrupted, message: None })
+        let cause = Some(VerdictCause::Interrupted);
+        self.test(Test { end: head.start, head, cause, message: None, cut_short: true, absent: Vec::new() })
     }
 
-    pub fn test(&mut self, Test { head, end, verdict, message }: Test) -> TestRow {
+    pub fn test(&mut self, test: Test) -> TestRow {
+        let (verdict, Test { head, end, cause, message, cut_short, absent }) = (test.verdict(), test);
         let test = self.names.intern(&head.name);
         self.tests.insert(head.id, test);
         let [suite, usecase, requirement] =
             [head.suite, head.usecase, head.requirement].map(|name| name.map(|name| self.names.intern(&name)));
-        let (test_id, start_ns) = (head.id.0, head.start);
-        TestRow { test_id, suite, usecase, requirement, test, start_ns, end_ns: end, verdict, message }
+        let absent = absent.iter().map(|&id| &*self.lab[id].name).collect::<serde_json::Value>().to_string();
+        let (test_id, start_ns, end_ns, cut_short, absent) =
+            (head.id.0, head.start, end, Some(cut_short), Some(absent));
+        TestRow {
+            test_id,
+            suite,
+            usecase,
+            requirement,
+            test,
+            start_ns,
+            end_ns,
+            verdict,
+            message,
+            cause,
+            cut_short,
+            absent,
+        }
     }
 
     pub fn step(&mut self, step: Step) -> StepRow {
@@ -163,6 +181,7 @@ impl Converter {
             origin: transfer.origin,
             start_ns: transfer.start,
             end_ns: transfer.end,
+            bytes_asked: transfer.bytes_asked,
             bytes_sent: transfer.bytes_sent,
             bytes_received: transfer.bytes_received,
             packets_sent: transfer.packets_sent,

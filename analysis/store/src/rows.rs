@@ -3,7 +3,9 @@
 //! So that stored tables and journals still open, a new column goes last, as an `Option` with `#[serde(default)]`.
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{
+    CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict, VerdictCause,
+};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -96,6 +98,12 @@ table! {
         end_ns: Nanos,
         verdict: Verdict,
         message: Option<String>,
+        #[serde(default)]
+        cause: Option<VerdictCause>,
+        #[serde(default)]
+        cut_short: Option<bool>,
+        #[serde(default)]
+        absent: Option<String>,
     }
 }
 
@@ -134,7 +142,7 @@ table! {
         outcome: Ending,
         message: Option<String>,
         assumed: bool,
-        network_ns: Nanos,
+        network_ns: Option<Nanos>,
     }
 }
 
@@ -160,6 +168,8 @@ table! {
         outcome: Ending,
         #[serde(default)]
         measured_end: Option<End>,
+        #[serde(default)]
+        bytes_asked: Option<u64>,
     }
 }
 

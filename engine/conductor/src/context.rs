@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use downbeat_core::random::Stream;
-use downbeat_core::record::{Ending, Level, Place};
+use downbeat_core::record::{Ending, Level, Place, VerdictCause};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Frame, Tier};
@@ -83,8 +83,8 @@ pub enum Unwind {
     Continue,
     Return(Value),
     Local(Box<Failure>),
-    /// The test's own failure, and why.
-    Test(String),
+    /// The test's own failure.
+    Test(Box<Stop>),
 }
 
 pub type Flow<T = ()> = Result<T, Unwind>;
@@ -116,7 +116,23 @@ impl FailureKind {
     }
 }
 
+impl From<Stop> for Unwind {
+    fn from(stop: Stop) -> Self {
+        Self::Test(Box::new(stop))
+    }
+}
+
 impl Unwind {
+    /// Of two that happen together only one can go on, so it must not be the milder.
+    pub fn or_graver(self, later: Self) -> Self {
+        let gravity = |unwind: &Self| match unwind {
+            Self::Break | Self::Continue | Self::Return(_) => 0,
+            Self::Local(failure) => 1 + u8::from(failure.kind == FailureKind::Expectation),
+            Self::Test(_) => 3,
+        };
+        if gravity(&later) > gravity(&self) { later } else { self }
+    }
+
     /// How the calls that it passes through end.
     pub fn ending(&self) -> (Ending, Option<String>) {
         match self {
@@ -124,7 +140,7 @@ impl Unwind {
                 let timed_out = matches!(failure.kind, FailureKind::Timelimit | FailureKind::DefaultLimit);
                 (if timed_out { Ending::Timeout } else { Ending::Error }, Some(failure.message.clone()))
             }
-            Self::Test(message) => (Ending::Error, Some(message.clone())),
+            Self::Test(stop) => (Ending::Error, Some(stop.message.clone())),
             Self::Break | Self::Continue | Self::Return(_) => (Ending::Ok, None),
         }
     }
@@ -205,7 +221,11 @@ impl<'p> Context<'p> {
             Stamina::Breathe => self.run.tasks.breathe().await,
             Stamina::GiveUp => {
                 return self
-                    .stop_test("this goes on and on without letting time pass; add a sleep or an end", span)
+                    .stop_test(
+                        VerdictCause::Limit,
+                        "this goes on and on without letting time pass; add a sleep or an end",
+                        span,
+                    )
                     .await;
             }
         }
@@ -213,11 +233,11 @@ impl<'p> Context<'p> {
     }
 
     /// Fails the test for a fault of the score itself, past any handler.
-    pub async fn stop_test<T>(&self, message: &str, span: Span) -> Flow<T> {
+    pub async fn stop_test<T>(&self, cause: VerdictCause, message: &str, span: Span) -> Flow<T> {
         if self.strand.definition.is_some() {
             return Err(FailureKind::Error.at(span, message));
         }
-        self.run.stop(&self.test, Stop::failed(self.located(message, span)));
+        self.run.stop(&self.test, Stop::new(cause, self.located(message, span)));
         std::future::pending().await
     }
 }
@@ -236,7 +256,7 @@ impl Surroundings for Context<'_> {
     }
 
     fn is_live(&self, id: ComponentId) -> bool {
-        self.run.roster.is_live(id)
+        self.finds_live(id)
     }
 
     fn now(&self) -> Nanos {

@@ -13,6 +13,7 @@ mod effort;
 mod interpret;
 mod members;
 mod outgoing;
+mod processes;
 mod prologue;
 mod requests;
 mod robustness;
@@ -27,7 +28,7 @@ mod variables;
 
 use std::rc::Rc;
 
-use downbeat_core::record::Record;
+use downbeat_core::record::{Record, VerdictCause};
 use downbeat_core::steer::{Reply, Snapshot, Steer};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Diagnostic;
@@ -120,7 +121,8 @@ impl<'p> Conductor<'p> {
     /// Says that nothing will happen in the lab. If the score waits for nothing else either, its test stops.
     pub fn lab_is_idle(&mut self) {
         if self.next_own() == Nanos::NEVER && !self.is_finished() && !self.run.steps.is_held() {
-            let stop = Stop::failed(format!("nothing can ever happen again: {}", self.run.describe_waits()));
+            let stop =
+                Stop::new(VerdictCause::Stuck, format!("nothing can ever happen again: {}", self.run.describe_waits()));
             self.run.stop(&self.run.tests.current(), stop);
         }
     }

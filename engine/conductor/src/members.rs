@@ -12,6 +12,7 @@ use downbeat_diagnostic::Span;
 use downbeat_operations::{Command, Lifecycle, Presence};
 use downbeat_score::Value;
 
+use crate::context::Context;
 use crate::interpret::Draws;
 use crate::run::Run;
 use crate::runtime::{TaskId, Urgency};
@@ -25,7 +26,7 @@ impl Roster {
     }
 
     pub fn is_live(&self, id: ComponentId) -> bool {
-        self[id].dropped_in.get().is_none()
+        self[id].out.get().is_none()
     }
 }
 
@@ -39,8 +40,10 @@ impl std::ops::Index<ComponentId> for Roster {
 
 #[derive(Default)]
 pub struct Member {
-    /// The test in which it was dropped, while it is out.
-    dropped_in: Cell<Option<TestId>>,
+    out: Cell<Option<Out>>,
+    last_dropped: Cell<Option<Nanos>>,
+    /// Whether a change to its network may still be in force, although its test is over.
+    pub has_leftovers: Cell<bool>,
     /// The task that counts its grace, while it is silent.
     countdown: Cell<Option<TaskId>>,
     /// The score itself has cut it off until then.
@@ -54,9 +57,30 @@ pub struct Member {
     combined: RefCell<Vec<(StepId, Span)>>,
 }
 
+/// Why a member is out.
+#[derive(Clone, Copy)]
+struct Out {
+    test: TestId,
+    cause: Cause,
+    /// It was waited for in vain, and is being called while the run goes on.
+    is_being_called: bool,
+}
+
 impl Member {
+    /// Whether it has been in the run ever since `time`.
+    pub fn is_live_since(&self, time: Nanos) -> bool {
+        self.out.get().is_none() && self.last_dropped.get().is_none_or(|dropped| dropped < time)
+    }
+
+    /// Whether it is out, and no answer can be expected of it.
+    pub fn has_vanished(&self) -> bool {
+        let is_gone =
+            |out: Out| out.is_being_called || matches!(out.cause, Cause::Lost | Cause::Unreachable | Cause::Bug);
+        self.out.get().is_some_and(is_gone)
+    }
+
     pub fn absence(&self) -> Option<MemberState> {
-        self.dropped_in.get().map(|_| MemberState::Dropped).or(self.countdown.get().map(|_| MemberState::Silent))
+        self.out.get().map(|_| MemberState::Dropped).or(self.countdown.get().map(|_| MemberState::Silent))
     }
 
     /// How often it has come to this `combine` before in this step, as it does in a loop.
@@ -68,8 +92,8 @@ impl Member {
     }
 
     fn new(presence: &Presence) -> Self {
-        let dropped_in = matches!(presence, Presence::Unreachable(_)).then_some(TestId(0));
-        Self { dropped_in: Cell::new(dropped_in), ..Self::default() }
+        let out = Out { test: TestId(0), cause: Cause::Unreachable, is_being_called: false };
+        Self { out: Cell::new(matches!(presence, Presence::Unreachable(_)).then_some(out)), ..Self::default() }
     }
 }
 
@@ -80,7 +104,9 @@ impl<'p> Run<'p> {
             return;
         }
         let test = self.tests.current().head.id;
-        self.roster[id].dropped_in.set(Some(test));
+        self.roster[id].out.set(Some(Out { test, cause, is_being_called: false }));
+        self.roster[id].last_dropped.set(Some(self.now()));
+        self.processes.forget_member(id);
         self.end_grace(id);
         let step = self.steps.lose(id, cause, &self.tasks);
         self.background.cancel_member(id, &self.tasks);
@@ -105,18 +131,34 @@ impl<'p> Run<'p> {
         }
     }
 
-    /// Brings back each of the `candidates` that is out and answers. One dropped outside any test comes back only
-    /// for the score's own `reset`.
-    pub async fn revive(&self, test: TestId, candidates: impl Iterator<Item = ComponentId>) {
-        let may_return =
-            |id: &ComponentId| self.roster[*id].dropped_in.get().is_some_and(|own| own != TestId(0) || test == own);
-        let reachable = |id: &ComponentId| !matches!(self.config.presence[id.index()], Presence::Unreachable(_));
-        let out: Vec<_> = candidates.filter(may_return).filter(reachable).collect();
-        for id in self.ask_each(out, test, Lifecycle::Revive.into()).await {
-            self.roster[id].dropped_in.set(None);
-            self.roster[id].status.take();
-            self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());
+    /// Brings back each member that is out and answers. One that was dropped outside any test comes back only for
+    /// the score's own `reset`, with `outsiders`. Each is waited for once. After that it is called while the run goes
+    /// on, and is not waited for again until it has answered.
+    pub async fn revive(self: &Rc<Self>, outsiders: bool) {
+        let is_due =
+            |out: Out| !out.is_being_called && out.cause != Cause::Unreachable && (outsiders || out.test != TestId(0));
+        let due = self.lab.ids().filter(|&id| self.roster[id].out.get().is_some_and(is_due));
+        for (id, answer) in self.ask_each(due.collect(), self.place().test, Lifecycle::Revive.into()).await {
+            if let Some(Ok(_)) = answer {
+                self.roster[id].out.set(None);
+                self.roster[id].status.take();
+                self.incident(self.place(), Some(id), kinds::RETURNED, Level::Info, "answers again".into());
+            } else {
+                self.keep_calling(id);
+            }
         }
+    }
+
+    fn keep_calling(self: &Rc<Self>, id: ComponentId) {
+        let set = move |run: &Self, is_being_called| {
+            run.roster[id].out.update(|out| out.map(|out| Out { is_being_called, ..out }))
+        };
+        set(self, true);
+        let run = self.clone();
+        self.tasks.spawn(async move {
+            run.ask(id, run.place(), Lifecycle::Revive.into()).outcome(Nanos::NEVER, Urgency::Backstop).await;
+            set(&run, false);
+        });
     }
 
     /// Drops a silent member once its grace is over.
@@ -158,5 +200,19 @@ impl<'p> Run<'p> {
     pub fn end_excuse(&self, component: ComponentId) {
         self.roster[component].excused_until.set(self.now());
         self.command(Command::ExpectSilence { component, until: self.now() });
+    }
+}
+
+impl Context<'_> {
+    /// Whether a member that the score would use is live. If it was lost in an earlier test, or outside any, this
+    /// test has run short of it. A `crash()` outside any test is how a score asks for that.
+    #[inline]
+    pub fn finds_live(&self, id: ComponentId) -> bool {
+        let Some(out) = self.run.roster[id].out.get() else { return true };
+        let is_planned = out.cause == Cause::Crash && out.test == TestId(0);
+        if !is_planned && out.test != self.test.head.id && out.test != self.run.place().test {
+            self.test.note_absence(id);
+        }
+        false
     }
 }

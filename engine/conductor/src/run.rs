@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, Verdict, kinds};
+use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, VerdictCause, kinds};
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
 use downbeat_operations::{Command, Event};
@@ -17,6 +17,7 @@ use crate::coordination::Shared;
 use crate::effort::Effort;
 use crate::members::Roster;
 use crate::outgoing::Outgoing;
+use crate::processes::Processes;
 use crate::prologue::Prologue;
 use crate::requests::Requests;
 use crate::runtime::{Tasks, Timers, Urgency, until};
@@ -52,6 +53,7 @@ pub struct Run<'p> {
     // Where the lab stands.
     pub roster: Roster,
     pub requests: Requests,
+    pub processes: Processes,
     pub transfers: Transfers,
     pub outgoing: Outgoing,
 }
@@ -76,6 +78,7 @@ impl<'p> Run<'p> {
             shared: RefCell::default(),
             roster: Roster::new(&config.presence),
             requests: Requests::default(),
+            processes: Processes::default(),
             transfers: Transfers::default(),
             outgoing: Outgoing::default(),
             config,
@@ -159,7 +162,7 @@ impl<'p> Run<'p> {
         match event {
             Event::Finished { id, outcome } => self.requests.finish(id, outcome, &self.tasks),
             Event::Transferred { id, transfers } => self.take_counts(id, transfers),
-            Event::Exited { .. } => {}
+            Event::Exited { component, handle, output } => self.take_exit(component, handle, &output),
             Event::Sampled(sample) => self.record(Record::Sample(sample)),
             Event::Airtime { query, busy } => self.take_airtime(query, busy),
             Event::Peeked { query, samples, transfers } => {
@@ -185,9 +188,9 @@ impl<'p> Run<'p> {
     pub fn interrupt(&self) {
         self.steps.release(&self.tasks);
         self.tests.was_interrupted.set(true);
-        let stop = Stop { verdict: Verdict::Interrupted, ..Stop::failed("the run was interrupted".into()) };
+        let stop = Stop::new(VerdictCause::Interrupted, "the run was interrupted".into());
         let file = &self.tests.file;
-        if file.closing.get() { file.mark(stop.verdict, stop.message) } else { self.stop(file, stop) }
+        if file.closing.get() { file.mark(stop.cause, stop.message) } else { self.stop(file, stop) }
     }
 
     /// `file:line`.
@@ -197,7 +200,7 @@ impl<'p> Run<'p> {
 
     fn lose(&self, component: ComponentId, cause: Cause, why: String) {
         if component == ComponentId::CONDUCTOR {
-            self.stop(&self.tests.current(), Stop::failed(why));
+            self.stop(&self.tests.current(), Stop::new(VerdictCause::Failure, why));
         } else {
             self.drop_member(component, cause, why);
         }

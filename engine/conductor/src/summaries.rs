@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use downbeat_core::record::{Ending, LinkKind, Record, Sample, Transfer};
+use downbeat_core::record::{Ending, Level, LinkKind, Record, Sample, Transfer, kinds};
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_core::{ComponentId, Kind, Name, TestId};
+use downbeat_core::{ComponentId, Coverage, Kind, Name, TestId};
+use downbeat_diagnostic::Span;
 use downbeat_operations::Presence;
 use downbeat_score::library::{Arguments, Builtin};
 use downbeat_score::{Doubt, Group, Misuse, Value};
@@ -18,9 +19,9 @@ use crate::run::Run;
 #[derive(Default)]
 pub struct Samples {
     /// By link, and whether it is an access point's channel.
-    utilization: FxHashMap<(ComponentId, bool), Distribution>,
+    utilization: FxHashMap<Key, Series>,
     /// By member, and whether it was the receiver.
-    delivery: FxHashMap<(ComponentId, bool), Distribution>,
+    delivery: FxHashMap<Key, Series>,
     durations: FxHashMap<Name, Series>,
     recorded: FxHashMap<Name, Series>,
 }
@@ -28,11 +29,18 @@ pub struct Samples {
 #[derive(Clone, Default)]
 struct Series {
     samples: Distribution,
+    /// Counts the samples that have no value too.
+    coverage: Coverage,
     dimension: Option<Dimension>,
     doubt: Doubt,
 }
 
 impl Series {
+    fn add_share(&mut self, share: Option<f64>, weight: f64) {
+        self.coverage.add(share.is_some());
+        share.into_iter().for_each(|share| self.samples.add(share, weight));
+    }
+
     fn add(&mut self, value: Quantity, doubt: Doubt) -> Result<(), Dimension> {
         let dimension = *self.dimension.get_or_insert(value.dimension);
         self.samples.add(value.as_dimension(dimension).ok_or(dimension)?, 1.0);
@@ -43,16 +51,13 @@ impl Series {
 
 impl Samples {
     fn add_sample(&mut self, sample: &Sample) {
-        if let Some(utilization) = sample.utilization {
-            let link = (sample.link, sample.kind == LinkKind::Wifi);
-            self.utilization.entry(link).or_default().add(utilization, sample.interval.0 as f64);
-        }
+        let link = (sample.link, sample.kind == LinkKind::Wifi);
+        self.utilization.entry(link).or_default().add_share(sample.utilization, sample.interval.0 as f64);
     }
 
     fn add_transfer(&mut self, transfer: &Transfer) {
-        let (Some(sent @ 1..), Some(received)) = (transfer.bytes_sent, transfer.bytes_received) else { return };
         for end in [(transfer.receiver, true), (transfer.sender, false)] {
-            self.delivery.entry(end).or_default().add(received as f64 / sent as f64, 1.0);
+            self.delivery.entry(end).or_default().add_share(transfer.delivery(), 1.0);
         }
     }
 }
@@ -108,7 +113,7 @@ impl Context<'_> {
         })
     }
 
-    pub async fn summary(&self, arguments: &Arguments) -> Value {
+    pub async fn summary(&self, arguments: &Arguments, span: Span) -> Value {
         let named = |all: &FxHashMap<Name, Series>| all.get(&*arguments.at(0).to_string()).cloned().unwrap_or_default();
         let series = match (arguments.builtin, arguments.group()) {
             (Builtin::Utilization, Some(group)) => self.utilization(group).await,
@@ -118,6 +123,10 @@ impl Context<'_> {
             }
             _ => named(&self.test.samples.borrow().recorded),
         };
+        if let Some(few) = series.coverage.caveat("samples") {
+            let message = format!("{} has {few}", self.run.sources.text(span));
+            self.incident(kinds::FEW_SAMPLES, Level::Warning, self.located(&message, span));
+        }
         let dimension = series.dimension.unwrap_or(Dimension::Number);
         downbeat_score::Record::summary(series.samples.count, series.samples.figures(), dimension, series.doubt).into()
     }
@@ -130,7 +139,7 @@ impl Context<'_> {
             lab[id].station().map_or((id, lab[id].kind == Kind::AccessPoint), |own| (own.access_point, true))
         };
         let links: BTreeSet<_> = group.members.iter().map(link).collect();
-        let samples = merged([&self.test.samples.borrow().utilization, &open.utilization], links.iter().copied());
+        let series = merged([&self.test.samples.borrow().utilization, &open.utilization], links.iter().copied());
         let presence = &self.run.config.presence;
         // Real traffic goes around simulated air, and simulated traffic around real air.
         let is_simulated = |id: ComponentId| matches!(presence[id.index()], Presence::Simulated | Presence::Emulated);
@@ -141,11 +150,7 @@ impl Context<'_> {
             })
         };
         let doubtful = links.iter().any(|&(id, _)| presence[id.index()] == Presence::Assumed || bypassed(id));
-        Series {
-            samples,
-            dimension: Some(Dimension::Share),
-            doubt: if doubtful { Doubt::Guessed } else { Doubt::None },
-        }
+        Series { doubt: if doubtful { Doubt::Guessed } else { Doubt::None }, ..series }
     }
 
     /// One sample for each transfer to a member, or, if there is none, from one.
@@ -156,15 +161,17 @@ impl Context<'_> {
         let so_far = self.test.samples.borrow();
         let side =
             |received| merged([&so_far.delivery, &open.delivery], group.members.iter().map(|&id| (id, received)));
-        let samples = Some(side(true)).filter(|received| received.count > 0).unwrap_or_else(|| side(false));
-        Series { samples, dimension: Some(Dimension::Share), doubt: Doubt::None }
+        Some(side(true)).filter(|received| received.coverage.total > 0).unwrap_or_else(|| side(false))
     }
 }
 
 type Key = (ComponentId, bool);
 
-fn merged(maps: [&FxHashMap<Key, Distribution>; 2], keys: impl Iterator<Item = Key>) -> Distribution {
-    let mut all = Distribution::default();
-    keys.flat_map(|key| maps.map(|map| map.get(&key))).flatten().for_each(|one| all.merge(one));
+fn merged(maps: [&FxHashMap<Key, Series>; 2], keys: impl Iterator<Item = Key>) -> Series {
+    let mut all = Series { dimension: Some(Dimension::Share), ..Series::default() };
+    for one in keys.flat_map(|key| maps.map(|map| map.get(&key))).flatten() {
+        all.samples.merge(&one.samples);
+        all.coverage = [all.coverage, one.coverage].into_iter().sum();
+    }
     all
 }

@@ -63,6 +63,54 @@ words! {
     }
 }
 
+words! {
+    /// Why a test did not pass.
+    pub enum VerdictCause {
+        NotSelected = "not-selected",
+        /// It lost a member, and that was neither planned nor handled.
+        LostMember = "lost-member",
+        /// It would have used a member that was out before it began.
+        AbsentMember = "absent-member",
+        /// A live peer did not get a transfer, and the score was not told.
+        MissedTransfer = "missed-transfer",
+        /// The lab never gave counts that the test waited for.
+        Uncounted = "uncounted",
+        /// A machine could not take back a change to its network, or did not say that it had cleaned up.
+        UndoFailed = "undo-failed",
+        Needs = "needs",
+        /// An uncaught false `expect`.
+        Expect = "expect",
+        /// An uncaught failure on the conductor.
+        Failure = "failure",
+        /// A step's group had too few live members.
+        BelowMinimum = "below-minimum",
+        /// It, or a block around it or within it, ran out of time.
+        Timelimit = "timelimit",
+        /// A call of a robustness test failed.
+        Robustness = "robustness",
+        /// It could never have ended, as in a deadlock.
+        Stuck = "stuck",
+        /// It reached one of Downbeat's limits.
+        Limit = "limit",
+        /// It did nothing that could have failed.
+        Empty = "empty",
+        Interrupted = "interrupted",
+    }
+}
+
+impl VerdictCause {
+    pub fn verdict(self) -> Verdict {
+        use VerdictCause::*;
+        match self {
+            NotSelected => Verdict::Skipped,
+            LostMember | AbsentMember | MissedTransfer | Uncounted | UndoFailed => Verdict::Degraded,
+            Needs => Verdict::Blocked,
+            Expect | Failure | BelowMinimum | Timelimit | Robustness | Stuck | Limit | Empty => Verdict::Failed,
+            Interrupted => Verdict::Interrupted,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestHead {
     pub id: TestId,
@@ -79,8 +127,19 @@ pub struct TestHead {
 pub struct Test {
     pub head: TestHead,
     pub end: Nanos,
-    pub verdict: Verdict,
+    /// `None` if it passed.
+    pub cause: Option<VerdictCause>,
     pub message: Option<String>,
+    /// Whether it was stopped before the end of its statements.
+    pub cut_short: bool,
+    /// The members that it would have used, had they not been out before it began.
+    pub absent: Vec<ComponentId>,
+}
+
+impl Test {
+    pub fn verdict(&self) -> Verdict {
+        self.cause.map_or(Verdict::Passed, VerdictCause::verdict)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -132,8 +191,8 @@ pub struct Action {
     pub message: Option<String>,
     /// Whether it, or an operation within it, only pretended.
     pub assumed: bool,
-    /// How much of its time went on transfers.
-    pub network: Nanos,
+    /// How much of its time went on transfers. `None` if it ran a command or moved a file, whose traffic is not seen.
+    pub network: Option<Nanos>,
 }
 
 words! {
@@ -171,12 +230,17 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// The share of what was asked for that arrived. A transfer that failed with nothing counted delivered nothing.
+    /// The share of what was asked for that arrived.
     pub fn delivery(&self) -> Option<f64> {
-        let received = self.bytes_received.or((self.outcome != Ending::Ok).then_some(0))?;
-        let asked = self.bytes_asked.or(self.bytes_sent).filter(|&asked| asked > 0)?;
-        Some((received as f64 / asked as f64).min(1.0))
+        delivery(self.bytes_asked.or(self.bytes_sent), self.bytes_received, self.outcome)
     }
+}
+
+/// The share of what was `asked` for that arrived. A transfer that failed with nothing counted delivered nothing.
+#[inline]
+pub fn delivery(asked: Option<u64>, received: Option<u64>, outcome: Ending) -> Option<f64> {
+    let received = received.or((outcome != Ending::Ok).then_some(0))?;
+    Some((received as f64 / asked.filter(|&asked| asked > 0)? as f64).min(1.0))
 }
 
 /// The one-way delay of the datagrams that arrived.
@@ -294,6 +358,12 @@ pub mod kinds {
     pub const EXPECT_FAILED: &str = "expect_failed";
     /// An `expect` that rests on something assumed.
     pub const NOT_CHECKED: &str = "not_checked";
+    /// The score read a summary of which fewer than half the samples were measured.
+    pub const FEW_SAMPLES: &str = "few_samples";
+    /// A machine could not take back a change to its network, or did not say that it had cleaned up.
+    pub const UNDO_FAILED: &str = "undo_failed";
+    /// The lab never gave counts that a test waited for.
+    pub const UNCOUNTED: &str = "uncounted";
     /// A round of `for ... every` that started late.
     pub const OVERRUN: &str = "overrun";
     /// `status()`.

@@ -11,6 +11,7 @@ use maud::{Markup, html};
 use plotters::style::Color;
 
 use super::labels::Labels;
+use super::share;
 use crate::page::{self, figure, fold, number, table, trouble};
 use crate::plot::{Axis, BLUE, INK, Plot, Shape};
 
@@ -75,7 +76,7 @@ pub fn times(run: &Run) -> Markup {
                 td.tight { (page::origin(action.origin)) @if timing.assumed > 0 { " " span.badge { "assumed" } } }
                 (number(whole(action.calls)))
                 @for ns in ns { (number(ns.map(|ns| duration(Nanos(ns as i64))))) }
-                (number(timing.network.get().map(percent)))
+                (share(timing.network.get(), timing.network_calls, "calls"))
                 (trouble(action.errors + action.timeouts)) (number(whole(action.cancelled)))
             }
         });

@@ -1,7 +1,7 @@
 //! Why the run did not pass, and what limits the worth of a pass.
 
 use downbeat_core::Nanos;
-use downbeat_core::record::{Cause, Verdict};
+use downbeat_core::record::{Cause, Verdict, VerdictCause};
 use downbeat_store::summary::{Drops, Finding, TestResult};
 use downbeat_store::text::{clock, cut, some_of, whole};
 use downbeat_store::{Run, Summary};
@@ -44,6 +44,8 @@ pub fn causes(run: &Run) -> Markup {
     let summary = &run.summary;
     let ended_badly = |test: &&TestResult| match test.verdict {
         Verdict::Interrupted => !run.in_progress,
+        // Its drops, or what it could not undo, are listed below.
+        Verdict::Degraded => !matches!(test.cause, None | Some(VerdictCause::LostMember | VerdictCause::UndoFailed)),
         verdict => verdict > Verdict::Degraded,
     };
     let tests = summary.tests().filter(ended_badly).map(|test| {
@@ -56,10 +58,11 @@ pub fn causes(run: &Run) -> Markup {
         cause(Verdict::Degraded, "down at the start", None, html! { b { (machine.component) } ": " (machine.why) })
     });
     let drops = summary.drops.iter().filter(|drops| !matches!(drops.cause, Cause::Crash | Cause::Unreachable));
-    let kinds: [Vec<Markup>; 5] = [
+    let kinds: [Vec<Markup>; 6] = [
         findings(Verdict::Failed, "bug in Downbeat", &summary.bugs).collect(),
         tests.collect(),
         findings(Verdict::Failed, "expect failed", &summary.failed_expects).collect(),
+        findings(Verdict::Degraded, "not undone", &summary.failed_undos).collect(),
         down.collect(),
         drops.map(dropped).collect(),
     ];
@@ -97,6 +100,7 @@ pub fn caveats(summary: &Summary) -> Markup {
     });
     let rows = listed([
         findings(Verdict::Skipped, "expect not checked", &summary.unchecked_expects).collect(),
+        findings(Verdict::Skipped, "few samples", &summary.sparse_summaries).collect(),
         assumed.into_iter().collect(),
         summary.lag.iter().map(|lag| cause(Verdict::Skipped, "wall clock", None, html! { (lag) })).collect(),
         findings(Verdict::Skipped, "overrun", &summary.overruns).collect(),

@@ -15,7 +15,7 @@ pub fn delivery(run: &Run) -> Markup {
         html! {
             td { (kind.kind.as_str()) } td { (page::origin(kind.origin)) }
             (number(whole(kind.transfers))) (trouble(kind.failed))
-            @for bytes in [kind.bytes_sent, kind.bytes_received] { (number(bytes.map(|bytes| size(bytes as f64)))) }
+            @for bytes in [kind.bytes_asked, kind.bytes_sent, kind.bytes_received] { (number(bytes.map(|bytes| size(bytes as f64)))) }
             (share(kind.share, kind.counted, "transfers"))
             td { @if let Some((machine, share)) = worst { (run.names[machine]) " " span.faint { (percent(share)) } } }
             (number(traffic.latency.percentiles().map(|ns| duration(Nanos(ns.p50 as i64)))))
@@ -27,6 +27,7 @@ pub fn delivery(run: &Run) -> Markup {
         "Origin",
         "#Transfers",
         "#Failed",
+        "#Asked for",
         "#Sent",
         "#Received",
         "#Delivered",

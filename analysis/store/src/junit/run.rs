@@ -1,6 +1,6 @@
 //! What goes into a run's junit.xml.
 
-use downbeat_core::record::Verdict;
+use downbeat_core::record::{Verdict, VerdictCause};
 
 use super::{Case, Junit};
 use crate::Summary;
@@ -32,6 +32,7 @@ pub fn report(summary: &Summary) -> Junit {
                     dropped: &test.dropped.iter().map(ToString::to_string).collect::<Vec<_>>(),
                     properties: &[
                         ("test_id", Some(&test.test_id.to_string())),
+                        ("cause", test.cause.map(VerdictCause::as_str)),
                         ("requirement", usecase.requirement.as_deref()),
                     ],
                 });

@@ -29,6 +29,8 @@ impl Display for Summary {
         list(f, "Down at the start", down)?;
         self.write_drops(f)?;
         list(f, "Failed expects", self.failed_expects.iter().map(Finding::to_string))?;
+        list(f, "Not undone", self.failed_undos.iter().map(Finding::to_string))?;
+        list(f, "Summaries of few samples", self.sparse_summaries.iter().map(Finding::to_string))?;
         list(f, "Expects not checked", self.unchecked_expects.iter().map(Finding::to_string))?;
         list(f, "Overruns", self.overruns.iter().map(Finding::to_string))?;
         list(f, "Wall clock", self.lag.iter().cloned())?;

@@ -38,6 +38,11 @@ pub struct Summary {
     pub drops: Vec<Drops>,
     pub failed_expects: Vec<Finding>,
     pub unchecked_expects: Vec<Finding>,
+    /// Summaries that the score read, of which fewer than half the samples were measured.
+    #[serde(default)]
+    pub sparse_summaries: Vec<Finding>,
+    #[serde(default)]
+    pub failed_undos: Vec<Finding>,
     pub overruns: Vec<Finding>,
     /// How closely the model of a mixed run kept to the wall clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -138,10 +143,12 @@ pub struct Delivered {
     pub origin: Origin,
     pub transfers: u64,
     pub failed: u64,
+    pub bytes_asked: Option<u64>,
     pub bytes_sent: Option<u64>,
     pub bytes_received: Option<u64>,
+    /// Of the bytes that were asked for.
     pub share: Option<f64>,
-    /// The transfers whose receiver gave a count.
+    /// The transfers whose share is known.
     #[serde(default)]
     pub counted: Coverage,
 }

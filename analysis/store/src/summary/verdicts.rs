@@ -1,6 +1,6 @@
 //! The hierarchy of suites, use cases and tests, with the verdict at each level.
 
-use downbeat_core::record::{Cause, Verdict};
+use downbeat_core::record::{Cause, Verdict, VerdictCause};
 use downbeat_core::{Nanos, words};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ words! {
     pub enum Build {
         Accepted = "accepted",
         Rejected = "rejected",
-        /// It was skipped, or interrupted before anything failed.
+        /// It was skipped, or the run was stopped in it before anything failed.
         Undecided = "undecided",
     }
 }
@@ -22,7 +22,7 @@ words! {
         Fully = "fully functional",
         Partly = "partly functional",
         Not = "not functional",
-        /// It was skipped, or interrupted before anything failed.
+        /// It was skipped, or the run was stopped in it before anything failed.
         Undecided = "undecided",
     }
 }
@@ -50,7 +50,14 @@ pub struct TestResult {
     pub start_ns: Nanos,
     pub end_ns: Nanos,
     pub verdict: Verdict,
+    /// `None` if it passed, and in format 1.
+    pub cause: Option<VerdictCause>,
     pub message: Option<String>,
+    /// Whether it was stopped before the end of its statements. Format 1 does not say.
+    pub cut_short: Option<bool>,
+    /// The members that it would have used, had they not been out before it began.
+    #[serde(default)]
+    pub absent: Vec<String>,
     pub dropped: Vec<Dropped>,
 }
 
@@ -65,21 +72,26 @@ pub fn acceptable(verdict: Verdict, allow_losses: bool) -> bool {
     verdict <= if allow_losses { Verdict::Degraded } else { Verdict::Passed }
 }
 
-fn functional(tests: &[TestResult], allow_losses: bool) -> Functional {
+/// `stopped_after` is the last test of a run that was stopped.
+fn functional(tests: &[TestResult], allow_losses: bool, stopped_after: Option<u32>) -> Functional {
     let any = |wanted: &[Verdict]| tests.iter().any(|test| wanted.contains(&test.verdict));
     let worked = any(&[Verdict::Passed, Verdict::Degraded]);
     let faulty = any(&[Verdict::Blocked, Verdict::Failed]) || (!allow_losses && any(&[Verdict::Degraded]));
     match (faulty, worked) {
         (true, true) => Functional::Partly,
         (true, false) => Functional::Not,
-        (false, true) if !any(&[Verdict::Interrupted]) => Functional::Fully,
+        (false, true) if !is_unfinished(tests, stopped_after) => Functional::Fully,
         (false, _) => Functional::Undecided,
     }
 }
 
-fn build(usecases: &[UseCase]) -> Build {
+fn is_unfinished(tests: &[TestResult], stopped_after: Option<u32>) -> bool {
+    tests.iter().any(|test| test.verdict == Verdict::Interrupted || Some(test.test_id) == stopped_after)
+}
+
+fn build(usecases: &[UseCase], stopped_after: Option<u32>) -> Build {
     let any = |wanted: Functional| usecases.iter().any(|usecase| usecase.functional == wanted);
-    let cut_short = usecases.iter().flat_map(|usecase| &usecase.tests).any(|test| test.verdict == Verdict::Interrupted);
+    let cut_short = usecases.iter().any(|usecase| is_unfinished(&usecase.tests, stopped_after));
     match () {
         _ if any(Functional::Partly) || any(Functional::Not) => Build::Rejected,
         _ if any(Functional::Fully) && !cut_short => Build::Accepted,
@@ -113,13 +125,22 @@ pub fn suites(tally: &Tally, names: &Names, allow_losses: bool) -> Vec<Suite> {
             start_ns: test.start_ns,
             end_ns: test.end_ns,
             verdict: test.verdict,
+            cause: test.cause,
             message: test.message.clone(),
+            cut_short: test.cut_short,
+            absent: test.absent.as_ref().and_then(|names| serde_json::from_str(names).ok()).unwrap_or_default(),
             dropped: dropped.remove(&test.test_id).unwrap_or_default(),
         });
     }
+    // More tests may have been due in the last one's use case and suite.
+    let was_stopped = tally.tests.get(&0).is_some_and(|outside| outside.cut_short == Some(true));
+    let stopped_after = tally.tests.keys().next_back().copied().filter(|_| was_stopped);
     for suite in &mut suites {
-        suite.usecases.iter_mut().for_each(|usecase| usecase.functional = functional(&usecase.tests, allow_losses));
-        suite.build = build(&suite.usecases);
+        suite
+            .usecases
+            .iter_mut()
+            .for_each(|usecase| usecase.functional = functional(&usecase.tests, allow_losses, stopped_after));
+        suite.build = build(&suite.usecases, stopped_after);
     }
     suites
 }

@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use downbeat_core::radio::Standard;
-use downbeat_core::record::{CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict};
+use downbeat_core::record::{
+    CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict, VerdictCause,
+};
 use downbeat_core::{Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
@@ -201,4 +203,18 @@ macro_rules! word_cells {
     };
 }
 
-word_cells!(CallClass, Cause, End, Ending, Kind, Level, LinkKind, Mode, Origin, Standard, TransferKind, Verdict);
+word_cells!(
+    CallClass,
+    Cause,
+    End,
+    Ending,
+    Kind,
+    Level,
+    LinkKind,
+    Mode,
+    Origin,
+    Standard,
+    TransferKind,
+    Verdict,
+    VerdictCause
+);

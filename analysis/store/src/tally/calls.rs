@@ -1,7 +1,7 @@
 //! The tally of actions.parquet.
 
-use downbeat_core::Nanos;
 use downbeat_core::record::{Ending, Origin};
+use downbeat_core::{Coverage, Nanos};
 
 use super::{Clustered, Distribution, Mean, Merge, Series};
 use crate::rows::ActionRow;
@@ -38,8 +38,9 @@ pub struct Timing {
     /// This and the rest cover the calls that ended `ok`.
     pub durations: Distribution,
     pub means: Clustered,
-    /// The share of their time that went on transfers.
+    /// The share of their time that went on transfers, over the calls for which that was measured.
     pub network: Mean,
+    pub network_calls: Coverage,
     /// How many began before the one before them had ended.
     pub overlapping: u64,
     last_end: Nanos,
@@ -86,7 +87,10 @@ impl Calls {
             let took = (row.end_ns - row.start_ns).0 as f64;
             timing.durations.add(took, 1);
             timing.means.add(row.component, row.start_ns, took, 1.0);
-            timing.network.merge(Mean { sum: row.network_ns.0 as f64, weight: took });
+            timing.network_calls.add(row.network_ns.is_some());
+            if let Some(network) = row.network_ns {
+                timing.network.merge(Mean { sum: network.0 as f64, weight: took });
+            }
             timing.overlapping += u64::from(row.start_ns < std::mem::replace(&mut timing.last_end, row.end_ns));
         } else if failed && timing.first_error.is_none() {
             timing.first_error = row.message.as_ref().map(|message| text::cut(message, 300));
@@ -119,6 +123,7 @@ impl Calls {
             durations: Distribution::of_nanos(),
             means: Clustered::default(),
             network: Mean::default(),
+            network_calls: Coverage::default(),
             overlapping: 0,
             last_end: Nanos::ZERO,
         });

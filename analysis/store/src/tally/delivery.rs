@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use downbeat_core::record::{Ending, Origin, TransferKind};
+use downbeat_core::record::{Ending, Origin, TransferKind, delivery};
 use downbeat_core::{Coverage, Kind, Nanos};
 
 use super::air::count;
@@ -21,9 +21,10 @@ pub struct Delivery {
 pub struct Traffic {
     /// By [`Ending`].
     pub endings: [u64; 4],
+    pub bytes_asked: Option<u64>,
     pub bytes_sent: Option<u64>,
     pub bytes_received: Option<u64>,
-    /// The share of the bytes that arrived, by the end of each transfer that it says more about.
+    /// The share of the bytes asked for that arrived, by the end of each transfer that it says more about.
     pub delivered: Clustered,
     /// The transfers for which that share is known.
     pub counted: Coverage,
@@ -53,6 +54,7 @@ impl Delivery {
     pub fn add(&mut self, row: &TransferRow) {
         let traffic = self.kinds.entry((row.kind, row.origin)).or_insert_with(|| Traffic {
             endings: [0; Ending::ALL.len()],
+            bytes_asked: None,
             bytes_sent: None,
             bytes_received: None,
             delivered: Clustered::default(),
@@ -62,11 +64,15 @@ impl Delivery {
             worst_latency: None,
         });
         traffic.endings[row.outcome as usize] += 1;
+        count(&mut traffic.bytes_asked, row.bytes_asked);
         count(&mut traffic.bytes_sent, row.bytes_sent);
         count(&mut traffic.bytes_received, row.bytes_received);
-        traffic.counted.add(row.bytes_received.is_some());
-        if let (Some(sent @ 1..), Some(received)) = (row.bytes_sent, row.bytes_received) {
-            traffic.add_share(row, received as f64 / sent as f64, sent as f64);
+        // Format 1 does not say what was asked for.
+        let asked = row.bytes_asked.or(row.bytes_sent);
+        let share = delivery(asked, row.bytes_received, row.outcome);
+        traffic.counted.add(share.is_some());
+        if let Some((share, asked)) = share.zip(asked) {
+            traffic.add_share(row, share, asked as f64);
         }
         if let Some(median) = row.latency_p50_ns {
             traffic.latency.add(median.0 as f64, 1);

@@ -24,6 +24,8 @@ pub struct Incidents {
     drop_places: FxHashMap<(u32, Option<u64>), Vec<usize>>,
     pub failed_expects: Repeats,
     pub unchecked_expects: Repeats,
+    pub sparse_summaries: Repeats,
+    pub failed_undos: Repeats,
     pub overruns: Repeats,
     pub bugs: Repeats,
     /// The last word on how a mixed run kept to the wall clock.
@@ -92,6 +94,8 @@ impl Incidents {
             (kinds::DROPPED, cause) => self.add_drop(row, cause.unwrap_or(Cause::Failure)),
             (kinds::EXPECT_FAILED, _) => self.failed_expects.add(row),
             (kinds::NOT_CHECKED, _) => self.unchecked_expects.add(row),
+            (kinds::FEW_SAMPLES, _) => self.sparse_summaries.add(row),
+            (kinds::UNDO_FAILED, _) => self.failed_undos.add(row),
             (kinds::OVERRUN, _) => self.overruns.add(row),
             (kinds::LAG, _) => self.lag = Some(row.message.clone()),
             (kinds::STATUS, _) => return,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downbeat_core::record::{Mode, Record};
+use downbeat_core::record::{Ending, Mode, Record, Transfer};
 use downbeat_core::{Coverage, Kind, Nanos};
 use downbeat_operations::Presence;
 use downbeat_store::{Recorder, Run};
@@ -41,4 +41,14 @@ fn a_figure_of_mostly_null_samples_says_how_few_it_had() {
     let summary = run(0, samples.chain((1..4).map(|peer| transfer(0, peer, (peer == 1).then_some(1000))))).summary;
     assert!(summary.to_string().contains("measured wifi, only 2 of 9 samples measured"), "{summary}");
     assert_eq!(summary.delivery[0].counted, Coverage { measured: 1, total: 3 });
+}
+
+#[test]
+fn delivery_is_a_share_of_what_was_asked_for() {
+    let Record::Transfers(place, whole) = transfer(0, 1, Some(1000)) else { unreachable!() };
+    let behind = Transfer { bytes_sent: Some(100), bytes_received: Some(100), ..whole[0].clone() };
+    let refused = Transfer { bytes_sent: None, bytes_received: None, outcome: Ending::Error, ..whole[0].clone() };
+    let delivery =
+        run(0, [Record::Transfers(place, vec![whole[0].clone(), behind, refused])]).summary.delivery.remove(0);
+    assert_eq!((delivery.bytes_asked, delivery.share), (Some(3000), Some(1100.0 / 3000.0)));
 }

@@ -41,7 +41,8 @@ pub fn head(id: u32) -> TestHead {
 }
 
 pub fn ended(head: TestHead, verdict: Verdict) -> Record {
-    Record::Test(Test { head, end: Nanos::secs(9), verdict, message: None })
+    let cause = VerdictCause::ALL.iter().copied().find(|cause| cause.verdict() == verdict);
+    Record::Test(Test { head, end: Nanos::secs(9), cause, message: None, cut_short: false, absent: Vec::new() })
 }
 
 pub fn action(n: u32) -> Record {
@@ -58,7 +59,7 @@ pub fn action(n: u32) -> Record {
         outcome: if n % 50 == 1 { Ending::Error } else { Ending::Ok },
         message: (n % 50 == 1).then(|| format!("wrong answer {n}")),
         assumed: false,
-        network: Nanos::ZERO,
+        network: n.is_multiple_of(2).then_some(Nanos::ZERO),
     })
 }
 

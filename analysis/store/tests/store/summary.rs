@@ -2,7 +2,7 @@
 
 use downbeat_core::Nanos;
 use downbeat_core::record::Verdict::*;
-use downbeat_core::record::{Cause, Mode, Record, TestHead, Verdict, kinds};
+use downbeat_core::record::{Cause, Mode, Record, Test, TestHead, Verdict, kinds};
 use downbeat_store::summary::{Build, Functional};
 use downbeat_store::{RunInfo, Summary};
 
@@ -71,4 +71,13 @@ fn drops_that_are_alike_share_a_line_and_a_factor_points_to_rehearse() {
     ] {
         assert!(text.contains(wanted), "{text}");
     }
+}
+
+#[test]
+fn a_suite_in_which_the_run_was_stopped_does_not_accept_the_build() {
+    let within = |id, suite: &str| ended(TestHead { suite: Some(suite.into()), ..head(id) }, Passed);
+    let Record::Test(outside) = ended(head(0), Failed) else { unreachable!() };
+    let records = [within(1, "whole"), within(2, "stopped"), Record::Test(Test { cut_short: true, ..outside })];
+    let builds: Vec<_> = summarise(records, false, false).suites.iter().map(|suite| suite.build).collect();
+    assert_eq!(builds, [Build::Rejected, Build::Accepted, Build::Undecided]);
 }

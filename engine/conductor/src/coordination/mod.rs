@@ -7,6 +7,7 @@ mod resources;
 
 use std::collections::BTreeMap;
 
+use downbeat_core::record::VerdictCause;
 use downbeat_core::{ComponentId, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::library::{Arguments, Builtin};
@@ -102,7 +103,7 @@ impl Context<'_> {
             .insert(task, Wait { member: self.performer(), awaited: awaited.clone(), may_give_up });
         let _waiting = Waiting(run, task);
         if let Some(cycle) = run.deadlock(task) {
-            return self.stop_test(&format!("deadlock: {cycle}"), span).await;
+            return self.stop_test(VerdictCause::Stuck, &format!("deadlock: {cycle}"), span).await;
         }
         let (limit, urgency, kind) = match timeout {
             Some(timeout) => (timeout, Urgency::Deadline, FailureKind::Timelimit),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use downbeat_core::record::{Cause, Level, Verdict, kinds};
+use downbeat_core::record::{Cause, Level, VerdictCause, kinds};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::Value;
@@ -70,44 +70,49 @@ impl<'p> Context<'p> {
             .await
         {
             Ok(flow) => flow,
-            Err(stop) if self.member.is_none() => Err(Unwind::Test(stop.message)),
+            Err(stop) if self.member.is_none() => Err(stop.into()),
             Err(_) => Err(FailureKind::Timelimit
                 .at(span, format!("ran past the time limit of {}", options.timelimit.unwrap_or_default()))),
         };
         let (handler, error) = match (flow, on_local, on_test) {
             (Err(Unwind::Local(failure)), Some(handler), _) => (handler, failure.message),
             (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => (handler, failure.message),
-            (Err(Unwind::Test(message)), _, Some(handler)) => (handler, message),
+            (Err(Unwind::Test(stop)), _, Some(handler)) => (handler, stop.message),
             (flow, ..) => return flow,
         };
         self.inside(handler.frame, [error.into()]).statements(&handler.statements).await
     }
 
-    /// The message for a local failure that nothing caught. A false `expect` fails the test from anywhere.
-    pub fn uncaught(&self, failure: &Failure) -> String {
+    /// What a local failure that nothing caught would stop a test with. A false `expect` fails the test from anywhere.
+    pub fn uncaught(&self, failure: &Failure) -> Stop {
         let message = self.located(&failure.message, failure.span);
-        if failure.kind == FailureKind::Expectation {
-            self.incident(kinds::EXPECT_FAILED, Level::Error, message.clone());
-            let who = self.member.map_or(String::new(), |id| format!("{}: ", self.run.lab[id].name));
-            self.test.mark(Verdict::Failed, who + &message);
-        }
-        message
+        let cause = match failure.kind {
+            FailureKind::Error | FailureKind::Exit { .. } => VerdictCause::Failure,
+            FailureKind::Timelimit | FailureKind::DefaultLimit => VerdictCause::Timelimit,
+            FailureKind::Expectation => {
+                self.incident(kinds::EXPECT_FAILED, Level::Error, message.clone());
+                let who = self.member.map_or(String::new(), |id| format!("{}: ", self.run.lab[id].name));
+                self.test.mark(VerdictCause::Expect, who + &message);
+                VerdictCause::Expect
+            }
+        };
+        Stop::new(cause, message)
     }
 
     /// Ends a member's part or a background block. A failure drops the member, or on the conductor stops the test.
     pub fn conclude(&self, flow: Flow) {
-        let (cause, message) = match flow {
+        let (cause, stop) = match flow {
             Err(Unwind::Local(failure)) => match failure.kind {
                 FailureKind::Timelimit => (Cause::Timelimit, self.uncaught(&failure)),
                 FailureKind::DefaultLimit => (Cause::DefaultLimit, self.uncaught(&failure)),
                 _ => (Cause::Failure, self.uncaught(&failure)),
             },
-            Err(Unwind::Test(message)) => (Cause::Failure, message),
+            Err(Unwind::Test(stop)) => (Cause::Failure, Stop::new(stop.cause, stop.message)),
             _ => return,
         };
         match self.member {
-            Some(member) => self.run.drop_member(member, cause, message),
-            None => self.run.stop(&self.test, Stop::failed(message)),
+            Some(member) => self.run.drop_member(member, cause, stop.message),
+            None => self.run.stop(&self.test, stop),
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use downbeat_core::record::{Action, Ending, Origin, Record};
+use downbeat_core::record::{Action, Ending, Origin, Record, VerdictCause};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::{Lifecycle, Op, ProcessOp};
 use downbeat_score::ast::{Call, Function, Tier};
 use downbeat_score::library::{self, Arguments, Builtin, Class, Misplaced};
 use downbeat_score::{Doubt, Value};
@@ -24,12 +25,35 @@ const DEEPEST_NESTING: u32 = 4000;
 #[derive(Default)]
 pub struct CallTotals {
     pub assumed: Cell<bool>,
-    pub network: Cell<Nanos>,
+    pub(super) network: Cell<NetworkTime>,
     /// The rest is for drawing from a fit. This is set only where the run has one.
     pub(super) action: Option<Name>,
     pub(super) may_fit: bool,
     pub(super) counts: RefCell<Counts>,
     pub(super) budget: Cell<Option<Budget>>,
+}
+
+/// How much of a call's time went on transfers.
+#[derive(Clone, Copy)]
+pub(super) struct NetworkTime(Option<Nanos>);
+
+impl Default for NetworkTime {
+    fn default() -> Self {
+        Self(Some(Nanos::ZERO))
+    }
+}
+
+impl NetworkTime {
+    pub fn of(op: &Op) -> Self {
+        match op {
+            // All of it, however long that turns out to be.
+            Op::Traffic(_) => Self(Some(Nanos::NEVER)),
+            Op::Process(ProcessOp::Exec(_) | ProcessOp::Start(_))
+            | Op::File(_)
+            | Op::Lifecycle(Lifecycle::Reboot { .. }) => Self(None),
+            Op::Process(_) | Op::Change { .. } | Op::Lifecycle(_) | Op::Model(_) => Self::default(),
+        }
+    }
 }
 
 /// A call under way. It is recorded however it ends, even by being dropped.
@@ -59,11 +83,7 @@ impl Drop for Timed<'_, '_> {
     fn drop(&mut self) {
         let (context, run) = (self.context, &self.context.run);
         let (outcome, message) = self.ending.take().unwrap_or((run.tasks.ending(), None));
-        let (assumed, network) = (self.totals.assumed.get(), self.totals.network.get().min(run.now() - self.start));
-        if let Some(outer) = &context.call {
-            outer.assumed.update(|so_far| so_far || assumed);
-            outer.network.update(|so_far| so_far + network);
-        }
+        let (assumed, network) = (self.totals.assumed.get(), context.add_to_call(&self.totals, self.start));
         run.record(Record::Action(Action {
             place: context.place(),
             component: context.member,
@@ -82,6 +102,16 @@ impl Drop for Timed<'_, '_> {
 }
 
 impl<'p> Context<'p> {
+    /// Adds what began at `start`, and has now ended, to the action that it was in. Gives its time on the network.
+    pub fn add_to_call(&self, totals: &CallTotals, start: Nanos) -> Option<Nanos> {
+        let network = totals.network.get().0.map(|time| time.min(self.run.now() - start));
+        if let Some(outer) = &self.call {
+            outer.assumed.update(|so_far| so_far || totals.assumed.get());
+            outer.network.update(|so_far| NetworkTime(so_far.0.zip(network).map(|(so_far, more)| so_far + more)));
+        }
+        network
+    }
+
     pub(super) fn call<'a>(&'a self, call: &'p Call, span: Span) -> Boxed<'a, Flow<Value>> {
         Box::pin(async move {
             match self.value(&call.callee).await? {
@@ -110,7 +140,7 @@ impl<'p> Context<'p> {
         self.needs_run(span)?;
         self.exert(4 + arguments.weight() as u64 / 64, span).await?;
         if builtin.class() == Class::Summary {
-            return Ok(Box::pin(self.summary(&arguments)).await);
+            return Ok(Box::pin(self.summary(&arguments, span)).await);
         }
         self.operate(&arguments, call, span).await
     }
@@ -139,7 +169,7 @@ impl<'p> Context<'p> {
                 "calls nest too deep in `{}`; the limit is {DEEPEST_CALL}, or less with deep blocks",
                 function.name
             );
-            return self.stop_test(&message, span).await;
+            return self.stop_test(VerdictCause::Limit, &message, span).await;
         }
         self.exert(1, span).await?;
         let scope = Scope::new(function.frame, Some(self.run.globals.clone()), self.member);

@@ -83,7 +83,7 @@ impl<'p> Context<'p> {
                 ExprKind::Field(owner, name) => return self.field(&self.value(owner).await?, name, owner.span, span),
                 ExprKind::Index(parts) => {
                     let (list, index) = (self.value(&parts[0]).await?, self.value(&parts[1]).await?);
-                    list.items(|id| self.run.roster.is_live(id)).and_then(|items| items.at(&index))
+                    list.items(|id| self.finds_live(id)).and_then(|items| items.at(&index))
                 }
                 ExprKind::Start(block) => return self.start(block, span).await,
                 _ => unreachable!("a checked score has no other compound expression"),

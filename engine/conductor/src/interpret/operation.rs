@@ -116,7 +116,11 @@ impl<'p> Context<'p> {
             Handle::Block(owner, serial) => Ok(self.run.background.is_running((owner, Errand::Block(serial))).into()),
             Handle::Process(owner, process) if owner == self.performer() => {
                 let op = if stops { ProcessOp::Stop(process) } else { ProcessOp::Running(process) };
-                self.perform(op.into(), arguments, totals, span).await
+                let answer = self.perform(op.into(), arguments, totals, span).await?;
+                if stops {
+                    self.run.processes.forget(owner, process);
+                }
+                Ok(answer)
             }
             _ => Err(FailureKind::Error.at(span, "this process was started on another machine")),
         }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use downbeat_core::record::VerdictCause;
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Stmt};
 use downbeat_score::{Handle, Value};
@@ -20,7 +21,13 @@ impl<'p> Context<'p> {
         self.needs_run(span)?;
         let most = MOST_TASKS + MOST_TASKS_EACH * self.run.lab.components.len();
         if self.run.tasks.count() > most {
-            return self.stop_test(&format!("more than {most} branches and background blocks are running"), span).await;
+            return self
+                .stop_test(
+                    VerdictCause::Limit,
+                    &format!("more than {most} branches and background blocks are running"),
+                    span,
+                )
+                .await;
         }
         self.exert(1, span).await
     }
@@ -37,7 +44,7 @@ impl<'p> Context<'p> {
                 let (running, failure) = &*joint;
                 running.update(|running| running - 1);
                 if let Err(unwind @ (Unwind::Local(_) | Unwind::Test(_))) = flow {
-                    failure.borrow_mut().get_or_insert(unwind);
+                    failure.replace([failure.take(), Some(unwind)].into_iter().flatten().reduce(Unwind::or_graver));
                 }
                 context.run.tasks.wake(parent);
             });
@@ -57,6 +64,7 @@ impl<'p> Context<'p> {
         });
         let context = Self { call: None, ..inside.forked() };
         let task = self.run.tasks.spawn(async move {
+            context.run.background.note_begun(serial);
             let flow = context.block(block).await;
             context.run.background.remove(key);
             context.conclude(flow);

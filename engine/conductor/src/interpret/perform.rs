@@ -8,15 +8,13 @@ use downbeat_operations::{Answer, FileOp, Lifecycle, Op, Output, Peers, ProcessO
 use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 
-use super::CallTotals;
+use super::call::{CallTotals, NetworkTime};
 use crate::context::{Context, FailureKind, Flow};
+use crate::processes::{Started, Title};
 use crate::runtime::Urgency;
 
 /// How long past the time it was told to take an operation may run, where no `timelimit` holds.
 pub const DEFAULT_LIMIT: Nanos = Nanos::secs(3600);
-
-/// How much of a failed command's last words goes into the message.
-const LAST_WORDS_BYTES: usize = 300;
 
 impl Context<'_> {
     pub(super) async fn delegate(&self, arguments: &Arguments, totals: &CallTotals, span: Span) -> Flow<Value> {
@@ -44,7 +42,7 @@ impl Context<'_> {
     }
 
     fn peers(&self, group: &Group, span: Span) -> Flow<Peers> {
-        let is_peer = |id: &ComponentId| Some(*id) != self.member && self.run.roster.is_live(*id);
+        let is_peer = |id: &ComponentId| Some(*id) != self.member && self.finds_live(*id);
         let peers: Peers = match group.members.iter().all(is_peer) {
             true => group.members.clone(),
             false => group.members.iter().copied().filter(is_peer).collect(),
@@ -67,6 +65,13 @@ impl Context<'_> {
         span: Span,
     ) -> Flow<Value> {
         let (run, performer, asked) = (&self.run, self.performer(), self.run.now());
+        totals.network.set(NetworkTime::of(&op));
+        let mut checked = match &op {
+            Op::Process(ProcessOp::Exec(process) | ProcessOp::Start(process)) => {
+                process.check.then(|| Title::of(process))
+            }
+            _ => None,
+        };
         let work = self.fitted_work(&op, arguments.builtin);
         let answer = work.and_then(|work| work.replace(&mut op));
         let began = asked + self.start_delay();
@@ -75,16 +80,16 @@ impl Context<'_> {
             run.sleep_until(ready, Urgency::Prompt).await;
         }
         let limit = if self.rules.limited { Nanos::NEVER } else { asked + op.stated_time() + DEFAULT_LIMIT };
-        let (starts, is_traffic, reboots) = (
-            matches!(op, Op::Process(ProcessOp::Start(_))),
-            op.is_traffic(),
-            matches!(op, Op::Lifecycle(Lifecycle::Reboot { .. })),
-        );
+        let (starts, reboots) =
+            (matches!(op, Op::Process(ProcessOp::Start(_))), matches!(op, Op::Lifecycle(Lifecycle::Reboot { .. })));
         self.note_for_cleanup(&op);
         let silence = op.silence();
         silence.inspect(|&silence| run.excuse(performer, asked + silence));
         let request = run.ask(performer, self.place(), op);
         let id = request.id;
+        if let Some(title) = checked.take_if(|_| starts) {
+            run.processes.watch(performer, id, Started { title, span, test: self.test.head.id, since: None });
+        }
         let Some(mut outcome) = request.outcome(limit, Urgency::Backstop).await else {
             let message =
                 format!("`{}` ran {DEFAULT_LIMIT} past its time; a `timelimit` allows more", arguments.builtin.name());
@@ -101,20 +106,24 @@ impl Context<'_> {
         }
         self.step.iter().for_each(|step| step.note_beginning(asked, outcome.began.unwrap_or(began)));
         totals.assumed.set(outcome.assumed && !is_fitted);
-        totals.network.set(if is_traffic { run.now() - asked } else { Nanos::ZERO });
         let doubt = match (outcome.assumed, arguments.get("assume")) {
             (false, _) => Doubt::None,
             (true, Some(_)) => Doubt::Stated,
             (true, None) => Doubt::Guessed,
         };
         match outcome.result.map_err(|why| FailureKind::Error.at(span, why.to_string()))? {
-            _ if starts => Ok(Value::Handle(Handle::Process(performer, id))),
+            _ if starts => {
+                if !run.is_modelled(self.member) {
+                    run.processes.note_running(performer, id, run.now());
+                }
+                Ok(Value::Handle(Handle::Process(performer, id)))
+            }
             Answer::Nothing | Answer::Text(_) => Ok(Value::Nothing),
             Answer::Flag(flag) => {
                 self.doubt(doubt);
                 Ok(flag.into())
             }
-            Answer::Output(output) => match complaint(&output, arguments) {
+            Answer::Output(output) => match checked.and_then(|title| title.complaint(&output)) {
                 Some(complaint) => {
                     Err(FailureKind::Exit { code: output.code, signal: crash_signal(&output, arguments) }
                         .at(span, complaint))
@@ -144,19 +153,4 @@ fn crash_signal(output: &Output, call: &Arguments) -> Option<i32> {
         code if code.cast_unsigned() >> 28 == 0xC => Some(SIGSEGV),
         _ => None,
     })
-}
-
-/// Why a command counts as failed, if it does.
-fn complaint(output: &Output, call: &Arguments) -> Option<String> {
-    let program = call.text("program").or(call.text("script"))?;
-    let how = match (output.code, output.signal) {
-        _ if call.flag("check") == Some(false) => return None,
-        (Some(0), _) => return None,
-        (_, Some(signal)) => format!("was ended by signal {signal}"),
-        (code, _) => format!("exited with code {}", code.unwrap_or(-1)),
-    };
-    let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
-    let last_words =
-        output.stderr.trim().lines().last().map_or(String::new(), |line| format!(": {}", cut(line, LAST_WORDS_BYTES)));
-    Some(format!("`{}` {how}{last_words}", cut(program.trim().lines().next().unwrap_or_default(), 60)))
 }

@@ -1,7 +1,7 @@
 //! `for` and `while`, and the beat of `every`.
 
 use downbeat_core::Nanos;
-use downbeat_core::record::{Level, kinds};
+use downbeat_core::record::{Level, VerdictCause, kinds};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Expr, ExprKind, Loop};
 use downbeat_score::operators::Binary;
@@ -18,7 +18,7 @@ impl<'p> Context<'p> {
         let run = &self.run;
         let items = match repeat.variable {
             Some(_) => {
-                Some(self.at(repeat.over.span, self.value(&repeat.over).await?.items(|id| run.roster.is_live(id)))?)
+                Some(self.at(repeat.over.span, self.value(&repeat.over).await?.items(|id| self.finds_live(id)))?)
             }
             None => None,
         };
@@ -53,6 +53,7 @@ impl<'p> Context<'p> {
             if doubtful_rounds > MOST_DOUBTFUL_ROUNDS {
                 return self
                     .stop_test(
+                        VerdictCause::Stuck,
                         "this loop spins on assumed output; give the command `assume =`, or its action a `model` body",
                         span,
                     )

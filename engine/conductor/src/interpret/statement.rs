@@ -27,9 +27,10 @@ impl<'p> Context<'p> {
             let inside = self.inside(block.frame, []);
             let flow = inside.statements(&block.statements).await;
             // Only a test function that is called within another test gets here with a `reset`.
-            match &block.reset {
-                Some(reset) => inside.block(&reset.1).await.and(flow),
-                None => flow,
+            let Some(reset) = &block.reset else { return flow };
+            match (flow, inside.block(&reset.1).await) {
+                (Err(first), Err(second)) => Err(first.or_graver(second)),
+                (flow, reset) => reset.and(flow),
             }
         })
     }

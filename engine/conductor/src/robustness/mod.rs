@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use downbeat_core::random::Stream;
-use downbeat_core::record::{CallArgument, CallClass, Ending, Record, RobustnessCall, Verdict};
+use downbeat_core::record::{CallArgument, CallClass, Ending, Record, RobustnessCall};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Combine, Function};
@@ -25,6 +25,8 @@ const MOST_VALUES: usize = 2000;
 /// A service may die a moment after the call that killed it has returned. These waits are guesses.
 const WAIT_AFTER_SUCCESS: Nanos = Nanos::millis(20);
 const WAIT_AFTER_FAILURE: Nanos = Nanos::millis(200);
+/// No later call can find that it has died, so this wait is longer.
+const WAIT_AFTER_LAST: Nanos = Nanos::secs(1);
 
 /// The work of one `combine` in one step.
 pub struct Batch {
@@ -68,14 +70,10 @@ impl Drop for Trying<'_, '_> {
 
 impl Batch {
     /// Why the test fails, if it does.
-    pub fn complaint(&self) -> Option<(Verdict, String)> {
+    pub fn complaint(&self) -> Option<String> {
         let (failed, made) = (self.failed.get(), self.made.get());
-        (failed > 0).then(|| {
-            (
-                Verdict::Failed,
-                format!("{failed} of {made} calls of {} crashed, hung or refused valid values", self.action),
-            )
-        })
+        (failed > 0)
+            .then(|| format!("{failed} of {made} calls of {} crashed, hung or refused valid values", self.action))
     }
 }
 
@@ -89,7 +87,7 @@ impl<'p> Context<'p> {
             self.bound(function.bind(&combine.call.arguments), span)?.into_iter().zip(&combine.call.arguments)
         {
             let value = self.value(&argument.value).await?;
-            let values = value.items(|id| self.run.roster.is_live(id));
+            let values = value.items(|id| self.finds_live(id));
             let values = values.map_or_else(
                 |_| vec![value.clone()],
                 |items| (0..=MOST_VALUES).map_while(|at| items.get(at)).collect(),
@@ -171,7 +169,7 @@ impl<'p> Context<'p> {
                 .zip(&combination)
                 .map(|((at, name, values), &index)| (*at, name, values[index].with_validity()))
         };
-        let mut trying = Trying { context: self, batch, row: None };
+        let (start, mut trying) = (self.run.now(), Trying { context: self, batch, row: None });
         trying.row = Some(Box::new(RobustnessCall {
             place: self.place(),
             component: self.performer(),
@@ -185,8 +183,8 @@ impl<'p> Context<'p> {
                     valid,
                 })
                 .collect(),
-            start: self.run.now(),
-            end: self.run.now(),
+            start,
+            end: start,
             class: CallClass::Ok,
             code: None,
             signal: None,
@@ -204,6 +202,7 @@ impl<'p> Context<'p> {
             .bounded(self.limit(Some(timelimit), "call", span), None, Box::pin(inside.invoke(function, given, span)))
             .await;
         let end = self.run.now();
+        self.add_to_call(&totals, start);
         let (class, (code, signal), message) = match called {
             Ok(Ok(_)) => (CallClass::Ok, (None, None), None),
             Err(_) => (CallClass::Timeout, (None, None), Some(format!("still running after {timelimit}"))),
@@ -221,7 +220,11 @@ impl<'p> Context<'p> {
             },
             Ok(Err(unwind)) => return Err(unwind),
         };
-        let death = self.check_service(service, class, span).await?;
+        let wait = if class == CallClass::Ok { WAIT_AFTER_SUCCESS } else { WAIT_AFTER_FAILURE };
+        let mut death = self.check_service(service, wait, class, span).await?;
+        if death.is_none() && batch.left.borrow().len() == 0 && !self.run.is_modelled(self.member) {
+            death = self.check_service(service, WAIT_AFTER_LAST, class, span).await?;
+        }
         trying.record(|row| {
             (row.end, row.class, row.code, row.signal, row.message, row.assumed) =
                 (end, class, code, signal, message, totals.assumed.get());
@@ -239,7 +242,13 @@ impl<'p> Context<'p> {
 
     async fn start_service(&self, watch: &Value, span: Span) -> Flow<Handle> {
         match self.invoke(self.function(watch), Vec::new(), span).await? {
-            Value::Handle(handle) => Ok(handle),
+            Value::Handle(handle) => {
+                // From now on its death is a call's crash, and not its member's failure.
+                if let Handle::Process(member, process) = handle {
+                    self.run.processes.forget(member, process);
+                }
+                Ok(handle)
+            }
             other => {
                 Err(FailureKind::Error
                     .at(span, format!("`{watch}` must return what `start` gave, not {}", other.noun())))
@@ -248,9 +257,14 @@ impl<'p> Context<'p> {
     }
 
     /// How the service ended, if it has. One that has died, or may be hung, is stopped and is to be started afresh.
-    async fn check_service(&self, service: &mut Option<Handle>, class: CallClass, span: Span) -> Flow<Option<Value>> {
+    async fn check_service(
+        &self,
+        service: &mut Option<Handle>,
+        wait: Nanos,
+        class: CallClass,
+        span: Span,
+    ) -> Flow<Option<Value>> {
         let Some(handle) = *service else { return Ok(None) };
-        let wait = if class == CallClass::Ok { WAIT_AFTER_SUCCESS } else { WAIT_AFTER_FAILURE };
         self.run.sleep_until(self.run.now() + wait, Urgency::Prompt).await;
         let has_died = self.on_service(Builtin::Running, handle, span).await? == Value::Bool(false);
         if !has_died && class != CallClass::Timeout {

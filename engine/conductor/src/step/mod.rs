@@ -7,7 +7,7 @@ mod state;
 
 use std::sync::Arc;
 
-use downbeat_core::record::{Cause, StepId};
+use downbeat_core::record::{Cause, StepId, VerdictCause};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_operations::ModelOp;
@@ -19,6 +19,7 @@ use crate::config::FaultKind;
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::DEFAULT_LIMIT;
 use crate::runtime::Urgency;
+use crate::testing::Stop;
 use preparation::Preparation;
 pub use register::Steps;
 pub use state::StepState;
@@ -139,14 +140,14 @@ impl<'p> Context<'p> {
             context.with_rules(|rules| (rules.tier, rules.in_parallel) = (self.rules.tier, self.rules.in_parallel));
         match context.inside(handler.body.frame, given).statements(&handler.body.statements).await {
             // The handler is outside the `try` blocks that lie between it and the step.
-            Err(Unwind::Local(failure)) if !context.rules.catches_local => Err(Unwind::Test(self.uncaught(&failure))),
+            Err(Unwind::Local(failure)) if !context.rules.catches_local => Err(self.uncaught(&failure).into()),
             flow => flow,
         }
     }
 
     fn check_minimums(&self, groups: &[Arc<Group>], when: &str, span: Span) -> Flow {
         for group in groups.iter().filter(|_| !self.rules.in_reset) {
-            let live = group.members.iter().filter(|&&id| self.run.roster.is_live(id)).take(group.minimum).count();
+            let live = group.members.iter().filter(|&&id| self.finds_live(id)).take(group.minimum).count();
             if live < group.minimum {
                 let (name, minimum) = (group.title(), group.minimum);
                 let message =
@@ -154,7 +155,7 @@ impl<'p> Context<'p> {
                 let cause = self.test.last_loss(|member| group.contains(member));
                 let cause =
                     cause.map_or(String::new(), |(id, why)| format!("; {} was dropped: {why}", self.run.lab[id].name));
-                return Err(Unwind::Test(self.located(&message, span) + &cause));
+                return Err(Stop::new(VerdictCause::BelowMinimum, self.located(&message, span) + &cause).into());
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downbeat_core::record::{self, Cause, Ending, StepId};
+use downbeat_core::record::{self, Cause, Ending, StepId, VerdictCause};
 use downbeat_core::{ComponentId, Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_score::Group;
@@ -174,7 +174,7 @@ impl<'a, 'p> Underway<'a, 'p> {
         let run = &context.run;
         let mut parts = Vec::new();
         for (at, group) in groups.iter().enumerate() {
-            let live = group.members.iter().filter(|&&id| run.roster.is_live(id));
+            let live = group.members.iter().filter(|&&id| context.finds_live(id));
             parts.extend(live.map(|&member| Part { member, group: at, task: Cell::new(None) }));
         }
         parts.sort_by_key(|part| part.member);
@@ -238,8 +238,8 @@ impl Drop for Underway<'_, '_> {
             .iter()
             .filter_map(|part| part.task.take())
             .for_each(|task| run.tasks.cancel(task, run.tasks.ending()));
-        for (verdict, why) in state.batches.take().values().filter_map(|batch| batch.complaint()) {
-            self.context.test.mark(verdict, self.context.located(&why, state.span));
+        for why in state.batches.take().values().filter_map(|batch| batch.complaint()) {
+            self.context.test.mark(VerdictCause::Robustness, self.context.located(&why, state.span));
         }
         if run.config.take_notes {
             run.steps.keep_note(self.note());

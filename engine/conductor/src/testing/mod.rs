@@ -1,5 +1,6 @@
 //! Tests, use cases and suites: running one, cutting it short, and resetting the lab after it.
 
+mod cleanup;
 mod register;
 mod state;
 
@@ -7,10 +8,10 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
-use downbeat_core::record::{self, Ending, Record, TestHead, Verdict};
+use downbeat_core::record::{self, Ending, Record, TestHead, Verdict, VerdictCause};
 use downbeat_core::{Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Command, Lifecycle};
+use downbeat_operations::Command;
 use downbeat_score::ast::{Block, Section, Tier};
 use downbeat_score::library::Want;
 
@@ -21,7 +22,7 @@ use crate::run::Run;
 use crate::runtime::{Boxed, Urgency};
 use register::MOST_TESTS;
 pub use register::Tests;
-pub use state::{Stop, TestState};
+pub use state::{Miss, Stop, TestState};
 
 /// When a block must end, and what to say if it does not.
 pub struct Limit {
@@ -37,10 +38,9 @@ impl Run<'_> {
         self.tasks.wake(test.task.get());
     }
 
-    fn close(&self, test: &TestState) {
-        let (verdict, message) = test.verdict(self.lab);
-        self.tests.note_verdict(&test.head.name, verdict);
-        self.record(Record::Test(record::Test { head: test.head.clone(), end: self.now(), verdict, message }));
+    fn close(&self, row: record::Test) {
+        self.tests.note_verdict(&row.head.name, row.verdict());
+        self.record(Record::Test(row));
     }
 }
 
@@ -67,7 +67,10 @@ impl<'p> Context<'p> {
         let result = poll_fn(|task| {
             if stop.is_none() {
                 let late = timer.as_ref().filter(|(timer, _)| timer.has_fired());
-                let late = late.map(|(_, message)| Stop { ending: Ending::Timeout, ..Stop::failed(message.clone()) });
+                let late = late.map(|(_, message)| Stop {
+                    ending: Ending::Timeout,
+                    ..Stop::new(VerdictCause::Timelimit, message.clone())
+                });
                 stop = test.and_then(|test| test.stop.take()).or(late);
             }
             let inner = run
@@ -99,14 +102,13 @@ impl<'p> Context<'p> {
         run.command(Command::Cut { test: TestId(0) });
         run.peek().await;
         run.finish_step_rows().await;
-        if let Some(stop) = self.test.stop.take() {
-            self.test.mark(stop.verdict, stop.message);
+        self.test.heed_late_stop();
+        if let Some(why) = run.tests.emptiness(run.config.only_call.as_ref().map(|(action, _)| &**action)) {
+            self.test.mark(VerdictCause::Empty, why);
         }
-        if let Some((action, _)) = run.config.only_call.as_ref().filter(|_| !run.tests.made_robustness_call()) {
-            self.test.mark(Verdict::Failed, format!("--call names `{action}`, but no `combine` of it was run"));
-        }
-        if run.tests.file_counts() || self.test.verdict(run.lab).0 != Verdict::Passed {
-            run.close(&self.test);
+        let row = self.test.row(run.now(), run.lab);
+        if run.tests.file_counts() || row.cause.is_some() {
+            run.close(row);
         }
         run.tests.are_over.set(true);
     }
@@ -124,9 +126,7 @@ impl<'p> Context<'p> {
             rules.requirement = options.requirement.clone();
         });
         let limit = self.limit(options.timelimit, section.tier.as_str(), span);
-        self.bounded(limit, None, inside.block(&section.body))
-            .await
-            .unwrap_or_else(|stop| Err(Unwind::Test(stop.message)))
+        self.bounded(limit, None, inside.block(&section.body)).await.unwrap_or_else(|stop| Err(stop.into()))
     }
 
     fn admit(&self, tier: Tier, span: Span) -> Flow {
@@ -142,92 +142,83 @@ impl<'p> Context<'p> {
         self.admit(Tier::Test, span)?;
         let (run, rules) = (&self.run, &self.rules);
         let Some(id) = run.tests.next_id() else {
-            return self.stop_test(&format!("a run has {MOST_TESTS} tests at most"), span).await;
+            return self.stop_test(VerdictCause::Limit, &format!("a run has {MOST_TESTS} tests at most"), span).await;
         };
         let (suite, usecase, requirement) = (rules.suite.clone(), rules.usecase.clone(), rules.requirement.clone());
         let head = TestHead { id, suite, usecase, requirement, name, start: run.now() };
         let test = Rc::new(TestState::new(head.clone()));
         run.record(Record::TestStarted(head));
-        if let Some((verdict, why)) = self.obstacle(&test.head, options, span) {
-            test.mark(verdict, why);
-            run.close(&test);
+        if let Some((cause, why)) = self.obstacle(&test.head, options, span) {
+            test.mark(cause, why);
+            run.close(test.row(run.now(), run.lab));
             return Ok(());
         }
         test.task.set(run.tasks.current());
         run.tests.set_inner(Some(test.clone()));
         run.command(Command::Cut { test: test.head.id });
+        run.prepare_lab(&test).await;
         let inside = self.with_rules(|rules| (rules.tier, rules.catches_local) = (Some(Tier::Test), false));
         Self { test: test.clone(), ..inside.inside(body.frame, []) }
             .play(body, self.limit(options.timelimit, "test", span))
             .await;
         run.command(Command::Cut { test: TestId(0) });
         run.tests.set_inner(None);
-        run.close(&test);
+        run.close(test.row(run.now(), run.lab));
         // A block around the test may have been waiting to stop.
         run.tasks.breathe().await;
         Ok(())
     }
 
     /// Why a test is not to run.
-    fn obstacle(&self, head: &TestHead, options: &Options, span: Span) -> Option<(Verdict, String)> {
+    fn obstacle(&self, head: &TestHead, options: &Options, span: Span) -> Option<(VerdictCause, String)> {
         let candidate =
             || Candidate { head: head.clone(), covers: self.rules.covers.to_vec(), needs: options.needs.clone() };
         if self.run.config.selection.as_ref().is_some_and(|selected| !selected(&candidate())) {
-            return Some((Verdict::Skipped, "not selected".into()));
+            return Some((VerdictCause::NotSelected, "not selected".into()));
         }
         options.needs.iter().find_map(|needed| match self.run.tests.worst_verdict(needed) {
             None => Some((
-                Verdict::Failed,
+                VerdictCause::Failure,
                 self.located(&format!("it needs `{needed}`, but no test of that name comes before it"), span),
             )),
-            Some(Verdict::Blocked) => Some((Verdict::Blocked, format!("it needs `{needed}`, which is blocked"))),
-            Some(verdict) => {
-                (verdict > Verdict::Blocked).then(|| (Verdict::Blocked, format!("it needs `{needed}`, which failed")))
-            }
+            Some(Verdict::Blocked) => Some((VerdictCause::Needs, format!("it needs `{needed}`, which is blocked"))),
+            Some(verdict) => (verdict > Verdict::Blocked)
+                .then(|| (VerdictCause::Needs, format!("it needs `{needed}`, which failed"))),
         })
     }
 
     /// Runs a test's body, and then leaves the lab as it found it.
     async fn play(&self, body: &'p Block, limit: Option<Limit>) {
-        let (run, test, id) = (&self.run, &self.test, self.test.head.id);
-        self.judge(limit, self.statements(&body.statements), "").await;
+        let (run, test) = (&self.run, &self.test);
+        test.cut_short.set(!self.judge(limit, self.statements(&body.statements), "").await);
         test.closing.set(true);
-        run.background.cancel_test(id, &run.tasks);
-        run.release_test(id);
-        let is_last = id == TestId(0) && body.reset.is_none();
-        if !is_last {
-            // The way to a dropped member may lead through an access point that the test turned off.
-            let changers = test.changers.borrow().iter().copied().collect();
-            run.ask_each(changers, id, Lifecycle::Undo.into()).await;
-            run.revive(id, run.lab.ids()).await;
+        run.end_background(test);
+        if test.head.id != TestId(0) || body.reset.is_some() {
+            run.restore(test).await;
         }
-        let lost_before_reset = test.lost().len();
         if let Some(reset) = &body.reset {
+            test.heed_late_stop();
             let inside = self.with_rules(|rules| {
                 (rules.in_reset, rules.limited, rules.tier) = (true, false, Some(Tier::Test));
             });
             self.judge(None, inside.block(&reset.1), "in reset: ").await;
-            run.background.cancel_test(id, &run.tasks);
-            run.release_test(id);
+            run.end_background(test);
         }
-        let touched = test.runners.take().union(&test.changers.take()).copied().collect::<Vec<_>>();
-        let (live, out): (Vec<_>, Vec<_>) = touched.into_iter().partition(|&member| run.roster.is_live(member));
-        out.into_iter().for_each(|member| run.tell(member, id, Lifecycle::EndTest.into()));
-        run.ask_each(live, id, Lifecycle::EndTest.into()).await;
-        if id != TestId(0) {
-            run.revive(id, test.lost().into_iter().skip(lost_before_reset)).await;
-        }
-        run.traffic_settled().await;
+        run.end_test(test).await;
     }
 
-    /// Runs part of a test, and marks the test if it fails.
-    async fn judge(&self, limit: Option<Limit>, part: Boxed<'_, Flow>, prefix: &str) {
-        let (verdict, message) = match self.bounded(limit, Some(&self.test), part).await {
-            Ok(Err(Unwind::Local(failure))) => (Verdict::Failed, self.uncaught(&failure)),
-            Ok(Err(Unwind::Test(message))) => (Verdict::Failed, message),
-            Err(stop) => (stop.verdict, stop.message),
-            Ok(_) => return,
+    /// Runs part of a test, and says whether it came to its end. If not, the test is marked.
+    async fn judge(&self, limit: Option<Limit>, part: Boxed<'_, Flow>, prefix: &str) -> bool {
+        let stop = match self.bounded(limit, Some(&self.test), part).await {
+            Ok(Err(Unwind::Local(failure))) => self.uncaught(&failure),
+            Ok(Err(Unwind::Test(stop))) => *stop,
+            Err(stop) => stop,
+            Ok(_) => {
+                self.run.background.let_begin(&self.run.tasks).await;
+                return true;
+            }
         };
-        self.test.mark(verdict, format!("{prefix}{message}"));
+        self.test.mark(stop.cause, format!("{prefix}{}", stop.message));
+        false
     }
 }

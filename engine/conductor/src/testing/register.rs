@@ -23,6 +23,7 @@ pub struct Tests {
     folders: RefCell<HashMap<String, TestId>>,
     /// Whether any step or call belongs to the file's test.
     file_has_rows: Cell<bool>,
+    made_call: Cell<bool>,
     made_robustness_call: Cell<bool>,
     pub was_interrupted: Cell<bool>,
     pub are_over: Cell<bool>,
@@ -38,6 +39,7 @@ impl Tests {
             verdicts: RefCell::default(),
             folders: RefCell::default(),
             file_has_rows: Cell::default(),
+            made_call: Cell::default(),
             made_robustness_call: Cell::default(),
             was_interrupted: Cell::default(),
             are_over: Cell::default(),
@@ -51,6 +53,11 @@ impl Tests {
 
     pub fn current(&self) -> Rc<TestState> {
         self.inner().unwrap_or_else(|| self.file.clone())
+    }
+
+    /// The file's, for one that is over.
+    pub fn by_id(&self, id: TestId) -> Rc<TestState> {
+        self.inner().filter(|inner| inner.head.id == id).unwrap_or_else(|| self.file.clone())
     }
 
     /// `None` once there have been [`MOST_TESTS`].
@@ -77,15 +84,27 @@ impl Tests {
     pub fn observe(&self, record: &Record) {
         let test = match record {
             Record::Step(step) => step.test,
-            Record::Action(action) => action.place.test,
+            Record::Action(action) => {
+                self.made_call.set(true);
+                action.place.test
+            }
             Record::Call(_) => return self.made_robustness_call.set(true),
             _ => return,
         };
         self.file_has_rows.update(|has| has || test == TestId(0));
     }
 
-    pub(super) fn made_robustness_call(&self) -> bool {
-        self.made_robustness_call.get()
+    /// Why the run has shown nothing, if it has not. `only_call` is the action that `--call` names.
+    pub(super) fn emptiness(&self, only_call: Option<&str>) -> Option<String> {
+        let worst = self.verdicts.borrow().values().copied().max();
+        match only_call.filter(|_| !self.made_robustness_call.get()) {
+            Some(action) => Some(format!("--call names `{action}`, but no `combine` of it was run")),
+            None if worst == Some(Verdict::Skipped) => Some("every test was skipped".into()),
+            None if !self.made_call.get() && worst <= Some(Verdict::Degraded) => {
+                Some("the score did nothing: it called no action or operation".into())
+            }
+            None => None,
+        }
     }
 
     /// Whether the file's test is worth a row even if it passed.

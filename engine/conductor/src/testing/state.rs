@@ -1,9 +1,9 @@
 //! What one test has been through, and the verdict that follows from it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use downbeat_core::record::{Cause, Ending, TestHead, Verdict};
+use downbeat_core::record::{self, Cause, Ending, TestHead, VerdictCause};
 use downbeat_core::{ComponentId, Lab, Nanos};
 
 use crate::runtime::TaskId;
@@ -12,15 +12,15 @@ use crate::summaries::Samples;
 /// Why a block is cut short.
 #[derive(Clone)]
 pub struct Stop {
-    pub verdict: Verdict,
+    pub cause: VerdictCause,
     pub message: String,
     /// How the calls under way end.
     pub ending: Ending,
 }
 
 impl Stop {
-    pub fn failed(message: String) -> Self {
-        Self { verdict: Verdict::Failed, message, ending: Ending::Cancelled }
+    pub fn new(cause: VerdictCause, message: String) -> Self {
+        Self { cause, message, ending: Ending::Cancelled }
     }
 }
 
@@ -31,21 +31,33 @@ pub struct TestState {
     pub stop: RefCell<Option<Stop>>,
     /// Whether its body is over, and only cleaning up is left.
     pub closing: Cell<bool>,
+    pub cut_short: Cell<bool>,
     /// The members that changed the network, and those that ran commands.
     pub changers: RefCell<BTreeSet<ComponentId>>,
     pub runners: RefCell<BTreeSet<ComponentId>>,
     pub samples: RefCell<Samples>,
-    /// The worst so far, and the first reason for it.
-    worst: RefCell<Option<(Verdict, String)>>,
+    /// The first cause of the worst verdict so far.
+    worst: RefCell<Option<(VerdictCause, String)>>,
     losses: RefCell<Vec<Loss>>,
+    absent: RefCell<BTreeSet<ComponentId>>,
+    /// The first transfer that each peer missed.
+    misses: RefCell<BTreeMap<ComponentId, Miss>>,
 }
 
 struct Loss {
     member: ComponentId,
     time: Nanos,
+    cause: Cause,
     why: String,
-    planned: bool,
     handled: bool,
+}
+
+/// A transfer that failed for one peer.
+#[derive(Clone, Copy)]
+pub struct Miss {
+    pub peer: ComponentId,
+    pub performer: ComponentId,
+    pub start: Nanos,
 }
 
 impl TestState {
@@ -55,30 +67,40 @@ impl TestState {
             task: Cell::default(),
             stop: RefCell::default(),
             closing: Cell::default(),
+            cut_short: Cell::default(),
             changers: RefCell::default(),
             runners: RefCell::default(),
             samples: RefCell::default(),
             worst: RefCell::default(),
             losses: RefCell::default(),
+            absent: RefCell::default(),
+            misses: RefCell::default(),
         }
     }
 
-    /// Makes the verdict no better than this.
-    pub fn mark(&self, verdict: Verdict, message: String) {
+    /// Makes the verdict no better than this cause's.
+    pub fn mark(&self, cause: VerdictCause, message: String) {
         let mut worst = self.worst.borrow_mut();
-        if worst.as_ref().is_none_or(|(so_far, _)| *so_far < verdict) {
-            *worst = Some((verdict, message));
+        if worst.as_ref().is_none_or(|(so_far, _)| so_far.verdict() < cause.verdict()) {
+            *worst = Some((cause, message));
         }
+    }
+
+    /// A wish that it stop counts, even if it came too late to stop anything.
+    pub fn heed_late_stop(&self) {
+        self.stop.take().into_iter().for_each(|stop| self.mark(stop.cause, stop.message));
     }
 
     pub fn note_loss(&self, member: ComponentId, time: Nanos, cause: Cause, why: &str) {
-        self.losses.borrow_mut().push(Loss {
-            member,
-            time,
-            why: why.to_owned(),
-            planned: cause == Cause::Crash,
-            handled: false,
-        });
+        self.losses.borrow_mut().push(Loss { member, time, cause, why: why.to_owned(), handled: false });
+    }
+
+    pub fn note_absence(&self, member: ComponentId) {
+        self.absent.borrow_mut().insert(member);
+    }
+
+    pub fn note_miss(&self, miss: Miss) {
+        self.misses.borrow_mut().entry(miss.peer).or_insert(miss);
     }
 
     /// Hands a handler the losses that no other has taken.
@@ -96,17 +118,36 @@ impl TestState {
         self.losses.borrow().iter().rfind(|loss| among(loss.member)).map(|loss| (loss.member, loss.why.clone()))
     }
 
-    /// Each member that it has lost, in order.
-    pub fn lost(&self) -> Vec<ComponentId> {
-        self.losses.borrow().iter().map(|loss| loss.member).collect()
-    }
-
-    pub fn verdict(&self, lab: &Lab) -> (Verdict, Option<String>) {
-        let lost: Vec<_> =
-            self.losses.borrow().iter().filter(|loss| !loss.planned && !loss.handled).map(|loss| loss.member).collect();
+    /// Its row, were it to end now.
+    pub fn row(&self, end: Nanos, lab: &Lab) -> record::Test {
+        self.heed_late_stop();
+        let losses = self.losses.borrow();
+        let unanswered = losses.iter().filter(|loss| loss.cause != Cause::Crash && !loss.handled);
+        let lost: Vec<_> = unanswered.map(|loss| loss.member).collect();
         if !lost.is_empty() {
-            self.mark(Verdict::Degraded, format!("lost {}", lab.some_names(&lost)));
+            self.mark(VerdictCause::LostMember, format!("lost {}", lab.some_names(&lost)));
         }
-        self.worst.borrow().clone().map_or((Verdict::Passed, None), |(verdict, message)| (verdict, Some(message)))
+
+        // A machine that has died is live until its grace is over. What it missed meanwhile is part of that loss.
+        let deaths = losses.iter().filter(|loss| loss.cause == Cause::Lost);
+        let deaths: BTreeMap<_, _> = deaths.map(|loss| (loss.member, loss.time)).collect();
+        let is_alive = |miss: &Miss| deaths.get(&miss.peer).is_none_or(|&death| death < miss.start);
+        let misses: Vec<_> = self.misses.borrow().values().copied().filter(is_alive).collect();
+        if let Some(first) = misses.iter().min_by_key(|miss| miss.start) {
+            let peers = lab.some_names(&misses.iter().map(|miss| miss.peer).collect::<Vec<_>>());
+            let which = if misses.len() == 1 { " with" } else { ", the first with" };
+            let message = format!("{peers} missed a transfer{which} {} at {}", lab[first.performer].name, first.start);
+            self.mark(VerdictCause::MissedTransfer, message);
+        }
+
+        let absent: Vec<_> = self.absent.borrow().iter().copied().collect();
+        let shortage =
+            (!absent.is_empty()).then(|| format!("ran without {}, lost before it began", lab.some_names(&absent)));
+        let (cause, message) = match (self.worst.borrow().clone(), shortage) {
+            (Some((cause, message)), Some(shortage)) => Some((cause, format!("{message}; it {shortage}"))),
+            (worst, shortage) => worst.or(shortage.map(|shortage| (VerdictCause::AbsentMember, shortage))),
+        }
+        .unzip();
+        record::Test { head: self.head.clone(), end, cause, message, cut_short: self.cut_short.get(), absent }
     }
 }

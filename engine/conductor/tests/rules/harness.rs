@@ -44,11 +44,29 @@ pub struct Story {
 
 /// `events` happen at their times. A command named `hang` never ends, and `false` and `segv` fail.
 pub fn play(score: &str, adjust: impl FnOnce(&mut Config) + Send, events: Vec<(Nanos, Event)>) -> Story {
-    let thread = std::thread::Builder::new().stack_size(64 << 20);
-    std::thread::scope(|scope| thread.spawn_scoped(scope, || play_here(score, adjust, events)).unwrap().join().unwrap())
+    play_against(score, adjust, events, |_, _| None)
 }
 
-fn play_here(score: &str, adjust: impl FnOnce(&mut Config), events: Vec<(Nanos, Event)>) -> Story {
+/// Events, each with how long after its command it comes.
+pub type Answers = Vec<(Nanos, Event)>;
+
+/// `quirk` gets the time and each command, and may answer it in the lab's place.
+pub fn play_against(
+    score: &str,
+    adjust: impl FnOnce(&mut Config) + Send,
+    events: Vec<(Nanos, Event)>,
+    quirk: impl FnMut(Nanos, &Command) -> Option<Answers> + Send,
+) -> Story {
+    let (thread, play) = (std::thread::Builder::new().stack_size(64 << 20), || play_here(score, adjust, events, quirk));
+    std::thread::scope(|scope| thread.spawn_scoped(scope, play).unwrap().join().unwrap())
+}
+
+fn play_here(
+    score: &str,
+    adjust: impl FnOnce(&mut Config),
+    events: Vec<(Nanos, Event)>,
+    mut quirk: impl FnMut(Nanos, &Command) -> Option<Answers>,
+) -> Story {
     let (lab, mut sources) = (Arc::new(downbeat_lab::from_text(LAB).unwrap()), Sources::default());
     let file = sources.add("s", score);
     let target = Target { lab: Some(&lab), real: false, physical: false, parameters: &[], groups: &[] };
@@ -68,7 +86,8 @@ fn play_here(score: &str, adjust: impl FnOnce(&mut Config), events: Vec<(Nanos, 
         let mut commands = Vec::new();
         conductor.take_commands(&mut commands);
         for command in commands {
-            answer(&command).into_iter().for_each(|(delay, event)| agenda.entry(now + delay).or_default().push(event));
+            let answers = quirk(now, &command).unwrap_or_else(|| answer(&command));
+            answers.into_iter().for_each(|(delay, event)| agenda.entry(now + delay).or_default().push(event));
             if let Command::Perform { component, op, .. } = command {
                 story.ops.push((
                     now,
@@ -92,7 +111,7 @@ fn play_here(score: &str, adjust: impl FnOnce(&mut Config), events: Vec<(Nanos, 
     story
 }
 
-fn answer(command: &Command) -> Vec<(Nanos, Event)> {
+fn answer(command: &Command) -> Answers {
     let (id, op) = match command {
         Command::Peek(query) => {
             return vec![(Nanos::ZERO, Event::Peeked { query: *query, samples: vec![], transfers: vec![] })];
@@ -132,7 +151,7 @@ impl Story {
             }
             Record::Test(test) => {
                 let message = test.message.as_ref().map_or(String::new(), |message| format!(": {message}"));
-                Some(format!("{} {} {}{message}", test.end, test.head.name, test.verdict))
+                Some(format!("{} {} {}{message}", test.end, test.head.name, test.verdict()))
             }
             _ => None,
         });

@@ -11,3 +11,4 @@ mod steering;
 mod steps;
 mod summaries;
 mod tests;
+mod verdicts;

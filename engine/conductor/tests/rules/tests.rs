@@ -19,7 +19,7 @@ fn a_dead_instructor_ends_the_test_and_the_next_still_runs() {
 fn a_member_dropped_outside_any_test_stays_out() {
     check(
         "[groupA] if vars.time == 4 { fail('install') }\ntest 'one' { }\ntest 'two' { log(count(groupA)) }",
-        "0s a1 dropped\n0s one passed\n0s: 3\n0s two passed\n0s file degraded",
+        "0s a1 dropped\n0s one passed\n0s: 3\n0s two degraded: ran without a1\n0s file degraded",
     );
 }
 
@@ -93,7 +93,7 @@ fn a_test_that_needs_a_failed_one_is_blocked() {
 
 #[test]
 fn suites_and_use_cases_label_their_tests_and_can_be_selected() {
-    let score = "suite 's' <covers = 'ui'> { usecase 'u' <requirement = 'R1' covers = ['net']> { test 'a' { } } test 'b' { log('skipped') } }";
+    let score = "suite 's' <covers = 'ui'> { usecase 'u' <requirement = 'R1' covers = ['net']> { test 'a' { sleep(0s) } } test 'b' { log('skipped') } }";
     let covering = Arc::new(|test: &Candidate| test.covers == ["ui", "net"]);
     let story = play(score, |config| config.selection = Some(covering), Vec::new());
     story.is("0s a passed\n0s b skipped");
