@@ -118,24 +118,39 @@ fn the_scores_own_traffic_joins_emulated_simulated_and_real_members() {
     assert!(rows.iter().all(|(.., row)| row.outcome == Ending::Ok && row.bytes_received == row.bytes_sent), "{rows:?}");
 }
 
+/// Runs the score as a user without privileges, in a mount namespace whose /dev/net/tun has `mode`.
+fn run_unprivileged(desk: &Desk, mode: &str) -> Option<(Option<i32>, String)> {
+    // The device's numbers are from the kernel's Documentation/admin-guide/devices.txt.
+    let script = r#"mount -t tmpfs -o mode=755 none /dev/net && mknod -m "$0" /dev/net/tun c 10 200 &&
+        exec setpriv --reuid=65534 --regid=65534 --clear-groups "$@""#;
+    let as_nobody = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, mode];
+    if !needs_command(&[&as_nobody[..], &["unshare", "-Ur", "true"]].concat()) {
+        return None;
+    }
+    // The checkout may be closed to that user.
+    std::fs::copy(DOWNBEAT, desk.path("downbeat")).unwrap();
+    std::fs::set_permissions(desk.path(""), PermissionsExt::from_mode(0o777)).unwrap();
+    let mut command = Command::new(as_nobody[0]);
+    Some(output(command.args(&as_nobody[1..]).arg("./downbeat").args(RUN.split(' ')).current_dir(desk.path(""))))
+}
+
 #[test]
 fn an_unprivileged_user_can_emulate_and_stays_that_user() {
     let Some(desk) = desk(r#"[mine-001] { exec("ping", "-c", 1, "-w", 20, "server"); log(exec("id", "-u").stdout) }"#)
     else {
         return;
     };
-    const NOBODY: [&str; 4] = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
-    if !needs_command(&[&NOBODY[..], &["true"]].concat()) {
-        return;
-    }
-    // The checkout may be closed to that user.
-    std::fs::copy(DOWNBEAT, desk.path("downbeat")).unwrap();
-    std::fs::set_permissions(desk.path(""), PermissionsExt::from_mode(0o777)).unwrap();
-    let mut command = Command::new(NOBODY[0]);
-    let (code, text) =
-        output(command.args(&NOBODY[1..]).arg("./downbeat").args(RUN.split(' ')).current_dir(desk.path("")));
+    let Some((code, text)) = run_unprivileged(&desk, "666") else { return };
     assert_eq!(code, Some(0), "{text}");
     assert_eq!(logs(&desk)[0].trim(), "65534");
+}
+
+#[test]
+fn a_user_who_may_not_open_the_tun_device_is_told_so() {
+    let Some(desk) = desk("[mine] ping()") else { return };
+    let Some((code, text)) = run_unprivileged(&desk, "600") else { return };
+    assert_eq!(code, Some(4), "{text}");
+    assert_has(&text, &["cannot be emulated", "this user may not use that device", "chmod 666 /dev/net/tun"]);
 }
 
 #[test]

@@ -110,6 +110,10 @@ impl Running {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: &str) {
         check(Command::new("sh").args(["-c", &format!("kill -{signal} {}", self.child.id())]));
     }

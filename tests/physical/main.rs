@@ -4,12 +4,14 @@
 mod conformance;
 mod deploy;
 mod faults;
+mod files;
 mod harness;
 mod leases;
 mod local;
 mod loopback;
 mod netlab;
 mod network;
+mod output;
 mod processes;
 #[path = "../support/mod.rs"]
 mod support;

@@ -182,6 +182,12 @@ impl<'p> Run<'p> {
             Event::Asked { component, id, steer } => self.answer_process(component, id, *steer),
             Event::Withdrawn { component, id } => self.background.cancel((component, Errand::Lock(id.0)), &self.tasks),
             Event::Interrupted => self.interrupt(),
+            Event::Unwritable(lost) => {
+                self.incident(self.place(), None, "unwritable", Level::Error, lost.to_string());
+                if !self.tests.was_interrupted.get() {
+                    self.interrupt();
+                }
+            }
         }
     }
 

@@ -1,4 +1,7 @@
-//! Wording that every part shares.
+//! What every part shares about text: its limit, and some wording.
+
+/// The longest text that a score can hold, and so the most of a process's output that is kept whole.
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// `a, b, c and 7 more`, with `most` names. One name more is given rather than counted.
 pub fn some_of(names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>, most: usize) -> String {

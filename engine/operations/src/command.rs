@@ -1,5 +1,7 @@
 //! Everything that passes between the conductor and a lab. Nothing here says whether the lab is real.
 
+use std::path::{Path, PathBuf};
+
 use downbeat_core::record::{Host, Level, Sample, Transfer};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{ComponentId, Nanos, OpId, TestId};
@@ -104,6 +106,22 @@ pub enum Event {
     },
     /// Ctrl-C or SIGTERM: run the `reset` blocks, clean up and end.
     Interrupted,
+    /// A result is lost, through no fault of a member's. The run ends as if it were interrupted.
+    Unwritable(Unwritable),
+}
+
+/// A file that cannot be written, as on a full disk.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("cannot write {}: {why}", path.display())]
+pub struct Unwritable {
+    pub path: PathBuf,
+    pub why: String,
+}
+
+impl Unwritable {
+    pub fn new(path: &Path, why: &impl ToString) -> Self {
+        Self { path: path.to_owned(), why: why.to_string() }
+    }
 }
 
 /// How one component takes part in a run, fixed at its start.

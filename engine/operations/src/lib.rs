@@ -15,7 +15,7 @@ mod process;
 mod traffic;
 
 pub use change::{Change, Changes, Conditions};
-pub use command::{Command, Event, Presence, Query};
+pub use command::{Command, Event, Presence, Query, Unwritable};
 pub use file::FileOp;
 pub use impairment::{Impairment, TokenBucket};
 pub use lifecycle::Lifecycle;

@@ -38,6 +38,9 @@ pub struct Output {
     pub signal: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// Whether the stream passed the limit on text, so that only its start and its end are here.
+    pub stdout_is_cut: bool,
+    pub stderr_is_cut: bool,
 }
 
 impl ProcessOp {

@@ -89,6 +89,8 @@ impl Binary {
 
     pub fn apply(self, left: &Value, right: &Value) -> Result<Value, Misuse> {
         let bits = |combine: fn(i64, i64) -> i64| Ok(Value::number(combine(left.whole()?, right.whole()?) as f64));
+        left.check_uncut(|_| true)?;
+        right.check_uncut(|_| true)?;
         match (self, left, right) {
             (Self::Or, ..) => Ok((left.truth()? | right.truth()?).into()),
             (Self::And, ..) => Ok((left.truth()? & right.truth()?).into()),

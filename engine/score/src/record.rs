@@ -3,6 +3,7 @@
 use std::fmt;
 
 use downbeat_core::Name;
+use downbeat_core::text::MAX_TEXT_BYTES;
 use downbeat_core::units::{Dimension, Quantity};
 use downbeat_operations::Output;
 use serde_json::Value as Json;
@@ -42,14 +43,16 @@ const LARGEST_EVENT: usize = 64 << 10;
 const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
 
 impl Record {
-    /// `code` is -1 and `signal` is set if a signal ended it. Otherwise `signal` is 0.
+    /// `code` is -1 and `signal` is set if a signal ended it. Otherwise `signal` is 0. A stream that was cut is
+    /// [`Value::Nothing`], and cannot be read.
     pub fn output(output: Output, doubt: Doubt) -> Self {
         let number = |n: i32| Value::number(f64::from(n));
+        let stream = |text: String, is_cut| if is_cut { Value::Nothing } else { text.into() };
         let fields = vec![
             ("code".into(), number(output.code.unwrap_or(-1))),
             ("signal".into(), number(output.signal.unwrap_or(0))),
-            ("stdout".into(), output.stdout.into()),
-            ("stderr".into(), output.stderr.into()),
+            ("stdout".into(), stream(output.stdout, output.stdout_is_cut)),
+            ("stderr".into(), stream(output.stderr, output.stderr_is_cut)),
         ];
         Self { kind: RecordKind::Output, fields, doubt }
     }
@@ -103,6 +106,22 @@ impl Record {
 }
 
 impl Value {
+    /// Fails if this is a command's result of which a chosen stream was cut.
+    pub fn check_uncut(&self, chosen: impl Fn(&str) -> bool) -> Result<(), Misuse> {
+        let fields = match self {
+            Self::Record(record) if record.kind == RecordKind::Output => &record.fields,
+            _ => return Ok(()),
+        };
+        match fields.iter().find(|(name, value)| *value == Self::Nothing && chosen(name)) {
+            None => Ok(()),
+            Some((name, _)) => Err(Misuse::of_value(format!(
+                "this command's `.{name}` passed the limit of {} MiB, and is cut; filter it in the command, or write it \
+                 to a file and collect that",
+                MAX_TEXT_BYTES >> 20
+            ))),
+        }
+    }
+
     /// The value itself, and whether `invalid` has not marked it.
     pub fn with_validity(&self) -> (&Self, bool) {
         match self {
@@ -119,6 +138,7 @@ impl Value {
     /// `value.name`. A figure of a summary with no samples is [`Value::Nothing`].
     pub fn field(&self, name: &str) -> Result<Self, Misuse> {
         let missing = || Misuse::of_type(format!("{} has no `.{name}`", self.noun()));
+        self.check_uncut(|stream| stream == name)?;
         match (self, name) {
             (Self::Record(record), _) => record
                 .get(name)

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use downbeat_core::text::MAX_TEXT_BYTES;
 use downbeat_core::units::{Dimension, Quantity};
 use downbeat_core::{ComponentId, Name, Nanos, OpId};
 
@@ -12,7 +13,6 @@ use crate::library::Builtin;
 use crate::misuse::Misuse;
 use crate::record::{Record, RecordKind};
 
-pub const MAX_TEXT_BYTES: usize = 16 << 20;
 /// Counts the items of lists within lists too.
 pub const MAX_LIST_ITEMS: usize = 1_000_000;
 const MAX_LIST_DEPTH: u32 = 32;

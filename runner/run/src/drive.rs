@@ -43,10 +43,15 @@ pub async fn drive(
 ) -> Result<Run, Error> {
     let Around { dir, on_wall_clock, mut interrupts, mut progress, copying, mut live, mut pace } = around;
     let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
-    let mut panicked = None;
+    let (mut panicked, mut unwritable) = (None, None);
     loop {
         events.extend(interrupts.take_if(|interrupts| interrupts.came()).map(|_| Event::Interrupted));
         let insisted = conductor.was_interrupted() && events.contains(&Event::Interrupted);
+        for event in &events {
+            if let Event::Unwritable(lost) = event {
+                unwritable.get_or_insert_with(|| lost.clone());
+            }
+        }
         let now = stage.now();
         let mut has_asked = false;
         let advance = AssertUnwindSafe(|| {
@@ -95,7 +100,8 @@ pub async fn drive(
                 live.conclude(conductor.snapshot());
             }
             stage.last_records().into_iter().try_for_each(|record| recorder.record(record))?;
-            return Ok(recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished())?);
+            let finished = recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished());
+            return unwritable.map_or(finished.map_err(Error::from), |lost| Err(lost.into()));
         }
         // Whoever watches may yet publish the event that the score waits for.
         if !has_asked && live.is_none() && stage.is_idle() {

@@ -36,6 +36,8 @@ pub enum Error {
     #[error("cannot start a thread: {0}")]
     Thread(#[from] rayon::ThreadPoolBuildError),
     #[error(transparent)]
+    Unwritable(#[from] downbeat_operations::Unwritable),
+    #[error(transparent)]
     Proxy(#[from] downbeat_proxy::Error),
     #[error(transparent)]
     Store(#[from] downbeat_store::Error),
@@ -59,6 +61,7 @@ impl Error {
             | Self::Api { .. }
             | Self::OwnFile(_)
             | Self::Thread(_)
+            | Self::Unwritable(_)
             | Self::Proxy(_)
             | Self::Store(_) => ExitCode::Unavailable,
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use downbeat_core::OpId;
 use downbeat_operations::{Answer, Lifecycle, ProcessOp};
 use downbeat_protocol::{Request, Task};
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::mpsc::Receiver;
 
 use crate::agent::{Agent, Reach};
 use crate::clock::RunClock;
@@ -34,7 +34,7 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     /// Ends with the job that releases the member.
-    pub async fn run(&self, mut inbox: UnboundedReceiver<Request>) -> Option<Responder> {
+    pub async fn run(&self, mut inbox: Receiver<Request>) -> Option<Responder> {
         loop {
             match inbox.recv().await? {
                 Request::Begin { job, test, task } => {
@@ -45,7 +45,7 @@ impl Dispatcher {
                 }
                 Request::Piece(job, piece) => self.jobs.deliver(job, piece),
                 Request::Cancel(job) => self.jobs.cancel(job),
-                Request::Cut { test, at } => self.meter.ask(Question::Cut { test, at }),
+                Request::Cut { test, at } => self.meter.ask(Question::Cut { test, at }).await,
                 Request::Clock(_) | Request::ExpectSilence(_) | Request::Reply(..) => {}
             }
         }
@@ -90,10 +90,10 @@ impl Dispatcher {
                 let network = network.clone();
                 jobs.spawn(job, async move |talk| network.identify(&talk.job).await);
             }
-            Task::Airtime => meter.ask(Question::Airtime(job)),
+            Task::Airtime => meter.ask(Question::Airtime(job)).await,
             Task::Peek => {
                 traffic.report_counts();
-                meter.ask(Question::Peek(job));
+                meter.ask(Question::Peek(job)).await;
             }
             Task::Release => return Some(job),
         }

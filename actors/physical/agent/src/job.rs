@@ -7,8 +7,8 @@ use std::rc::Rc;
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::Answer;
 use downbeat_protocol::files::Pipe;
-use downbeat_protocol::{FilePiece, JobId, Piece, Report};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use downbeat_protocol::{FilePiece, JobId, PIECES, Piece, Report};
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio_util::sync::CancellationToken;
 
 use crate::reporter::Reporter;
@@ -48,7 +48,7 @@ impl Responder {
 /// Both directions of a job that runs beside the others.
 pub struct Conversation {
     pub job: Responder,
-    pub pieces: UnboundedReceiver<Piece>,
+    pub pieces: Receiver<Piece>,
 }
 
 impl Pipe for Conversation {
@@ -71,7 +71,7 @@ pub struct Jobs {
 
 struct Running {
     cancelled: CancellationToken,
-    pieces: UnboundedSender<Piece>,
+    pieces: Sender<Piece>,
 }
 
 impl Jobs {
@@ -82,7 +82,7 @@ impl Jobs {
 
     /// Runs `work` until it ends or is cancelled. It is dropped before the job is answered.
     pub fn spawn(&self, job: Responder, work: impl AsyncFnOnce(&mut Conversation) -> Result<Answer, String> + 'static) {
-        let (sender, pieces) = unbounded_channel();
+        let (sender, pieces) = mpsc::channel(PIECES);
         let (cancelled, running) = (self.ending.child_token(), self.running.clone());
         running.borrow_mut().insert(job.id, Running { cancelled: cancelled.clone(), pieces: sender });
         tokio::task::spawn_local(async move {
@@ -97,9 +97,12 @@ impl Jobs {
         });
     }
 
+    /// A job that is sent more than it can hold is cancelled.
     pub fn deliver(&self, job: JobId, piece: Piece) {
-        if let Some(running) = self.running.borrow().get(&job) {
-            let _ = running.pieces.send(piece);
+        if let Some(running) = self.running.borrow().get(&job)
+            && running.pieces.try_send(piece).is_err()
+        {
+            running.cancelled.cancel();
         }
     }
 

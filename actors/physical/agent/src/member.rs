@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use downbeat_protocol::{Claim, Connection, Error, Heard, Link, Report, Request};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,9 @@ use crate::processes::{Launcher, Processes};
 use crate::reporter::Reporter;
 use crate::traffic::Traffic;
 
+/// The most that may wait their turn: several for each of the tasks that a score can have at once.
+const REQUESTS: usize = 1 << 18;
+
 pub struct Member {
     agent: Rc<Agent>,
     pub claim: Claim,
@@ -31,7 +34,7 @@ pub struct Member {
     clock: RunClock,
     grace: Rc<Grace>,
     callers: Rc<Callers>,
-    requests: UnboundedSender<Request>,
+    requests: Sender<Request>,
     serving: Cell<Option<JoinHandle<()>>>,
     ending: CancellationToken,
     ended: CancellationToken,
@@ -42,7 +45,7 @@ impl Member {
     pub fn start(agent: &Rc<Agent>, claim: Claim, control_address: IpAddr) -> Result<Rc<Self>, String> {
         let folder = downbeat_protocol::files::within(&agent.folder, &claim.component)?;
         std::fs::create_dir_all(&folder).map_err(|why| format!("cannot make {}: {why}", folder.display()))?;
-        let (requests, inbox) = unbounded_channel();
+        let (requests, inbox) = mpsc::channel(REQUESTS);
         let (link, ending) = (Rc::new(Link::new(claim.beat())), CancellationToken::new());
         let member = Rc::new(Self {
             agent: agent.clone(),
@@ -108,7 +111,7 @@ impl Member {
                 Heard::Message(Request::Clock(map)) => member.clock.correct(map),
                 Heard::Message(Request::ExpectSilence(until)) => member.grace.excuse(member.clock.instant(until)),
                 Heard::Message(Request::Reply(id, reply)) => member.callers.reply(id, reply),
-                Heard::Message(request) => drop(member.requests.send(request)),
+                Heard::Message(request) => member.enqueue(request),
                 Heard::Probe(sent) => member.link.echo(sent, member.agent.clock.reading()),
                 Heard::Echo(..) => {}
             };
@@ -117,6 +120,14 @@ impl Member {
         });
         if let Some(earlier) = self.serving.replace(Some(serving)) {
             earlier.abort();
+        }
+    }
+
+    /// No request is skipped, so one too many ends the session.
+    fn enqueue(&self, request: Request) {
+        if !self.ending.is_cancelled() && self.requests.try_send(request).is_err() {
+            self.link.send(&Report::Fault(format!("over {REQUESTS} requests were waiting for its agent")));
+            self.ending.cancel();
         }
     }
 
@@ -138,7 +149,7 @@ impl Member {
         self.ended.cancelled().await;
     }
 
-    async fn live(self: Rc<Self>, dispatcher: Dispatcher, inbox: UnboundedReceiver<Request>) {
+    async fn live(self: Rc<Self>, dispatcher: Dispatcher, inbox: Receiver<Request>) {
         if self.agent.lease.borrow().holds_only(self.session) {
             self.agent.journal.retry().await;
         }
@@ -147,6 +158,10 @@ impl Member {
             () = self.ending.cancelled() => None,
             () = self.grace.expired(|| self.link.heard()) => {
                 eprintln!("{}: gave up on {}, which fell silent", self.claim.component, self.claim.holder.who);
+                None
+            }
+            () = self.link.overflowed() => {
+                eprintln!("{}: gave up on {}, for which too many reports were waiting", self.claim.component, self.claim.holder.who);
                 None
             }
             release = dispatcher.run(inbox) => release,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use downbeat_core::{Kind, Nanos, TestId};
 use downbeat_protocol::{Claim, Piece, Report, Role, Usage};
 use sysinfo::Networks;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,9 @@ use crate::traffic::Traffic;
 
 /// An interval ends when it was meant to, unless the reading came later than this.
 const PROMPT: Nanos = Nanos::millis(100);
+
+/// Past this many unanswered questions, the next request waits.
+const QUESTIONS: usize = 1024;
 
 pub enum Question {
     Cut { test: TestId, at: Nanos },
@@ -56,7 +59,7 @@ struct Interval {
 }
 
 /// It works beside the member's jobs, since a radio is slow to read.
-pub struct Meter(UnboundedSender<Question>);
+pub struct Meter(Sender<Question>);
 
 impl Meter {
     pub fn start(
@@ -66,7 +69,7 @@ impl Meter {
         reporter: Reporter,
         ending: CancellationToken,
     ) -> Self {
-        let (sender, questions) = unbounded_channel();
+        let (sender, questions) = mpsc::channel(QUESTIONS);
         let sampling = async move {
             sample(Counters { claim, traffic, networks: Networks::new().ok() }, clock, reporter, questions).await;
         };
@@ -74,17 +77,12 @@ impl Meter {
         Self(sender)
     }
 
-    pub fn ask(&self, question: Question) {
-        let _ = self.0.send(question);
+    pub async fn ask(&self, question: Question) {
+        let _ = self.0.send(question).await;
     }
 }
 
-async fn sample(
-    mut counters: Counters,
-    clock: RunClock,
-    reporter: Reporter,
-    mut questions: UnboundedReceiver<Question>,
-) {
+async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut questions: Receiver<Question>) {
     let (mut open, mut airtime) = (None::<Interval>, Airtime::default());
     loop {
         let question = match &open {

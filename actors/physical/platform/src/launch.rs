@@ -21,6 +21,8 @@ pub struct Launch {
     user: Option<String>,
     /// Whether its standard input is a pipe, rather than empty.
     pub(crate) input: bool,
+    /// Whether its start is what is waited for, rather than its end.
+    pub in_background: bool,
 }
 
 impl Launch {
@@ -33,6 +35,7 @@ impl Launch {
             folder: command.get_current_dir().map(Into::into),
             user,
             input,
+            in_background: false,
         }
     }
 

@@ -4,6 +4,7 @@
 mod group;
 mod launch;
 pub mod machine;
+mod partial;
 pub mod station;
 
 #[cfg_attr(unix, path = "unix.rs")]
@@ -16,7 +17,8 @@ mod trees;
 pub use group::{Group, Pipes};
 pub use launch::{Exit, Launch, Progress};
 pub use os::{
-    Janitor, StopSignals, detach, exit_signal, file_mode, group_bind_address, is_private, link_file, private_file,
-    raise_open_files, set_file_mode, shell,
+    Janitor, StopSignals, detach, exit_signal, file_mode, file_name, group_bind_address, is_private, link_file,
+    private_file, raise_open_files, set_file_mode, shell,
 };
+pub use partial::Partial;
 pub use trees::{Tree, Trees, clear_cgroup, own_cgroup, serve_as_reaper};

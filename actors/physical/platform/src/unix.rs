@@ -1,9 +1,10 @@
 //! Linux and macOS.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::net::Ipv4Addr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -83,6 +84,11 @@ pub fn is_private(metadata: &Metadata) -> bool {
 /// Gives a file a second name.
 pub fn link_file(file: &Path, name: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(file, name)
+}
+
+/// The name that these bytes spell, if this system can have it.
+pub fn file_name(bytes: &[u8]) -> Option<&OsStr> {
+    Some(OsStr::from_bytes(bytes))
 }
 
 pub fn file_mode(metadata: &Metadata) -> Option<u32> {

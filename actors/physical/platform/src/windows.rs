@@ -1,6 +1,6 @@
 //! Windows. Each function does what its namesake in `unix.rs` says.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
 use std::net::Ipv4Addr;
@@ -66,6 +66,10 @@ pub fn private_file(path: &Path) -> io::Result<File> {
 
 pub fn is_private(_: &Metadata) -> bool {
     true
+}
+
+pub fn file_name(bytes: &[u8]) -> Option<&OsStr> {
+    str::from_utf8(bytes).ok().map(OsStr::new)
 }
 
 pub fn file_mode(_: &Metadata) -> Option<u32> {

@@ -13,10 +13,13 @@ use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 /// Goes up whenever any message changes its form or meaning.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// The largest frame that either side accepts.
-pub const MAX_FRAME: usize = 8 << 20;
+pub const MAX_FRAME: usize = 2 << 20;
+
+/// A frame starts with its length.
+pub(crate) const HEADER: usize = size_of::<u32>();
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -54,9 +57,9 @@ impl From<io::Error> for Error {
 
 /// The first frame each way. Its form never changes, so that any two versions can name each other.
 #[derive(Serialize, Deserialize)]
-struct Banner {
-    protocol: u32,
-    version: String,
+pub(crate) struct Banner {
+    pub protocol: u32,
+    pub version: String,
 }
 
 pub struct Connection {
@@ -116,10 +119,14 @@ impl Banner {
 }
 
 pub(crate) fn frame(value: &impl Serialize) -> Bytes {
-    let mut bytes = postcard::to_extend(value, vec![0; 4]).expect("every message can be written");
-    let length = bytes.len() as u32 - 4;
-    bytes[..4].copy_from_slice(&length.to_be_bytes());
+    let mut bytes = postcard::to_extend(value, vec![0; HEADER]).expect("every message can be written");
+    let length = (bytes.len() - HEADER) as u32;
+    bytes[..HEADER].copy_from_slice(&length.to_be_bytes());
     bytes.into()
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    postcard::from_bytes(bytes).map_err(|why| Error::Garbled(why.to_string()))
 }
 
 /// Reads `bytes` as each thing that a peer may send, and says how many of those it could be. This is for fuzzing.
@@ -156,7 +163,7 @@ impl Inbox {
 
     pub fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
         let frame = self.codec.decode(&mut self.bytes).map_err(|why| Error::Garbled(why.to_string()))?;
-        frame.map(|frame| postcard::from_bytes(&frame).map_err(|why| Error::Garbled(why.to_string()))).transpose()
+        frame.map(|frame| decode(&frame)).transpose()
     }
 }
 

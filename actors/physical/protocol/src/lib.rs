@@ -11,13 +11,15 @@ pub mod keys;
 mod link;
 mod message;
 mod opening;
+#[cfg(test)]
+mod pinned;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use connection::{Connection, Error, MAX_FRAME, PROTOCOL, try_decoding};
+pub use connection::{Connection, Error, PROTOCOL, try_decoding};
 pub use datagram::{Datagram, Header};
 use downbeat_core::Nanos;
-pub use link::{Heard, Link};
+pub use link::{Heard, Link, MAX_BACKLOG, MAX_MESSAGE};
 pub use message::*;
 pub use opening::*;
 

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::ClockMap;
 
+/// The most of one job's pieces that may wait. It is far more than a side that keeps to the protocol has on their way.
+pub const PIECES: usize = 32;
+
 /// Unique among one component's jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobId(pub u64);
@@ -126,6 +129,8 @@ pub enum Piece {
     Exited {
         command: String,
         output: Box<Output>,
+        /// The handle of a started process that nothing told to end.
+        unbidden: Option<OpId>,
     },
     Port(u16),
     /// How many datagrams were sent, if that is known.
@@ -141,7 +146,7 @@ pub enum Piece {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FilePiece {
     Offer {
-        name: String,
+        name: Vec<u8>,
         size: u64,
         mode: Option<u32>,
     },
@@ -149,9 +154,10 @@ pub enum FilePiece {
     Have(Option<u128>),
     Same,
     Chunk(bytes::Bytes),
-    /// One chunk has been written.
+    /// One chunk has been written, or one folder made.
     Took,
     End(u128),
+    Folder(Vec<u8>),
     NoMore,
 }
 

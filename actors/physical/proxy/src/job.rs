@@ -8,13 +8,10 @@ use std::time::Duration;
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::{Answer, Failure, Outcome};
 use downbeat_protocol::files::Pipe;
-use downbeat_protocol::{EndCount, FilePiece, JobId, Link, MAX_FRAME, Piece, Request, Task};
+use downbeat_protocol::{EndCount, FilePiece, JobId, Link, MAX_MESSAGE, PIECES, Piece, Request, Task};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use crate::booking::Booking;
-
-/// Far more than an agent that keeps to the protocol ever has on their way.
-const PIECES: usize = 32;
 
 /// The latest that an agent has said of one end of a transfer.
 pub type SharedCount = Rc<Cell<Option<EndCount>>>;
@@ -72,7 +69,7 @@ impl Jobs {
         if self.link().send(&Request::Begin { job: id, test, task }) {
             self.slots.borrow_mut().insert(id, Slot { deliveries: sender, count });
         } else {
-            result = Some(Err(format!("its arguments are over {} MiB; use copy() for large input", MAX_FRAME >> 20)));
+            result = Some(Err(format!("its arguments are over {} MiB; use copy() for large input", MAX_MESSAGE >> 20)));
         }
         Job { jobs: self.clone(), id, deliveries, asked: self.booking.epoch.now(), result, began: None }
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use downbeat_core::{ComponentId, Nanos};
-use downbeat_protocol::{Connection, Heard, Link, Opened, Opening, Request};
+use downbeat_protocol::{Connection, Heard, Link, MAX_BACKLOG, Opened, Opening, Request};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +23,9 @@ const DESCRIBE_EVERY: Nanos = Nanos::secs(300);
 pub async fn keep(session: Rc<Session>, mut connection: Connection) -> Infallible {
     loop {
         session.answered();
+        let link = session.link();
         tokio::select! {
+            () = link.overflowed() => session.lost(format!("over {} MiB of commands were waiting for it", MAX_BACKLOG >> 20)),
             why = hold(&session, connection) => session.lost(why),
             () = session.give_up.notified() => {}
         }

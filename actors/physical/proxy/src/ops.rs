@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use downbeat_core::ComponentId;
-use downbeat_operations::{Answer, Change, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
-use downbeat_protocol::files::{self, Clash};
+use downbeat_operations::{Answer, Change, Event, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
+use downbeat_protocol::files::{self, Clash, Listing, ReceiveError};
 use downbeat_protocol::{Piece, Task};
 use tokio::time::timeout;
 
 use crate::assignment::Assignment;
 use crate::endpoint::unexpected;
 use crate::job::Job;
+use crate::session::Input;
 use crate::{keeper, reboot};
 
 const IDENTIFY: Duration = Duration::from_secs(10);
@@ -35,7 +36,7 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
         Op::Process(op) => Task::Process(call.id, op),
         Op::File(FileOp::Copy { from, to, .. }) => return Ok(Box::pin(copy(call, from, to)).await?),
         Op::File(FileOp::Collect { pattern, into, .. }) => {
-            return Ok(Box::pin(collect(begin(Task::Gather { pattern }), &fleet.run.folder.join(into))).await?);
+            return Ok(Box::pin(collect(call, pattern, &fleet.run.folder.join(into))).await?);
         }
         Op::File(FileOp::Memo(text)) => Task::Memo(text),
         Op::Change { change, duration } => {
@@ -91,18 +92,23 @@ async fn exec(mut job: Job) -> Result<Outcome, String> {
 
 async fn copy(call: &Assignment, from: PathBuf, to: String) -> Result<Outcome, String> {
     let folder = from.is_dir();
-    let found = files::list(&from, if folder { &from } else { from.parent().unwrap_or(&from) })?;
-    if found.is_empty() && !folder {
-        return Err(format!("{} is not a regular file", from.display()));
-    }
+    let mut found = Listing::default();
+    found.add(&from, if folder { &from } else { from.parent().unwrap_or(&from) })?;
+    found.check()?;
     let mut job = call.session.begin(call.test, Task::Store { to, folder });
     files::send(&mut job, found).await?;
     Ok(job.outcome().await)
 }
 
 /// What comes from an agent is never executable here, and is no more widely readable than it was there.
-async fn collect(mut job: Job, into: &Path) -> Result<Outcome, String> {
-    files::receive(&mut job, |name| files::within(into, name), |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await?;
+async fn collect(call: &Assignment, pattern: String, into: &Path) -> Result<Outcome, String> {
+    let mut job = call.session.begin(call.test, Task::Gather { pattern });
+    let received =
+        files::receive(&mut job, |name| files::within(into, name), |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await;
+    if let Err(ReceiveError::Disk(lost)) = &received {
+        call.session.tell(Input::Event(Event::Unwritable(lost.clone())));
+    }
+    received.map_err(|why| why.to_string())?;
     Ok(job.outcome().await)
 }
 

@@ -6,26 +6,34 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use downbeat_core::Nanos;
-use downbeat_operations::Output;
+use downbeat_operations::{Output, Unwritable};
 
 /// For each member.
-const CAP: usize = 16 << 20;
+const CAP: usize = 64 << 20;
+
+/// Why a log keeps nothing more.
+#[derive(Debug, thiserror::Error)]
+pub enum LogEnded {
+    #[error("its output passed {} MiB, and the rest is cut", CAP >> 20)]
+    Full,
+    #[error(transparent)]
+    Unwritable(Unwritable),
+}
 
 pub struct OutputLog {
-    path: Result<PathBuf, String>,
+    path: PathBuf,
     /// `None` once nothing more is kept.
     room: Cell<Option<usize>>,
 }
 
 impl OutputLog {
     pub fn new(run_folder: &Path, member: &str) -> Self {
-        let path = downbeat_protocol::files::within(&run_folder.join("output"), &format!("{member}.log"));
-        Self { path, room: Cell::new(Some(CAP)) }
+        Self { path: run_folder.join("output").join(format!("{member}.log")), room: Cell::new(Some(CAP)) }
     }
 
     /// Fails once, when the log is full or cannot be written, and keeps nothing after that.
-    pub fn append(&self, now: Nanos, command: &str, output: &Output) -> Result<(), String> {
-        let Output { code, signal, stdout, stderr } = output;
+    pub fn append(&self, now: Nanos, command: &str, output: &Output) -> Result<(), LogEnded> {
+        let Output { code, signal, stdout, stderr, .. } = output;
         let Some(room) = self.room.get().filter(|_| !stdout.is_empty() || !stderr.is_empty()) else { return Ok(()) };
         let ending = match (code, signal) {
             (Some(code), _) => format!("exit code {code}"),
@@ -39,20 +47,25 @@ impl OutputLog {
             }
         }
         let left = room.checked_sub(text.len());
-        let full = format!("its output passed {} MiB, and the rest is cut", CAP >> 20);
         if left.is_none() {
             text.truncate(text.floor_char_boundary(room));
-            text += &format!("\n[downbeat: {full}]\n");
+            text += &format!("\n[downbeat: {}]\n", LogEnded::Full);
         }
         self.room.set(None);
-        let path = self.path.as_ref()?;
+        let path = &self.path;
         let opened = fs::create_dir_all(path.parent().unwrap_or(path));
         let file = opened.and_then(|()| File::options().create(true).append(true).open(path));
-        file.and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(|why| format!("cannot keep its output: {why}"))?;
+        file.and_then(|file| append_whole(file, &text))
+            .map_err(|why| LogEnded::Unwritable(Unwritable::new(path, &why)))?;
         self.room.set(left);
-        left.map(drop).ok_or(full)
+        left.map(drop).ok_or(LogEnded::Full)
     }
+}
+
+/// What does not fit is taken back, to leave room for the run's other files.
+fn append_whole(mut file: File, text: &str) -> std::io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(text.as_bytes()).inspect_err(|_| drop(file.set_len(length)))
 }
 
 #[cfg(test)]

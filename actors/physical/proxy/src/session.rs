@@ -10,7 +10,7 @@ use downbeat_core::lab::{Attachment, Component, Control};
 use downbeat_core::radio::Settings;
 use downbeat_core::record::{LinkKind, Origin, Sample};
 use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
-use downbeat_operations::{Change, Event, Outcome};
+use downbeat_operations::{Change, Event, Outcome, Output};
 use downbeat_protocol::{
     Claim, ClockMap, Connection, Grant, Holder, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
 };
@@ -21,7 +21,7 @@ use crate::booking::Booking;
 use crate::clock::Clock;
 use crate::endpoint::{self, Endpoint};
 use crate::job::{Job, Jobs, SharedCount};
-use crate::output::OutputLog;
+use crate::output::{LogEnded, OutputLog};
 
 /// The lab file's own settings belong to no test, so only the session's end undoes them.
 const NO_TEST: TestId = TestId(u32::MAX);
@@ -257,10 +257,8 @@ impl Session {
     pub fn receive(&self, report: Report) {
         match report {
             Report::Piece(job, piece) => {
-                if let Piece::Exited { command, output } = &piece
-                    && let Err(why) = self.output.append(self.run.epoch.now(), command, output)
-                {
-                    self.run.warn(self.id, "output", why);
+                if let Piece::Exited { command, output, unbidden } = &piece {
+                    self.exited(command, output, *unbidden);
                 }
                 self.jobs.deliver(job, piece);
             }
@@ -273,6 +271,19 @@ impl Session {
             }
             Report::Withdrawn(id) => self.tell(Input::Event(Event::Withdrawn { component: self.id, id })),
             Report::Fault(why) => self.lost(why),
+        }
+    }
+
+    /// The events go through the actor's mailbox, as answers do, and so stay ahead of every later answer.
+    fn exited(&self, command: &str, output: &Output, unbidden: Option<OpId>) {
+        match self.output.append(self.run.epoch.now(), command, output) {
+            Ok(()) => {}
+            Err(LogEnded::Unwritable(lost)) => self.tell(Input::Event(Event::Unwritable(lost))),
+            Err(full @ LogEnded::Full) => self.run.warn(self.id, "output", full.to_string()),
+        }
+        // A machine that shuts down ends its processes in its own order.
+        if let Some(handle) = unbidden.filter(|_| self.rebooting.borrow().is_none()) {
+            self.tell(Input::Event(Event::Exited { component: self.id, handle, output: Box::new(output.clone()) }));
         }
     }
 

@@ -43,7 +43,14 @@ fn make(component: &str, folder: &Path) -> Result<OwnedFd, String> {
     let _ = sethostname(name);
     let _ = fs::write("/proc/sys/net/ipv4/ping_group_range", if is_privileged { "0 2147483647" } else { "0 0" });
     let interface = open_tun().map_err(|why| {
-        format!("cannot make an interface with /dev/net/tun ({why}); load the `tun` module, or give the container that device")
+        let remedy = match why.kind() {
+            io::ErrorKind::PermissionDenied => {
+                "this user may not use that device: run it as root, or give the device its \
+                usual mode with `chmod 666 /dev/net/tun`, and let any container use it"
+            }
+            _ => "load the `tun` module, or give the container that device",
+        };
+        format!("cannot make an interface with /dev/net/tun ({why}); {remedy}")
     })?;
     configure(address)?;
     if !is_privileged {

@@ -27,7 +27,12 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub(super) async fn launch(&self, job: JobId, process: &Process) -> Result<(Tree, Pipes), String> {
+    pub(super) async fn launch(
+        &self,
+        job: JobId,
+        process: &Process,
+        in_background: bool,
+    ) -> Result<(Tree, Pipes), String> {
         let mut command = if process.shell {
             downbeat_platform::shell(&process.program, &process.args)
         } else {
@@ -40,7 +45,8 @@ impl Launcher {
         command.envs(self.endpoint.variables(&self.callers, job)).envs(process.env.iter().cloned());
         let spawned = async {
             self.journal.guard_cgroup()?;
-            let launch = Launch::new(&command, process.user.clone(), process.stdin.is_some());
+            let mut launch = Launch::new(&command, process.user.clone(), process.stdin.is_some());
+            launch.in_background = in_background;
             tokio::time::timeout(LOADING, self.trees.spawn(launch)).await?
         };
         spawned.await.map_err(|why: io::Error| match &process.user {

@@ -13,7 +13,7 @@ use downbeat_core::{OpId, TestId};
 use downbeat_operations::{Answer, Process};
 use downbeat_protocol::JobId;
 use tokio::sync::oneshot;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::timeout;
 
 pub use self::launcher::Launcher;
 use self::supervisor::{Supervisor, Watch};
@@ -21,9 +21,6 @@ use crate::job::Responder;
 
 /// How long `stop` lets a tree tidy up.
 const NOTICE: Duration = Duration::from_secs(2);
-/// The least time that a started process has before its test's end kills it, so that one which fails at once is seen
-/// to. A guess, at many times what a program takes to load.
-const INFANCY: Duration = Duration::from_millis(250);
 
 pub struct Processes {
     launcher: Launcher,
@@ -69,12 +66,8 @@ impl Processes {
 
     /// Kills what one test started, or everything. It fails if something would not die.
     pub async fn end(&self, test: Option<TestId>) -> Result<(), String> {
-        let doomed = |watch: &Watch| test.is_none_or(|test| test == watch.test);
-        let started = Vec::from_iter(self.handles.borrow_mut().extract_if(|_, watch| doomed(watch)));
-        for (_, watch) in started.iter().filter(|_| test.is_some()) {
-            let _ = timeout_at(watch.born.get() + INFANCY, watch.exited.cancelled()).await;
-        }
-        let watches = Vec::from_iter(self.watched.borrow_mut().extract_if(|_, watch| doomed(watch)));
+        self.handles.borrow_mut().retain(|_, watch| !watch.is_of(test));
+        let watches = Vec::from_iter(self.watched.borrow_mut().extract_if(|_, watch| watch.is_of(test)));
         watches.iter().for_each(|(_, watch)| watch.kill.cancel());
         let mut result = Ok(());
         for (_, watch) in watches {

@@ -1,6 +1,6 @@
 //! Sees one tree through its life: feeds it, keeps its output, reports its exit, and ends it when told to.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -24,10 +24,9 @@ const DYING: Duration = Duration::from_secs(10);
 
 /// What a supervisor and the rest of the member tell each other.
 pub struct Watch {
-    pub test: TestId,
+    test: TestId,
     /// What `start` gave the score.
     handle: Option<OpId>,
-    pub born: Cell<Instant>,
     pub terminate: Notify,
     pub kill: CancellationToken,
     /// Set once the first process's exit has been reported.
@@ -40,7 +39,12 @@ pub struct Watch {
 impl Watch {
     pub fn new(test: TestId, handle: Option<OpId>) -> Self {
         let (terminate, kill, exited, ended, output) = Default::default();
-        Self { test, handle, born: Cell::new(Instant::now()), terminate, kill, exited, ended, output }
+        Self { test, handle, terminate, kill, exited, ended, output }
+    }
+
+    /// `None` stands for every test.
+    pub fn is_of(&self, test: Option<TestId>) -> bool {
+        test.is_none_or(|test| test == self.test)
     }
 
     /// Waits until nothing is left of the tree, or it has outlived being killed.
@@ -61,9 +65,8 @@ impl Supervisor<'_> {
     pub async fn run(&self, started: oneshot::Sender<Result<(), String>>) -> bool {
         let Self { launcher, job, watch, .. } = self;
         launcher.callers.admit(job.id);
-        let result = match launcher.launch(job.id, self.process).await {
+        let result = match launcher.launch(job.id, self.process, watch.handle.is_some()).await {
             Ok((mut tree, pipes)) => {
-                watch.born.set(Instant::now());
                 let _ = started.send(Ok(()));
                 let result = self.attend(&mut tree, pipes).await;
                 launcher.trees.recycle(tree);
@@ -103,7 +106,7 @@ impl Supervisor<'_> {
         let late = self.take(&streams);
         if late != Output::default() {
             let command = format!("children of {}", label(self.process));
-            self.job.give(Piece::Exited { command, output: Box::new(late) });
+            self.job.give(Piece::Exited { command, output: Box::new(late), unbidden: None });
         }
         result
     }
@@ -131,20 +134,25 @@ impl Supervisor<'_> {
                 let _ = timeout(LINGER, drained.cancelled()).await;
             }
             match progress {
-                Ok(Progress::Exited(exit)) => self.report(exit, streams),
+                Ok(Progress::Exited(exit)) => self.report(Some(exit), streams),
                 Ok(Progress::Emptied) => return Ok(()),
                 Err(why) => {
                     self.job.fault(format!("it lost hold of `{}`: {why}", label(self.process)));
+                    if !self.watch.exited.is_cancelled() {
+                        self.report(None, streams);
+                    }
                     return Ok(());
                 }
             }
         }
     }
 
-    fn report(&self, Exit { status, by_itself }: Exit, streams: &[Capture; 2]) {
+    /// `exit` is not known of a process whose reaper was killed.
+    fn report(&self, exit: Option<Exit>, streams: &[Capture; 2]) {
         let Self { launcher, job, watch, .. } = self;
-        let output =
-            Output { code: status.code(), signal: downbeat_platform::exit_signal(status), ..self.take(streams) };
+        let (status, by_itself) = (exit.map(|exit| exit.status), exit.is_none_or(|exit| exit.by_itself));
+        let (code, signal) = (status.and_then(|status| status.code()), status.and_then(downbeat_platform::exit_signal));
+        let output = Output { code, signal, ..self.take(streams) };
         // Somebody else killed it, and may have left orphans that would keep its locks for ever.
         if output.signal.is_some() && by_itself {
             launcher.callers.free_locks(job.id);
@@ -152,13 +160,15 @@ impl Supervisor<'_> {
         if watch.handle.is_some() {
             watch.output.replace(output.clone());
         }
-        job.give(Piece::Exited { command: label(self.process), output: Box::new(output) });
+        let unbidden = watch.handle.filter(|_| by_itself);
+        job.give(Piece::Exited { command: label(self.process), output: Box::new(output), unbidden });
         watch.exited.cancel();
     }
 
     /// What has been written since the last call.
     fn take(&self, streams: &[Capture; 2]) -> Output {
-        let [stdout, stderr] = streams.each_ref().map(|stream| self.launcher.callers.redact(stream.take()));
-        Output { stdout, stderr, ..Output::default() }
+        let [(stdout, stdout_is_cut), (stderr, stderr_is_cut)] = streams.each_ref().map(Capture::take);
+        let [stdout, stderr] = [stdout, stderr].map(|text| self.launcher.callers.redact(text));
+        Output { stdout, stderr, stdout_is_cut, stderr_is_cut, ..Output::default() }
     }
 }

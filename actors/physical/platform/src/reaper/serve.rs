@@ -22,6 +22,8 @@ use crate::machine::IS_LINUX;
 
 /// No signal tells of an adoption, so a tree that is being ended is looked at this often.
 const LOOK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// How long the news of a start waits for the news of the exit, which saves waking the agent twice for a quick command.
+const QUICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 3_000_000 };
 /// How long a reaper whose agent has gone keeps trying to kill what does not die.
 const PERSISTENCE: Duration = Duration::from_secs(10);
 
@@ -41,8 +43,10 @@ pub fn serve_as_reaper() -> io::Result<()> {
     let (mut held, mut notices) = (None::<Held>, Vec::new());
     loop {
         let mut ready = [PollFd::new(&agent, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
-        match poll(&mut ready, held.as_ref().filter(|held| held.is_polled()).map(|_| &LOOK)) {
-            Ok(_) | Err(Errno::INTR) => {}
+        let look = held.as_ref().filter(|held| held.is_polled()).map(|_| &LOOK);
+        match poll(&mut ready, if notices.is_empty() { look } else { Some(&QUICK) }) {
+            Ok(_) => {}
+            Err(Errno::INTR) => continue,
             Err(_) => break,
         }
         let [ordered, signalled] = ready.map(|file| !file.revents().is_empty());
@@ -54,7 +58,14 @@ pub fn serve_as_reaper() -> io::Result<()> {
         if ordered {
             match (receive(&mut agent), &mut held) {
                 (None, _) => break,
-                (Some((Order::Launch(launch), pipes)), _) => held = Held::launch(launch, pipes, &mut notices),
+                (Some((Order::Launch(launch), pipes)), _) => {
+                    let in_background = launch.in_background;
+                    held = Held::launch(launch, pipes, &mut notices);
+                    if held.is_some() && !in_background {
+                        continue;
+                    }
+                }
+
                 (Some((Order::Terminate, _)), Some(held)) => held.terminate(),
                 (Some((Order::Kill, _)), Some(held)) => held.kill(),
                 (Some(_), None) => {}
