@@ -67,7 +67,7 @@ impl Command {
             Self::Analysis(command) => command.run(),
             Self::Sweep(flags) => sweep::run(flags),
             Self::Rehearse(flags) => rehearse::run(flags),
-            Self::Nightly(flags) => nightly::run(&flags),
+            Self::Nightly(flags) => nightly::run(flags),
             Self::Calibrate(flags) => calibrate::run(&flags),
             Self::Setup(command) => command.run(),
         }

@@ -1,11 +1,9 @@
 //! `downbeat nightly`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use downbeat_core::ExitCode;
-use downbeat_diagnostic::Sources;
-use downbeat_nightly::{Night, Options, Plan, notify, prepare};
-use downbeat_run::{Interrupts, add_file, mistakes};
+use downbeat_nightly::Request;
 use downbeat_store::text::one_line;
 
 use crate::progress::Terminal;
@@ -40,54 +38,21 @@ fn xml_path(text: &str) -> Result<PathBuf, &'static str> {
     if text.to_lowercase().ends_with(".xml") { Ok(text.into()) } else { Err("name a file that ends in .xml") }
 }
 
-pub fn run(flags: &Flags) -> Result<ExitCode, Failure> {
-    let mut sources = Sources::default();
-    let file = add_file(&mut sources, &flags.plan, "plan")?;
-    let versions: Vec<_> = flags.part.iter().map(|text| sources.add_flag("--part", text)).collect();
-    let plan = Plan::read(&sources, file, &flags.plan, &versions).map_err(|errors| mistakes(&sources, &errors))?;
-    let options = Options::new(&plan, flags.all, flags.date);
-    if flags.check {
-        prepare(&plan, options.seed)?.1.iter().for_each(|note| output::line(format_args!("Note: {}", one_line(note))));
-        output::line(format_args!("{}: no mistakes", flags.plan.display()));
+pub fn run(Flags { plan, part, all, check, date, junit, json }: Flags) -> Result<ExitCode, Failure> {
+    let request = Request { plan, versions: part, all, date, junit };
+    if check {
+        request.check()?.iter().for_each(|note| output::line(format_args!("Note: {}", one_line(note))));
+        output::line(format_args!("{}: no mistakes", request.plan.display()));
         return Ok(ExitCode::Success);
     }
-    perform(flags, &plan, options).inspect_err(|failure| {
-        let message = anstream::adapter::strip_str(&failure.to_string()).to_string();
-        let headline = format!("{}: the night could not be run", plan.name);
-        let code = if matches!(failure, Failure::Lab(_)) { ExitCode::Unavailable } else { ExitCode::BadInput };
-        tell_people(&plan, &message, vec![("DOWNBEAT_HEADLINE", headline)], "undecided", code);
-    })
-}
-
-fn perform(flags: &Flags, plan: &Plan, options: Options) -> Result<ExitCode, Failure> {
-    let (tasks, notes) = prepare(plan, options.seed)?;
-    Interrupts::listen();
-    let night = Night::open(plan, options, &Terminal)?;
-    let outcome = night.perform(&tasks, notes, &Terminal)?;
-    if let Some(copy) = &flags.junit {
-        let made = std::fs::create_dir_all(copy.parent().unwrap_or(Path::new("")));
-        made.and_then(|()| std::fs::copy(night.junit(), copy)).map_err(downbeat_store::Error::writing(copy))?;
+    let mut night = request.perform(&Terminal);
+    match night.error.take() {
+        Some(error) => drop(Failure::from(error).report()),
+        None if json => output::json(&night.outcome),
+        None => output::line(night.summary()),
     }
-    let summary = format!("{outcome}\nReport: {}", night.index().display());
-    if flags.json {
-        output::json(&outcome)
-    } else {
-        output::line(&summary)
-    }
-    let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path).display().to_string();
-    let variables = vec![
-        ("DOWNBEAT_HEADLINE", outcome.headline()),
-        ("DOWNBEAT_REPORT", absolute(night.index())),
-        ("DOWNBEAT_JUNIT", absolute(night.junit())),
-    ];
-    tell_people(plan, &summary, variables, outcome.build.as_str(), outcome.exit_code);
-    Ok(outcome.exit_code)
-}
-
-/// A message that cannot be sent changes no verdict.
-fn tell_people(plan: &Plan, message: &str, mut variables: Vec<(&str, String)>, build: &str, code: ExitCode) {
-    variables.extend([("DOWNBEAT_BUILD", build.into()), ("DOWNBEAT_EXIT_CODE", code.to_string())]);
-    if let Err(why) = notify(plan, message, &variables) {
+    if let Err(why) = night.notify() {
         output::note(format_args!("warning: nobody was notified: {why}"));
     }
+    Ok(night.outcome.exit_code)
 }

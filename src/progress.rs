@@ -13,13 +13,13 @@ use crate::output;
 
 const PERIOD: Duration = Duration::from_millis(100);
 
-struct Progress<'a> {
+struct StatusLine<'a> {
     lab: &'a Lab,
     line: ProgressBar,
     shown_at: Instant,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> StatusLine<'a> {
     fn on_terminal(lab: &'a Lab) -> Option<Self> {
         let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("a valid template");
         let line = || ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
@@ -63,7 +63,7 @@ impl Audience for Terminal {
     }
 
     fn progress_line<'a>(&self, lab: &'a Lab) -> Option<ProgressLine<'a>> {
-        let mut progress = Progress::on_terminal(lab)?;
+        let mut progress = StatusLine::on_terminal(lab)?;
         Some(Box::new(move |conductor, now| progress.show(conductor, now)))
     }
 }

@@ -91,7 +91,10 @@ fn play(flags: SimFlags, venue: Venue, access: &Access) -> Result<ExitCode, Fail
     let replay = replay.as_deref().map_or(Ok(Vec::new()), replay::changes)?;
     output::warnings(checked);
     let folder = Folder::claim(out.as_deref(), &checked.name)?;
-    let config = Config { only_call: call, replay, ..conduct.config(checked, seed) };
+    let mut config = Config { only_call: call, replay, ..conduct.config(checked, seed) };
+    if config.only_call.is_some() {
+        config.selection = conduct.selection.filter_with_needs(checked, seed)?;
+    }
     let play = Play { checked, conduct, watch, access, audience: &Terminal, copying: None };
     let Some(turns) = turns else {
         let summary = play.once(config, folder.path())?;

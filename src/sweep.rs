@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use downbeat_core::ExitCode;
 use downbeat_run::on_workers;
-use downbeat_sweep::{Axis, Estimates, Found, MOST_RUNS, Progress, Request, Shard};
+use downbeat_sweep::{Axis, Conclusion, Estimates, MOST_RUNS, Request, Shard, Unfinished};
 use serde_json::json;
 
 use crate::flags::{ConductFlags, InputFlags, WorkerFlags};
@@ -51,29 +51,29 @@ pub fn run(flags: Flags) -> Result<ExitCode, Failure> {
     Ok(swept.exit_code)
 }
 
-fn as_json(found: &Found, folder: &Path) {
+fn as_json(found: &Conclusion, folder: &Path) {
     let folder = folder.to_string_lossy();
     output::json(&match found {
-        Found::Estimates(estimates) => json!({ "folder": folder, "complete": true, "estimates": estimates }),
-        Found::Largest(edges) => json!({ "folder": folder, "complete": true, "largest": edges }),
-        Found::NothingYet(_) => json!({ "folder": folder, "complete": false }),
+        Conclusion::Estimates(estimates) => json!({ "folder": folder, "complete": true, "estimates": estimates }),
+        Conclusion::Largest(edges) => json!({ "folder": folder, "complete": true, "largest": edges }),
+        Conclusion::NothingYet(_) => json!({ "folder": folder, "complete": false }),
     });
 }
 
-fn as_text(found: &Found, folder: &Path, code: ExitCode) {
+fn as_text(found: &Conclusion, folder: &Path, code: ExitCode) {
     let (report, dir) = (folder.join(downbeat_report::REPORT), folder.display());
     match found {
-        Found::Estimates(estimates) => {
+        Conclusion::Estimates(estimates) => {
             output::line(format_args!("{}Report: {}", Estimates(estimates), report.display()))
         }
-        Found::Largest(edges) => {
+        Conclusion::Largest(edges) => {
             edges.iter().for_each(|edge| output::line(format_args!("{}{edge}\n", Estimates(&edge.estimates))));
             output::line(format_args!("Report: {}", report.display()));
         }
-        Found::NothingYet(progress) => {
+        Conclusion::NothingYet(progress) => {
             let progress = match progress {
-                Progress::Runs { done, total } => format!("{done} of {total} runs are done"),
-                Progress::Searching => "the search is not over".into(),
+                Unfinished::Runs { done, total } => format!("{done} of {total} runs are done"),
+                Unfinished::Searching => "the search is not over".into(),
             };
             output::line(match code {
                 ExitCode::Interrupted => format!("Interrupted: {progress}. The same command with --out {dir} goes on."),

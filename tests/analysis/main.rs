@@ -8,3 +8,4 @@ mod python;
 mod recovery;
 #[path = "../support/mod.rs"]
 mod support;
+mod verdicts;

@@ -145,6 +145,7 @@ fn a_killed_night_goes_on_from_the_test_that_it_was_in() {
     let mut killed = desk.command("nightly plan.toml --all").stdout(Stdio::null()).spawn().unwrap();
     wait_until(|| desk.path("reached").exists());
     killed.kill().and_then(|()| killed.wait()).unwrap();
+    assert_has(&desk.read("results/index.html"), &["build undecided", "has not ended"]);
     desk.write("go", "");
     let resumed = night(&desk, "--all", 0);
     assert_eq!(ran(&desk, &resumed), "two three");
@@ -190,6 +191,59 @@ fn mistakes_are_all_reported_before_any_lab_time_is_spent() {
     );
     assert_has(&desk.run("nightly plan.toml", 2), &["fails in the dry run", "early"]);
     assert!(!desk.path("results").exists());
+}
+
+#[test]
+fn a_refused_night_notifies_and_leaves_nothing_green() {
+    let desk = desk("simulated", SCORE).with("build.bin", "1");
+    let notify =
+        "results = 'kept'\nnotify = ['sh', '-c',\n '(echo $DOWNBEAT_BUILD $DOWNBEAT_EXIT_CODE; cat) > told']\n";
+    let plan = notify.to_owned() + &desk.read("plan.toml").replace("sources = 'ink/*'", "files = 'build.bin'");
+    for (file, text, why) in [
+        ("plan.toml", plan.replace("build.bin", "missing.bin"), "missing.bin"),
+        ("plan.toml", plan.clone() + "[[score", "plan.toml"),
+        ("plan.toml", plan.replace("told']\n", "told']\nwait = = 3\n"), "plan.toml"),
+        ("s.score", "[pcs] ping()".into(), "did you mean `pc`"),
+    ] {
+        desk.write("plan.toml", &plan);
+        desk.run("nightly plan.toml --junit ci.xml", 0);
+        assert_has(&desk.read("kept/index.html"), &["plan: build accepted"]);
+        desk.write(file, text);
+        desk.run("nightly plan.toml --check", 2);
+        assert_has(&desk.read("told"), &["accepted 0"]);
+        desk.run("nightly plan.toml --junit ci.xml", 2);
+        assert_has(&desk.read("told"), &["undecided 2", why]);
+        assert_has(&desk.read("kept/index.html"), &["plan: build undecided", why]);
+        assert_has(&desk.read("ci.xml"), &["<error", why]);
+    }
+}
+
+#[test]
+fn tests_of_one_name_stay_apart_in_junit_and_a_failure_has_text() {
+    let desk = desk("simulated", "for n in 1..2 { test 'go' { if n == 2 { fail('second') } } }");
+    night(&desk, "--junit ci.xml", 1);
+    assert_has(&desk.read("ci.xml"), &[r#"name="go" "#, r#"name="go #2""#, ">failed: second"]);
+}
+
+#[test]
+fn a_new_empty_folder_is_a_new_build() {
+    let desk = desk("simulated", SCORE).with("build/ink", "1");
+    edit(&desk, "plan.toml", "sources = 'ink/*'", "files = 'build'");
+    assert_eq!([runs(&desk, "", 0), runs(&desk, "", 0)], ["join answer draw", ""]);
+    std::fs::create_dir(desk.path("build/cache")).unwrap();
+    assert_eq!(runs(&desk, "", 0), "draw");
+}
+
+/// Format 1 passed a test that had run short of a machine, and its results do not show which did.
+#[test]
+fn a_night_of_format_1_is_history_but_its_passes_are_not_reused() {
+    let (desk, stored) = (Desk::new(), source("tests/batch/format-1"));
+    for file in ["json", "toml", "score"].iter().flat_map(|extension| files_in(&stored, extension)) {
+        desk.write(file.strip_prefix(&stored).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
+    }
+    assert_eq!([runs(&desk, "", 0), runs(&desk, "", 0)], ["go", ""]);
+    let page = desk.read("results/index.html");
+    assert_eq!(page.split("id=\"nights\"").nth(1).unwrap().matches(">accepted<").count(), 3, "{page}");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_second_night_uses_no_lab_time_until_a_machine_changes() {
 #[test]
 fn it_takes_the_quicker_lab_unless_that_is_busy() {
     let (desk, _agents) =
-        two_labs("[[score]]\nfile = 's.score'", "test 'go' { [pc] if vars.lab == 'a' { sleep(3s) } }");
+        two_labs("[[score]]\nfile = 's.score'", "test 'go' { [pc] if vars.lab == 'a' { sleep(3s) } else { ping() } }");
     assert_eq!([1, 2, 3].map(|_| labs(&night(&desk, "--all", 0))), ["a", "b", "b"]);
     desk.write("hold.score", "shell('touch held; for i in $(seq 600); do test -e go && break; sleep 0.1; done')");
     let mut holder = desk.command("run hold.score --lab b.toml").stdout(Stdio::null()).spawn().unwrap();
@@ -114,4 +114,30 @@ fn it_moves_on_from_a_lab_that_fails_and_then_avoids_it() {
     assert_eq!((&*labs(&moved), &*ran(&desk, &moved)), ("ab", "one two one two"));
     let _back = Agent::start(&desk, "a", &address, &[]);
     assert_eq!(labs(&night(&desk, "--all", 0)), "b");
+}
+
+#[test]
+fn a_test_that_ran_short_of_a_machine_is_never_reused_and_accepts_no_build() {
+    let score = "group class = laptops min 1
+        test 'one' { shell('touch reached'); [class] if vars.lab == 'a' { exec('sh', '-c', 'test -e ../../go || sleep 120') } }
+        test 'two' { [class] ping() }";
+    let (desk, [a, _b]) = two_labs("[[score]]\nfile = 's.score'\nlabs = 'a'", score);
+    desk.write("s.score", score.replace("../../go", desk.path("go").to_str().unwrap()));
+    desk.write("a.toml", desk.read("a.toml") + "\n" + &desk.read("b.toml").replace("'pc'", "'other'"));
+    desk.write("plan.toml", format!("allow_losses = true\n{}", desk.read("plan.toml")));
+    let address = a.address.clone();
+    let short = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until(|| desk.path("reached").exists());
+            drop(a);
+        });
+        night(&desk, "--junit junit.xml", 3)
+    });
+    assert_eq!((&short["build"], &short["jobs"][0]["tests"][1]["absent"][0]), (&"undecided".into(), &"pc".into()));
+    assert_has(&desk.read("junit.xml"), &["<error", "ran short of pc"]);
+    assert_eq!(night(&desk, "", 3)["build"], "undecided");
+
+    desk.write("go", "");
+    let _back = Agent::start(&desk, "a", &address, &[]);
+    assert_eq!([1, 2].map(|_| ran(&desk, &night(&desk, "", 0))), ["one two", ""]);
 }

@@ -53,3 +53,12 @@ fn a_score_that_fails_by_itself_is_said_to() {
     let text = desk.run("rehearse s.score --lab lab.toml", 1);
     assert_has(&text, &["fail with no fault", "drops 12 members", "Single points of failure: none"]);
 }
+
+#[test]
+fn a_failure_with_a_later_seed_counts_too() {
+    let desk = Desk::new().with("lab.toml", LAB).with("s.score", "[teacher] ping()\nif chance(50%) { fail('luck') }");
+    let code = |seed: u64| desk.try_run(&format!("sim s.score --lab lab.toml --seed {seed}")).0;
+    let seed = (1..50).find(|&seed| (code(seed), code(seed + 1)) == (0, 1)).unwrap();
+    let found = rehearse(&desk, &format!("--seed {seed} --seeds 2"), 1);
+    assert_has(found["failing_anyway"][0][1].as_str().unwrap(), &[&format!("with seed {}", seed + 1), "luck"]);
+}

@@ -53,14 +53,53 @@ fn the_estimate_agrees_with_the_runs_and_its_command_replays_a_failure() {
     let runs: Vec<_> = (1..=21).map(|seed| desk.json(&format!("out/seed-{seed}/run.json"))).collect();
     let failed: Vec<_> = runs.iter().filter(|run| run["verdict"] == "failed").collect();
     assert_eq!(estimate["tests"][0]["failed"]["times"], failed.len());
-    let mut times: Vec<_> = runs.iter().map(|run| run["duration_ns"].as_f64().unwrap()).collect();
+    let whole = (1..=21)
+        .filter(|seed| !downbeat_store::read_summary(&desk.path(&format!("out/seed-{seed}"))).unwrap().stopped_early());
+    let mut times: Vec<_> = whole.map(|seed| &runs[seed - 1]).map(|run| run["duration_ns"].as_f64().unwrap()).collect();
     times.sort_by(f64::total_cmp);
-    for (figure, rank) in [("median_ns", 10), ("p95_ns", 19)] {
+    for (figure, share) in [("median_ns", 0.5), ("p95_ns", 0.95)] {
+        let rank = (share * times.len() as f64).ceil() as usize - 1;
         assert!((estimate[figure].as_f64().unwrap() / times[rank] - 1.0).abs() < 1e-3, "{figure}");
     }
     let command = estimate["first_failure"]["command"].as_str().unwrap().strip_prefix("downbeat ").unwrap();
     assert_has(&desk.run(&format!("{command} --out again"), 1), &["bad luck"]);
     assert_eq!(desk.json("again/run.json")["duration_ns"], failed[0]["duration_ns"]);
+}
+
+#[test]
+fn the_time_to_book_leaves_out_runs_that_failed_early_and_the_page_agrees() {
+    let score = "param risk = 80%\nparam luck = uniform(0, 1)\nsleep(60s)\nif chance(risk) { fail('early') }
+        test 'lesson' { sleep(44min) }";
+    let desk = desk().with("s.score", score);
+    let text = desk.run(&format!("{SWEEP} --seeds 20 --out out"), 1);
+    let failed = (1..=20).filter(|seed| desk.json(&format!("out/seed-{seed}/run.json"))["exit_code"] == 1).count();
+    assert!((11..20).contains(&failed), "{failed}");
+    let chance = format!("{}% ({failed} of 20", failed * 5);
+    assert_has(
+        &text,
+        &["median 45 min 00 s", &format!("Chance of failure: {chance}"), &format!("\"s\" fails in {chance}")],
+    );
+    assert_has(
+        &desk.read("out/report.html"),
+        &[
+            &format!(">{}%</span>", failed * 5),
+            &format!("fails in {failed} of 20"),
+            ">45 min 00 s</td><td class=\"n\">45 min 00 s",
+        ],
+    );
+
+    assert_has(&desk.run(&format!("{SWEEP} --seeds 2 --set risk=100%"), 1), &["Lab time: unknown"]);
+    assert_eq!(json(&desk, "--seeds 2 --set risk=100%", 1)["estimates"][0]["p95_ns"], Value::Null);
+}
+
+#[test]
+fn a_degraded_run_is_a_failure_in_the_terminal_as_on_the_page() {
+    let desk = desk().with("s.score", "group few = pc min 1\n[few] if computername == 'pc-001' { fail('x') }");
+    assert_has(
+        &desk.run(&format!("{SWEEP} --seeds 4 --out out"), 3),
+        &["Chance of failure: 100% (4 of 4; 95% interval 40 to 100%)"],
+    );
+    assert_has(&desk.read("out/report.html"), &[">100%</span>", "(40 to 100%)"]);
 }
 
 #[test]

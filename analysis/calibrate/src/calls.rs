@@ -5,7 +5,7 @@ use downbeat_core::record::Ending;
 use downbeat_store::Sym;
 use downbeat_store::rows::ActionRow;
 
-pub struct Call {
+pub struct ActionCall {
     pub step: Option<u64>,
     pub component: Sym,
     pub name: Sym,
@@ -17,14 +17,14 @@ pub struct Call {
     depth: u16,
 }
 
-impl From<ActionRow> for Call {
+impl From<ActionRow> for ActionCall {
     fn from(row: ActionRow) -> Self {
         let ActionRow { step, component, action, operation, depth, start_ns, end_ns, outcome, assumed, .. } = row;
         Self { step, component, name: action, operation, start: start_ns, end: end_ns, outcome, assumed, depth }
     }
 }
 
-impl Call {
+impl ActionCall {
     pub fn took(&self) -> f64 {
         (self.end - self.start).0 as f64
     }
@@ -35,20 +35,20 @@ impl Call {
 }
 
 pub struct Calls {
-    pub all: Vec<Call>,
+    pub all: Vec<ActionCall>,
     /// Each call's index after its parent's, sorted so that siblings are together and in the order that they began.
     links: Vec<(Option<u32>, u32)>,
 }
 
 /// The calls made directly within one call of an action, or by one member in one step outside any action.
 pub struct Family<'a> {
-    pub action: Option<&'a Call>,
-    pub children: Vec<&'a Call>,
+    pub action: Option<&'a ActionCall>,
+    pub children: Vec<&'a ActionCall>,
 }
 
 impl Calls {
     /// `all` is in the order that the calls ended.
-    pub fn new(mut all: Vec<Call>) -> Self {
+    pub fn new(mut all: Vec<ActionCall>) -> Self {
         all.sort_by_key(|call| (call.step, call.component));
         let mut parents = vec![None; all.len()];
         // One member's actions can overlap. A call starts at the very time that the one before it in the same body
@@ -85,8 +85,8 @@ impl Calls {
 }
 
 /// The time in which any of these calls was under way. They are in the order that they began.
-pub fn time_within<'a>(calls: impl Iterator<Item = &'a Call>) -> f64 {
-    let add = |(total, reached): (i64, Nanos), call: &Call| {
+pub fn time_within<'a>(calls: impl Iterator<Item = &'a ActionCall>) -> f64 {
+    let add = |(total, reached): (i64, Nanos), call: &ActionCall| {
         (total + (call.end - call.start.max(reached)).0.max(0), reached.max(call.end))
     };
     calls.fold((0, Nanos::ZERO), add).0 as f64

@@ -101,7 +101,7 @@ fn fit_to<E: Send>(runs: &[&Evidence<E>]) -> Result<(Fit, Vec<String>), E> {
     links::fit(runs, &mut found);
     fit.machines = found.machines.values().cloned().collect();
 
-    let mut work = work::Work::default();
+    let mut work = work::Samples::default();
     for run in runs {
         // A model's traffic is taken out of the real time as it will be simulated: on the fitted links.
         let again = work::models_hide_time(run).then(|| (run.dry_run)(Some(&fit))).transpose()?;

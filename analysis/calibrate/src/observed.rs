@@ -9,7 +9,7 @@ use downbeat_store::table::read;
 use downbeat_store::{Error, Names, Run, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::calls::{Call, Calls};
+use crate::calls::{ActionCall, Calls};
 
 pub struct Observed {
     pub(crate) duration: Nanos,
@@ -47,7 +47,7 @@ impl Observed {
                 changed.entry(row.test_id).or_insert(row.start_ns);
             }
             if row.origin == origin && row.step.is_none_or(|step| !trials.contains(&step)) {
-                calls.push(Call::from(row));
+                calls.push(ActionCall::from(row));
             }
         })?;
         read(dir, &["test"], &mut names, |row: TransferRow, _| {
@@ -65,7 +65,7 @@ impl Observed {
     }
 
     /// How much of this call's time is taken to have gone on waiting for its machine to begin the step.
-    pub(crate) fn start_delay_in(&self, call: &Call) -> f64 {
+    pub(crate) fn start_delay_in(&self, call: &ActionCall) -> f64 {
         let step = call.step.and_then(|step| self.steps.get(&step)).filter(|step| step.start_ns == call.start);
         step.and_then(|step| step.start_spread_ns).map_or(0.0, |spread| (spread.0 as f64).min(call.took()) / 2.0)
     }

@@ -11,7 +11,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::statistics::Statistics;
 
 use crate::survival::normal_above;
-use crate::work::{Sample, Work};
+use crate::work::{Sample, Samples};
 use crate::{Evidence, FEWEST_CALLS, Findings, class_of, median};
 
 const ROUNDS: usize = 12;
@@ -64,7 +64,7 @@ struct Estimate {
     calls: usize,
 }
 
-fn cells(work: &Work) -> Vec<Cell> {
+fn cells(work: &Samples) -> Vec<Cell> {
     let mut cells: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (series, samples) in work.series.values().map(|series| &series.samples).enumerate() {
         for &Sample { time, outcome, machine, step, nth } in samples.iter().filter(|it| it.outcome != Ending::Error) {
@@ -121,7 +121,7 @@ fn temper(slowness: &mut [Estimate]) -> bool {
 }
 
 /// Finds the speeds, and makes each sample what it would have been at speed 1.
-pub fn fit<E>(work: &mut Work, runs: &[&Evidence<E>], found: &mut Findings) {
+pub fn fit<E>(work: &mut Samples, runs: &[&Evidence<E>], found: &mut Findings) {
     /// Twice the logarithm of how much likelier a series must be without speeds than with them.
     const CLEARLY: f64 = 10.0;
     let (mut cells, machines) = (cells(work), work.names.all().len());
@@ -151,7 +151,7 @@ pub fn fit<E>(work: &mut Work, runs: &[&Evidence<E>], found: &mut Findings) {
 
 /// Writes down each class's speed, and each machine's that is not its class's. Gives the speed that a dry run will
 /// use for each machine, which is the lab file's for a class that could not be compared with anything.
-fn record<E>(work: &mut Work, slowness: &[Estimate], runs: &[&Evidence<E>], found: &mut Findings) -> Vec<f64> {
+fn record<E>(work: &mut Samples, slowness: &[Estimate], runs: &[&Evidence<E>], found: &mut Findings) -> Vec<f64> {
     let mut classes: BTreeMap<&str, BTreeMap<&str, (usize, f64)>> = BTreeMap::new();
     for (lab, component) in runs.iter().flat_map(|run| run.lab.components.iter().map(|it| (&run.lab, it))) {
         let at = work.names.intern(&component.name).index();

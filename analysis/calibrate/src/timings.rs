@@ -8,16 +8,16 @@ use downbeat_fit::{Law, Part, Timing};
 use downbeat_store::text::{counted, whole};
 
 use crate::survival::Curve;
-use crate::work::{Sample, Series, Work};
+use crate::work::{Sample, Samples, Series};
 use crate::{laws, median};
 
 struct Fitter<'a> {
-    work: &'a Work,
+    work: &'a Samples,
     series: &'a Series,
     timings: &'a mut Vec<Timing>,
 }
 
-pub fn fit(work: &Work, not_fitted: &mut Vec<String>) -> BTreeMap<Name, Vec<Timing>> {
+pub fn fit(work: &Samples, not_fitted: &mut Vec<String>) -> BTreeMap<Name, Vec<Timing>> {
     let mut all: BTreeMap<Name, Vec<Timing>> = BTreeMap::new();
     for ((action, operation), series) in work.series.iter().filter(|(_, series)| !series.samples.is_empty()) {
         let mut fitter = Fitter { work, series, timings: all.entry(action.clone()).or_default() };

@@ -8,7 +8,7 @@ use downbeat_fit::{LAST_NTH, OPERATIONS};
 use downbeat_store::{Names, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::calls::{Call, Family, time_within};
+use crate::calls::{ActionCall, Family, time_within};
 use crate::{Evidence, Observed};
 
 /// The operations that take time in a `model` body, and are still simulated under a fit.
@@ -20,7 +20,7 @@ pub struct Sample {
     pub time: f64,
     /// After `Timeout` and `Cancelled`, all that is known is that it would have taken longer.
     pub outcome: Ending,
-    /// In [`Work::names`].
+    /// In [`Samples::names`].
     pub machine: Sym,
     pub step: Option<Sym>,
     pub nth: u32,
@@ -38,7 +38,7 @@ pub struct Series {
 }
 
 #[derive(Default)]
-pub struct Work {
+pub struct Samples {
     pub names: Names,
     /// By action, which is `""` outside any, and operation.
     pub series: BTreeMap<(Name, Option<Name>), Series>,
@@ -78,7 +78,7 @@ pub fn models_hide_time<E>(run: &Evidence<E>) -> bool {
     !hidden_parts(run, &run.dry).is_empty()
 }
 
-impl Work {
+impl Samples {
     pub fn add<E>(&mut self, run: &Evidence<E>, dry: &Observed) {
         let (real, mut simulated) = (&run.real, simulated_parts(dry));
         // Where the dry run never came to a `model` body, that is taken to have the real one's transfers and actions.
@@ -91,13 +91,13 @@ impl Work {
         let mut own: FxHashMap<(&str, Option<Sym>), Vec<Sample>> = FxHashMap::default();
         let mut commands: FxHashMap<(&str, Sym), Vec<Sample>> = FxHashMap::default();
         let syms: Vec<_> = real.names.all().iter().map(|name| self.names.intern(name)).collect();
-        let sample = |call: &Call, time: f64, nth| {
+        let sample = |call: &ActionCall, time: f64, nth| {
             let step = call.step.and_then(|step| real.steps.get(&step)).map(|step| syms[step.label.index()]);
             Sample { time: time.max(1.0), outcome: call.outcome, machine: syms[call.component.index()], step, nth }
         };
         for Family { action, children } in real.calls.families() {
             let name = action.map_or("", |action| &real.names[action.name]);
-            let is_simulated = |call: &Call| simulated.contains(&(name, &real.names[call.name]));
+            let is_simulated = |call: &ActionCall| simulated.contains(&(name, &real.names[call.name]));
             if let Some(action) = action.filter(|_| run.modelled.contains(name)) {
                 let rest = time_within(children.iter().copied().filter(|call| is_simulated(call)));
                 let delay = if is_simulated(children[0]) { 0.0 } else { real.start_delay_in(children[0]) };

@@ -25,8 +25,3 @@ pub fn run_report(run: &Run) -> String {
 pub fn write_run_report(dir: &Path, run: &Run) -> Result<(), Error> {
     write_whole(&dir.join(REPORT), run_report(run).as_bytes())
 }
-
-/// Whether a test or a run with this verdict may have stopped early, so that its time is not how long it takes.
-fn was_cut_short(verdict: downbeat_core::record::Verdict) -> bool {
-    verdict > downbeat_core::record::Verdict::Degraded
-}

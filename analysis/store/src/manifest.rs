@@ -165,12 +165,6 @@ fn shell_command(arguments: &[String]) -> Option<String> {
     shlex::try_join(words).ok().filter(|_| !arguments.is_empty())
 }
 
-impl crate::Summary {
-    pub fn exit(&self) -> ExitCode {
-        self.exit_code()
-    }
-}
-
 /// Reads JSON that has a `format` key, and refuses a newer one before looking at anything else.
 pub(crate) fn parse_versioned<T: DeserializeOwned>(json: &[u8], path: &Path) -> Result<T, Error> {
     #[derive(Deserialize)]

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use downbeat_calibrate::{Calibration, Evidence, Observed};
 use downbeat_conductor::Config;
 use downbeat_core::Venue;
-use downbeat_core::record::{Mode, Origin, Verdict};
+use downbeat_core::record::{Mode, Origin};
 use downbeat_fit::Fit;
 use downbeat_operations::Presence;
 use downbeat_run::replay::Stored;
 use downbeat_run::{Error, Inputs, dry, on_workers};
-use downbeat_store::{Manifest, write_whole};
+use downbeat_store::{Manifest, read_summary, write_whole};
 use rayon::prelude::*;
 
 /// `runs` are the folders of real or mixed runs, each with its run.json.
@@ -33,7 +33,7 @@ fn evidence(dir: &Path, run: &Manifest) -> Result<Evidence<Error>, Error> {
         modelled: modelled.map(|function| function.name.clone()).collect(),
         lab: checked.lab,
         used_links,
-        is_whole: run.mode == Mode::Real && run.verdict != Verdict::Interrupted,
+        is_whole: run.mode == Mode::Real && !read_summary(dir)?.stopped_early(),
         real,
         dry: dry_run(None)?,
         dry_run,
@@ -47,6 +47,9 @@ fn dry_run(stored: &Stored, unreachable: &[usize], fit: Option<&Fit>) -> Result<
     fit.iter().try_for_each(|fit| write_whole(&file, fit.to_string().as_bytes()))?;
     let checked = Inputs { fit: fit.map(|_| file), ..stored.inputs.clone() }.check(Venue::Simulated)?;
     let mut config = Config { only_call: stored.call.clone(), ..stored.conduct.config(&checked, stored.seed) };
+    if stored.call.is_some() {
+        config.selection = stored.conduct.selection.filter_with_needs(&checked, stored.seed)?;
+    }
     unreachable
         .iter()
         .for_each(|&at| config.presence[at] = Presence::Unreachable("it was down in the real run".into()));

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use downbeat_core::record::{Cause, Verdict};
 use downbeat_run::files::{read_json, write_json};
+use downbeat_store::summary::TestResult;
 use downbeat_store::{Error, Summary, read_summary};
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +81,8 @@ impl Attempt {
         let mut entries = Vec::new();
         for (path, tests) in by_path {
             let Some((fingerprint, count)) = self.foreseen.get(path) else { continue };
-            let passed = tests.len() == *count && tests.iter().all(|test| test.verdict == Verdict::Passed);
+            let passed = tests.len() == *count
+                && tests.iter().all(|test| test.verdict == Verdict::Passed && test.absent.is_empty());
             let (night, run, started_at) = (self.night.clone(), self.run.clone(), started_at.clone());
             let entry =
                 Entry { night, run, started_at, reusable: passed && is_sound, copied: self.copied.clone(), tests };
@@ -111,13 +113,14 @@ fn is_sound(summary: &Summary) -> bool {
         })
 }
 
-/// Why the lab is to blame, if every test that failed had lost touch with a machine.
+/// Why the lab is to blame, if every test that failed had lost touch with a machine, or began without one.
 pub fn lab_failure(summary: &Summary) -> Option<String> {
-    let lost_in = |id| {
-        let losses = summary.tests().filter(|test| [0, id].contains(&test.test_id)).flat_map(|test| &test.dropped);
-        losses.into_iter().find(|loss| matches!(loss.cause, Cause::Lost | Cause::Unreachable))
+    let lost_to = |failed: &TestResult| {
+        let losses = summary.tests().flat_map(|test| test.dropped.iter().map(|loss| (test.test_id, loss)));
+        let mut losses = losses.filter(|(_, loss)| matches!(loss.cause, Cause::Lost | Cause::Unreachable));
+        losses.find(|(id, loss)| [0, failed.test_id].contains(id) || failed.absent.contains(&loss.component))
     };
     let failed = summary.tests().filter(|test| test.verdict == Verdict::Failed);
-    let losses: Vec<_> = failed.map(|test| lost_in(test.test_id)).collect::<Option<_>>()?;
-    losses.first().map(|loss| format!("{} was {}", loss.component, loss.cause))
+    let losses: Vec<_> = failed.map(lost_to).collect::<Option<_>>()?;
+    losses.first().map(|(_, loss)| format!("{} was {}", loss.component, loss.cause))
 }

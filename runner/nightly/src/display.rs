@@ -14,12 +14,18 @@ const MOST_TESTS: usize = 30;
 impl NightOutcome {
     /// One line, fit for a mail's subject.
     pub fn headline(&self) -> String {
-        format!("{}: build {} ({})", one_line(&self.plan), self.build, self.counts())
+        match self.trouble {
+            Some(_) => format!("{}: the night could not be run", one_line(&self.plan)),
+            None => format!("{}: build {} ({})", one_line(&self.plan), self.build, self.counts()),
+        }
     }
 }
 
 impl Display for NightOutcome {
     fn fmt(&self, f: &mut Formatter) -> Result {
+        if let Some(trouble) = &self.trouble {
+            return write!(f, "{trouble}\n\n{}.", self.headline());
+        }
         self.jobs.iter().try_for_each(|job| writeln!(f, "{job}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "Note: {}\n", one_line(note)))?;
         write!(f, "{}. Seed {}. Lab time: {}.", self.headline(), self.seed, duration(self.lab_time_ns))

@@ -1,6 +1,6 @@
 //! What a test's result depends on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use downbeat_core::record::{Host, TestHead};
 use downbeat_diagnostic::suggestion;
@@ -31,7 +31,6 @@ pub struct Unit {
     /// `None` for a score without tests.
     pub head: Option<TestHead>,
     pub count: usize,
-    pub needs: BTreeSet<String>,
     /// The identity of each part that can change its result.
     pub parts: BTreeMap<String, String>,
 }
@@ -58,7 +57,6 @@ pub fn units(job: &NightlyJob, prospect: &Prospect, build: &Build) -> Result<Vec
             units.len() - 1
         });
         units[place].count += 1;
-        units[place].needs.extend(test.needs.iter().cloned());
         units[place].parts.extend(if covers.is_empty() { build.reach(build.names()) } else { build.reach(covers) });
     }
     Ok(units)
@@ -68,7 +66,16 @@ pub fn units(job: &NightlyJob, prospect: &Prospect, build: &Build) -> Result<Vec
 pub fn setting(plan: &Plan, job: &NightlyJob, prospect: &Prospect, survey: &Survey) -> String {
     let machines = survey.machines.iter().map(|(name, host)| (name, host.as_ref().ok().map(lasting)));
     let machines: Vec<_> = machines.collect();
-    digest(&(env!("CARGO_PKG_VERSION"), &prospect.inputs, &job.set, prospect.lab.mode, plan.seed, machines))
+    // A pass of an older format was judged by older rules. In format 1 it may have been short of a machine.
+    digest(&(
+        env!("CARGO_PKG_VERSION"),
+        downbeat_store::FORMAT,
+        &prospect.inputs,
+        &job.set,
+        prospect.lab.mode,
+        plan.seed,
+        machines,
+    ))
 }
 
 /// Hardware and system, without the name or the clock.
@@ -80,14 +87,5 @@ fn lasting(host: &Host) -> Host {
 impl Unit {
     pub fn fingerprint(&self, setting: &str) -> String {
         digest(&(setting, &self.path, self.count, &self.parts))
-    }
-}
-
-/// Adds the tests that the chosen ones need, and those that they need.
-pub fn bring_needs(units: &[Unit], chosen: &mut BTreeSet<Path>) {
-    let mut open: Vec<_> = units.iter().filter(|unit| chosen.contains(&unit.path)).collect();
-    while let Some(unit) = open.pop() {
-        let is_needed = |other: &&Unit| other.head.as_ref().is_some_and(|head| unit.needs.contains(&*head.name));
-        open.extend(units.iter().filter(is_needed).filter(|other| chosen.insert(other.path.clone())));
     }
 }

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use downbeat_conductor::Candidate;
 use downbeat_core::record::Verdict;
+use downbeat_core::text::some_of;
 use downbeat_core::{ExitCode, Nanos};
 use downbeat_run::files::digest_contents;
-use downbeat_run::{Audience, Interrupts, News};
+use downbeat_run::{Audience, Interrupts, News, Selection};
 use downbeat_store::{Error, Summary};
 
 use crate::attempt::{Attempt, lab_failure};
 use crate::error::plain;
-use crate::fingerprint::{Path, Unit, bring_needs, path_of, setting, units};
+use crate::fingerprint::{Path, Unit, path_of, setting, units};
 use crate::ledger::Entry;
 use crate::outcome::{JobOutcome, LabAttempt, TestOutcome};
 use crate::prospect::{Prospect, Survey};
@@ -85,6 +86,7 @@ impl<'a> ReadyJob<'a> {
                         job.tests = in_order(look.units, results, passes, &job.name);
                         job.trouble = summary.bugs.first().map(|bug| format!("a bug in Downbeat: {}", bug.message));
                         (job.exit_code, has_run) = (summary.exit_code(), true);
+                        job.refuse_short_tests();
                         if moves_on { continue } else { return Ok(job.noting_interruption()) }
                     }
                     Err(downbeat_run::Error::Proxy(why @ downbeat_proxy::Error::Busy(_))) => {
@@ -132,7 +134,8 @@ impl<'a> ReadyJob<'a> {
                 });
             match survey {
                 Ok(survey) => {
-                    let rank = (survey.machines.values().any(Result::is_err), cost::of(prospect.lab, &night.history));
+                    let rank =
+                        (survey.machines.values().any(Result::is_err), cost::of(prospect.lab, &night.folder.history));
                     let setting = setting(night.plan, self.job, prospect, &survey);
                     looks.push((rank, Look { prospect, units, survey, setting }));
                 }
@@ -145,6 +148,15 @@ impl<'a> ReadyJob<'a> {
 }
 
 impl JobOutcome {
+    /// `allow_losses` excuses a member that a test loses, but not one that was never tested.
+    fn refuse_short_tests(&mut self) {
+        let absent: BTreeSet<_> = self.tests.iter().flat_map(|test| &test.absent).collect();
+        if self.exit_code.is_success() && !absent.is_empty() {
+            self.trouble = Some(format!("tests ran short of {}", some_of(absent, 5)));
+            self.exit_code = ExitCode::Degraded;
+        }
+    }
+
     fn noting_interruption(self) -> Self {
         if self.exit_code == ExitCode::Interrupted {
             Self { trouble: Some("interrupted".into()), ..self }
@@ -171,10 +183,12 @@ impl Night<'_> {
                 let now = digests.entry(look.prospect.folder.join(file));
                 now.or_insert_with_key(|path| digest_contents(path).ok()) == digest
             };
-            entry.reusable && (!self.start.all || entry.night == self.name) && entry.copied.iter().all(is_unchanged)
+            entry.reusable
+                && (!self.folder.start.all || entry.night == self.folder.name)
+                && entry.copied.iter().all(is_unchanged)
         });
         let each = newest.into_iter().map(|(path, (entry, _))| {
-            let reused = entry.night != self.name;
+            let reused = entry.night != self.folder.name;
             (path.clone(), entry.tests.into_iter().map(|test| TestOutcome { reused, ..test }).collect())
         });
         each.collect()
@@ -191,15 +205,24 @@ impl Night<'_> {
         let Look { prospect, units, setting, .. } = look;
         let paths = || units.iter().map(|unit| unit.path.clone());
         let mut chosen: BTreeSet<_> = paths().filter(|path| !passes.contains_key(path)).collect();
-        bring_needs(units, &mut chosen);
+        let needed = Selection::needed(&prospect.tests, |test| chosen.contains(&path_of(test)));
+        chosen.extend(
+            prospect.tests.iter().filter(|test| needed.contains(&*test.head.name)).map(|test| path_of(&test.head)),
+        );
         let skipped: BTreeSet<_> = paths().filter(|path| !chosen.contains(path)).collect();
-        let (lab, run) = (prospect.lab.name.clone(), self.new_run(job));
+        let (lab, run) = (prospect.lab.name.clone(), self.folder.new_run(job));
         audience.tell(News::JobRunning { job: &job.name, lab: &lab, tests: chosen.len() });
 
         let foreseen = units.iter().map(|unit| (unit.path.clone(), (unit.fingerprint(setting), unit.count))).collect();
-        let attempt =
-            Attempt { night: self.name.clone(), run: run.clone(), lab, foreseen, chosen, copied: BTreeMap::new() };
-        attempt.save(&self.ledger)?;
+        let attempt = Attempt {
+            night: self.folder.name.clone(),
+            run: run.clone(),
+            lab,
+            foreseen,
+            chosen,
+            copied: BTreeMap::new(),
+        };
+        attempt.save(self.ledger)?;
         let attempt = RefCell::new(attempt);
         let copying = |file: &std::path::Path| {
             let name = file.strip_prefix(&prospect.folder).unwrap_or(file).to_string_lossy();
@@ -207,7 +230,7 @@ impl Night<'_> {
             if !attempt.copied.contains_key(&*name) && !self.plan.build.holds(file) {
                 attempt.copied.insert(name.into(), digest_contents(file).ok());
                 // Without a true note, a run that is killed must leave nothing to reuse.
-                attempt.save(&self.ledger).unwrap_or_else(|_| attempt.forget(&self.ledger));
+                attempt.save(self.ledger).unwrap_or_else(|_| attempt.forget(self.ledger));
             }
         };
         let selection = Arc::new(move |test: &Candidate| !skipped.contains(&path_of(&test.head)));
@@ -216,11 +239,11 @@ impl Night<'_> {
         match played {
             Ok(summary) => {
                 passes.retain(|path, _| !attempt.chosen.contains(path));
-                let results = attempt.conclude(&summary, &self.ledger)?;
+                let results = attempt.conclude(&summary, self.ledger)?;
                 Ok(Ok((run, summary, results)))
             }
             Err(setback) => {
-                attempt.forget(&self.ledger);
+                attempt.forget(self.ledger);
                 Ok(Err(setback))
             }
         }
@@ -249,6 +272,8 @@ fn in_order(
             message: None,
             duration_ns: Nanos::ZERO,
             dropped: Vec::new(),
+            absent: Vec::new(),
+            details: Vec::new(),
             reused: false,
             source: None,
         }]

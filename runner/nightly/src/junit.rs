@@ -1,68 +1,47 @@
-//! A night's junit.xml. It holds a failure or an error exactly when the exit code is not 0.
+//! A night's junit.xml: a suite for each job.
 
-use downbeat_core::record::Verdict;
-use downbeat_store::summary::acceptable;
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::path::Path;
+
+use downbeat_core::Nanos;
+use downbeat_store::junit::{Case, Junit};
+use downbeat_store::{Error, write_whole};
 
 use crate::NightOutcome;
 use crate::outcome::TestOutcome;
 
-pub fn report(night: &NightOutcome) -> Report {
-    let mut report = Report::new(xml(&night.plan));
-    report.timestamp = night.started_at.parse().ok();
+/// The name of a case that stands for trouble, and for no test.
+const TROUBLE: &str = "Downbeat";
+
+pub fn write(night: &NightOutcome, path: &Path) -> Result<(), Error> {
+    let mut junit = Junit::new(&night.plan, &night.started_at, night.allow_losses);
+    if let Some(trouble) = &night.trouble {
+        junit.suite(&night.plan, [("build", night.build.as_str())]);
+        junit.error(&[&night.plan], TROUBLE, trouble);
+    }
     for job in &night.jobs {
-        let mut suite = TestSuite::new(xml(&job.name));
-        let build = night.judge(&job.tests);
-        suite.add_properties([
-            ("mode", job.mode.as_str()),
-            ("seed", &night.seed.to_string()),
-            ("build", build.as_str()),
-        ]);
-        suite.add_test_cases(job.tests.iter().map(|test| case(night, &job.name, test)));
-        if let Some(trouble) = &job.trouble {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status.set_message(xml(trouble));
-            let mut case = TestCase::new("Downbeat", status);
-            case.set_classname(xml(&job.name));
-            suite.add_test_case(case);
-        }
-        suite.set_time(suite.test_cases.iter().filter_map(|case| case.time).sum());
-        report.add_test_suite(suite);
+        let (seed, build) = (night.seed.to_string(), night.judge(&job.tests));
+        junit.suite(&job.name, [("mode", job.mode.as_str()), ("seed", &seed), ("build", build.as_str())]);
+        job.tests.iter().for_each(|test| add(&mut junit, &job.name, test));
+        job.trouble.iter().for_each(|trouble| junit.error(&[&job.name], TROUBLE, trouble));
     }
-    report
+    write_whole(path, junit.to_string().map_err(Error::writing(path))?.as_bytes())
 }
 
-fn case(night: &NightOutcome, job: &str, test: &TestOutcome) -> TestCase {
-    let mut status = match test.verdict {
-        Verdict::Skipped => TestCaseStatus::skipped(),
-        verdict if acceptable(verdict, night.allow_losses) => TestCaseStatus::success(),
-        Verdict::Interrupted => TestCaseStatus::non_success(NonSuccessKind::Error),
-        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
-    };
-    status.set_type(test.verdict.as_str()).set_message(xml(test.message.as_deref().unwrap_or(test.word())));
-    let mut case = TestCase::new(xml(&test.name), status);
-    let class: Vec<_> = [Some(job), test.suite.as_deref(), test.usecase.as_deref()].into_iter().flatten().collect();
-    case.set_classname(xml(&class.join("."))).set_time(if test.surrounds {
-        Default::default()
-    } else {
-        test.duration_ns.to_std()
+fn add(junit: &mut Junit, job: &str, test: &TestOutcome) {
+    let source = test.source.as_ref();
+    junit.case(&Case {
+        class: &Vec::from_iter([Some(job), test.suite.as_deref(), test.usecase.as_deref()].into_iter().flatten()),
+        name: &test.name,
+        verdict: test.verdict,
+        message: test.message.as_deref().or(Some(test.word()).filter(|_| source.is_none())),
+        details: &test.details,
+        time: if test.surrounds { Nanos::ZERO } else { test.duration_ns },
+        dropped: &test.dropped,
+        properties: &[
+            ("requirement", test.requirement.as_deref()),
+            ("lab", source.map(|source| &*source.lab)),
+            (if test.reused { "reused_from" } else { "run" }, source.map(|source| &*source.run)),
+            ("fingerprint", source.and_then(|source| source.fingerprint.as_deref())),
+        ],
     });
-    let (source, dropped) = (test.source.as_ref(), test.dropped.join(", "));
-    let properties = [
-        ("verdict", Some(test.verdict.as_str())),
-        ("requirement", test.requirement.as_deref()),
-        ("dropped", Some(&*dropped).filter(|names| !names.is_empty())),
-        ("lab", source.map(|source| &*source.lab)),
-        (if test.reused { "reused_from" } else { "run" }, source.map(|source| &*source.run)),
-        ("fingerprint", source.and_then(|source| source.fingerprint.as_deref())),
-    ];
-    for (name, value) in properties.into_iter().filter_map(|(name, value)| Some((name, xml(value?)))) {
-        case.add_property((name, &*value));
-    }
-    case
-}
-
-/// XML 1.0 (section 2.2) forbids these two, which quick-junit lets through.
-fn xml(text: &str) -> String {
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

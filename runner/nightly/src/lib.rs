@@ -2,6 +2,9 @@
 //!
 //! Nothing is ever marked as changed. Each test has a fingerprint of all that could change its result, and it runs
 //! unless the newest result with that fingerprint is a pass.
+//!
+//! A [`Request`] reads the `plan`, has it checked by `prepare`, and opens the night's `folder`. Each `job` reuses what
+//! the `ledger` allows and plays the rest as an `attempt`. The `outcome` goes to `page`, `junit` and `notify`.
 
 mod attempt;
 mod build;
@@ -10,6 +13,7 @@ mod coverage;
 mod display;
 mod error;
 mod fingerprint;
+mod folder;
 mod job;
 mod junit;
 mod keys;
@@ -21,12 +25,13 @@ mod page;
 mod plan;
 mod prepare;
 mod prospect;
+mod request;
 
 pub use error::Error;
-pub use job::ReadyJob;
 pub use keys::json_schema;
-pub use night::{Night, Options};
-pub use notify::notify;
 pub use outcome::NightOutcome;
-pub use plan::{NightlyJob, Plan, PlannedLab};
-pub use prepare::prepare;
+pub use request::{PastNight, Request};
+
+use job::ReadyJob;
+use night::Night;
+use plan::{NightlyJob, Plan, PlannedLab};

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::Plan;
+use crate::plan::Heading;
 
 const LIMIT: Duration = Duration::from_secs(300);
 
 /// Runs it in the plan's folder with `message` as its input and these variables, or says why that failed.
-pub fn notify(plan: &Plan, message: &str, variables: &[(&str, String)]) -> Result<(), String> {
+pub fn notify(plan: &Heading, message: &str, variables: &[(&str, String)]) -> Result<(), String> {
     let Some((program, arguments)) = plan.notify.split_first() else { return Ok(()) };
     let run = || {
         let mut input = tempfile::tempfile()?;

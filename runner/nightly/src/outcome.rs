@@ -19,6 +19,9 @@ pub struct NightOutcome {
     pub seed: u64,
     pub build: Build,
     pub exit_code: ExitCode,
+    /// Why it has no jobs: it was refused, could not go on, or has not ended.
+    #[serde(default)]
+    pub trouble: Option<String>,
     pub allow_losses: bool,
     /// Leaves out simulated runs.
     pub lab_time_ns: Nanos,
@@ -60,6 +63,12 @@ pub struct TestOutcome {
     pub message: Option<String>,
     pub duration_ns: Nanos,
     pub dropped: Vec<String>,
+    /// The machines that it ran short of.
+    #[serde(default)]
+    pub absent: Vec<String>,
+    /// More on why it did not pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
     /// Whether it is a pass from another night.
     pub reused: bool,
     /// `None` if it did not run.
@@ -93,6 +102,8 @@ impl TestOutcome {
                 message: test.message.clone(),
                 duration_ns: test.end_ns - test.start_ns,
                 dropped: test.dropped.iter().map(|loss| format!("{} ({})", loss.component, loss.cause)).collect(),
+                absent: test.absent.clone(),
+                details: summary.details_of(test),
                 reused: false,
                 source: Some(source(&path)),
             };
@@ -120,6 +131,28 @@ impl TestOutcome {
 }
 
 impl NightOutcome {
+    /// A night of this plan in which nothing has run.
+    pub(crate) fn blank(plan: &str, seed: u64) -> Self {
+        Self {
+            plan: plan.into(),
+            night: String::new(),
+            started_at: format!("{:.3}", jiff::Timestamp::now()),
+            seed,
+            build: Build::Undecided,
+            exit_code: ExitCode::Interrupted,
+            trouble: Some("The night has not ended. It is still going, or it was killed.".into()),
+            allow_losses: false,
+            lab_time_ns: Nanos::ZERO,
+            parts: BTreeMap::new(),
+            notes: Vec::new(),
+            jobs: Vec::new(),
+        }
+    }
+
+    pub(crate) fn was_interrupted(&self) -> bool {
+        self.jobs.iter().any(|job| job.exit_code == ExitCode::Interrupted)
+    }
+
     pub fn tests(&self) -> impl Iterator<Item = &TestOutcome> {
         self.jobs.iter().flat_map(|job| &job.tests)
     }
@@ -128,6 +161,12 @@ impl NightOutcome {
     pub fn judge<'a>(&self, tests: impl IntoIterator<Item = &'a TestOutcome>) -> Build {
         let judge = |test: &TestOutcome| match test.verdict {
             Verdict::Skipped | Verdict::Interrupted => Build::Undecided,
+            // What it would have found with them is not known, and their being out is not the build's doing.
+            Verdict::Passed | Verdict::Degraded
+                if !test.absent.is_empty() && (self.allow_losses || test.dropped.is_empty()) =>
+            {
+                Build::Undecided
+            }
             verdict if acceptable(verdict, self.allow_losses) => Build::Accepted,
             _ => Build::Rejected,
         };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use downbeat_core::Venue;
 use downbeat_core::record::Verdict;
+use downbeat_core::{ExitCode, Venue};
 use downbeat_report::page::{Section, badge, figures, number, page, table, tile};
 use downbeat_report::plot::{Axis, BLUE, HALF, Plot, Shape, verdict_colour};
 use downbeat_report::{REPORT, many};
@@ -63,21 +63,25 @@ pub fn render(night: &NightOutcome, history: &[NightOutcome], runs: &PastRuns, r
         .fold(Default::default(), |sum: downbeat_core::Nanos, test| sum + test.duration_ns);
     let header = html! {
         h1 { (night.plan) " " (build(night.build)) }
-        p.faint { (minute(&night.started_at)) " UTC · seed " (night.seed) " · exit code " (night.exit_code) " · " (link(root, &night.night, "junit.xml", "junit.xml")) }
+        p.faint { (minute(&night.started_at)) " UTC · seed " (night.seed)
+            @if night.trouble.is_none() || night.exit_code != ExitCode::Interrupted { " · exit code " (night.exit_code) }
+            " · " (link(root, &night.night, "junit.xml", "junit.xml")) }
         @for note in &night.notes { p.advice { (note) } }
-        div.tiles {
+        @if let Some(trouble) = &night.trouble { pre.advice style="white-space:pre-wrap" { (trouble) } }
+        @else { div.tiles {
             (tile("Did not pass", &count(|test| test.verdict != Verdict::Passed), "or did not run"))
             (tile("Passed", &count(|test| test.verdict == Verdict::Passed && !test.reused), "tonight"))
             (tile("Reused", &count(|test| test.reused), "passes with the same fingerprint"))
             (tile("Lab time", &duration(night.lab_time_ns), &format!("{} saved by reuse", duration(saved))))
-        }
+        } }
     };
     let nights: Vec<_> = history.iter().rev().chain([night]).collect();
+    let played: Vec<_> = nights.iter().copied().filter(|night| night.trouble.is_none()).collect();
     let sections = vec![
         Section("What broke", broken(night, history, root)),
-        Section("Build", parts(night, history.first())),
+        Section("Build", parts(night, history.iter().find(|before| before.trouble.is_none()))),
         Section("Tests", html! { @for job in &night.jobs { (tests(night, job, &nights, root)) } }),
-        Section("Trends", trends(&nights, runs)),
+        Section("Trends", trends(&played, runs)),
         Section("Nights", night_list(&nights, root)),
     ];
     page(&format!("{}: build {}", night.plan, night.build), header, sections)
@@ -196,10 +200,12 @@ fn trends(nights: &[&NightOutcome], runs: &PastRuns) -> Markup {
 
 fn night_list(nights: &[&NightOutcome], root: &str) -> Markup {
     let rows = nights.iter().enumerate().rev().map(|(at, night)| {
-        let changed = at.checked_sub(1).map(|before| changed_parts(night, nights[before]).join(", "));
+        let before = nights[..at].iter().rfind(|before| before.trouble.is_none());
+        let changed = before.map(|before| changed_parts(night, before).join(", "));
+        let trouble = night.trouble.as_ref().and_then(|why| why.lines().next());
         html! {
             td.tight { (link(root, &night.night, "index.html", &minute(&night.started_at))) }
-            td { (build(night.build)) } td { (night.counts()) }
+            td { (build(night.build)) } td { (trouble.map_or_else(|| night.counts(), |why| cut(why, 120))) }
             (number(duration(night.lab_time_ns))) td { (changed.unwrap_or_default()) }
         }
     });

@@ -13,19 +13,46 @@ use crate::coverage::Coverage;
 use crate::keys::{LabKeys, LabMode, PartKeys, PlanKeys, ScoreKeys};
 
 const TABLES: [&str; 3] = ["part", "lab", "score"];
+const MOST_HEADING_LINES: usize = 1000;
 
 pub struct Plan {
-    pub name: String,
-    /// What its paths are relative to.
-    pub folder: PathBuf,
-    pub results: PathBuf,
+    pub heading: Heading,
     pub seed: Option<u64>,
     pub wait: Nanos,
     pub allow_losses: bool,
     pub require_dry_run: bool,
-    pub notify: Vec<String>,
     pub build: Build,
     pub jobs: Vec<NightlyJob>,
+}
+
+/// What it takes to tell people of a night. Even a plan with mistakes has one.
+#[derive(Clone)]
+pub struct Heading {
+    pub name: String,
+    /// What the plan's paths are relative to.
+    pub folder: PathBuf,
+    pub results: PathBuf,
+    pub notify: Vec<String>,
+}
+
+impl Heading {
+    fn new(keys: PlanKeys, path: &Path) -> Self {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let (name, notify) = (keys.name.unwrap_or_else(|| stem(path)), keys.notify.unwrap_or_default());
+        Self { name, folder: folder.into(), results: folder.join(keys.results), notify }
+    }
+
+    /// From the longest start of a plan's `text` that is TOML. These keys come before its first table.
+    pub fn salvage(text: &str, path: &Path) -> Self {
+        let lines: Vec<_> =
+            text.lines().take_while(|line| !line.trim_start().starts_with("[[")).take(MOST_HEADING_LINES).collect();
+        let parse = |count: usize| {
+            let mut sources = Sources::default();
+            let file = sources.add("", &lines[..count].join("\n"));
+            Some(PlanKeys::read(&Document::parse(&sources, file, &mut Vec::new())?.root, &mut Vec::new()))
+        };
+        Self::new((0..=lines.len()).rev().find_map(parse).expect("no text at all is TOML"), path)
+    }
 }
 
 #[derive(Clone)]
@@ -112,16 +139,13 @@ impl Plan {
             return Err(mistakes);
         }
         Ok(Self {
-            name: keys.name.unwrap_or_else(|| stem(path)),
-            folder: folder.into(),
-            results: folder.join(keys.results),
-            seed: keys.seed.map(|seed| seed.0),
+            seed: keys.seed.as_ref().map(|seed| seed.0),
             wait: keys.wait,
             allow_losses: keys.allow_losses,
             require_dry_run: keys.require_dry_run,
-            notify: keys.notify.unwrap_or_default(),
             build,
             jobs,
+            heading: Heading::new(keys, path),
         })
     }
 }

@@ -32,6 +32,8 @@ pub struct TightDeadline {
 pub struct Calm {
     pub config: Config,
     pub run: Summary,
+    /// The other seeds' runs.
+    pub others: Vec<Summary>,
     pub notes: Vec<StepNote>,
     pub deadlines: Vec<TightDeadline>,
 }
@@ -94,7 +96,8 @@ pub fn loosen(simulator: &Simulator, seeds: &[u64]) -> Result<Calm, Error> {
             });
         }
     }
-    Ok(Calm { config: loosened(simulator.config(seeds[0])), run: runs.remove(0), notes: notes.remove(0), deadlines })
+    let run = runs.remove(0);
+    Ok(Calm { config: loosened(simulator.config(seeds[0])), run, others: runs, notes: notes.remove(0), deadlines })
 }
 
 /// The allowance is for a ratio such as 1.1 that a float holds a hair too high.

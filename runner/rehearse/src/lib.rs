@@ -25,7 +25,7 @@ pub struct Rehearsal {
     pub faults: usize,
     /// Steps that were left out as repeats of one that was rehearsed.
     pub repeats: usize,
-    /// The tests that fail with no fault at all, each with its reason. Faults tell nothing about those.
+    /// The tests that fail with no fault at all, with any seed, each with its reason. Faults tell nothing about those.
     pub failing_anyway: Vec<(String, String)>,
     pub single_points_of_failure: Vec<Weakness>,
     pub unbounded_waits: Vec<Weakness>,
@@ -91,19 +91,29 @@ impl Rehearsal {
             });
             each.collect()
         };
-        let failing = calm.run.tests().filter(|test| test.verdict >= Verdict::Blocked);
-        let own_bugs = calm.run.bugs.iter().map(|bug| bug.message.clone());
+        let (calm_runs, mut failing_anyway) = (|| [&calm.run].into_iter().chain(&calm.others), Vec::<Harm>::new());
+        for run in calm_runs() {
+            let seed = if run.run.seed == seeds[0] { String::new() } else { format!("with seed {}, ", run.run.seed) };
+            for test in run.tests().filter(|test| test.verdict >= Verdict::Blocked) {
+                if failing_anyway.iter().all(|(known, _)| *known != test.name) {
+                    failing_anyway
+                        .push((test.name.clone(), seed.clone() + test.message.as_deref().unwrap_or_default()));
+                }
+            }
+        }
+        let own_bugs = calm_runs().flat_map(|run| &run.bugs).map(|bug| bug.message.clone());
+        let bugs = own_bugs.chain(effects.iter().flat_map(|effect| effect.bugs.clone())).collect();
         Ok(Self {
             score: production.name.into(),
             lab: production.lab.name.clone(),
             seeds,
             faults: trials.len(),
             repeats,
-            failing_anyway: failing.map(|test| (test.name.clone(), test.message.clone().unwrap_or_default())).collect(),
+            failing_anyway,
             single_points_of_failure: weaknesses(&|_, effect| effect.failed.clone()),
             unbounded_waits: weaknesses(&|trial, effect| Some((trial.step.test.to_string(), effect.waited.clone()?))),
             tight_deadlines: calm.deadlines,
-            bugs: own_bugs.chain(effects.iter().flat_map(|effect| effect.bugs.clone())).collect(),
+            bugs,
         })
     }
 

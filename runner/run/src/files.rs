@@ -13,15 +13,19 @@ pub fn digest(value: &impl Serialize) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&json))
 }
 
-/// The digest of a file, or of the names and contents of all the files in a folder.
+/// The digest of a file, or of the names and contents of all the files and empty folders in a folder.
 pub fn digest_contents(path: &Path) -> std::io::Result<String> {
     let mut each = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
         let (entry, mut hasher) = (entry?, xxhash_rust::xxh3::Xxh3::new());
+        let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
+        // `Debug` keeps apart the names that are not UTF-8.
+        let name = name.to_str().map_or_else(|| format!("{name:?}"), str::to_owned);
         if entry.file_type().is_file() {
             std::io::copy(&mut std::io::BufReader::with_capacity(1 << 16, File::open(entry.path())?), &mut hasher)?;
-            let name = entry.path().strip_prefix(path).unwrap_or(entry.path());
-            each.push((name.to_string_lossy().into_owned(), hasher.digest128()));
+            each.push((name, hasher.digest128()));
+        } else if entry.file_type().is_dir() && fs::read_dir(entry.path())?.next().is_none() {
+            each.push((name + "/", 0));
         }
     }
     Ok(digest(&each))

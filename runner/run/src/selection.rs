@@ -1,5 +1,6 @@
 //! `--only` and `--skip`, and the list of a score's tests.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use downbeat_conductor::{Candidate, Config};
@@ -38,6 +39,33 @@ impl Selection {
     pub fn filter(&self) -> Option<downbeat_conductor::Selection> {
         let selection = self.clone();
         (!self.arguments().is_empty()).then(|| Arc::new(move |test: &Candidate| selection.admits(&test.head)) as _)
+    }
+
+    /// As [`Self::filter`], but the tests that the chosen ones need run too, unless they are skipped by name.
+    pub fn filter_with_needs(
+        &self,
+        checked: &Checked,
+        seed: u64,
+    ) -> Result<Option<downbeat_conductor::Selection>, Error> {
+        if self.only.is_empty() {
+            return Ok(self.filter());
+        }
+        let needed = Self::needed(&list_tests(checked, seed)?, |test| self.admits(test));
+        let (chosen, unskipped) = (self.clone(), Self { only: Vec::new(), ..self.clone() });
+        Ok(Some(Arc::new(move |Candidate { head, .. }: &Candidate| {
+            chosen.admits(head) || (needed.contains(&*head.name) && unskipped.admits(head))
+        })))
+    }
+
+    /// The names of the tests that the chosen ones need, and of those that they need. `tests` are in their order.
+    pub fn needed(tests: &[Candidate], is_chosen: impl Fn(&TestHead) -> bool) -> BTreeSet<String> {
+        let mut needed = BTreeSet::new();
+        for test in tests.iter().rev() {
+            if is_chosen(&test.head) || needed.contains(&*test.head.name) {
+                needed.extend(test.needs.iter().cloned());
+            }
+        }
+        needed
     }
 
     pub fn arguments(&self) -> Vec<String> {

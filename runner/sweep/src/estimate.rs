@@ -20,8 +20,10 @@ const MOST_TESTS_SHOWN: usize = 20;
 pub struct Estimate {
     pub values: Point,
     pub runs: usize,
-    pub median_ns: Nanos,
-    pub p95_ns: Nanos,
+    /// Those that were not cut short. Only they give the times.
+    pub whole_runs: usize,
+    pub median_ns: Option<Nanos>,
+    pub p95_ns: Option<Nanos>,
     /// That the exit code is not 0.
     pub failure: Odds,
     pub tests: Vec<TestOdds>,
@@ -63,7 +65,7 @@ impl Estimate {
     /// `replay` gives the command that runs one seed again.
     pub fn new(values: &Point, runs: &[Summary], replay: impl Fn(u64) -> String) -> Self {
         let group = Group { values: Vec::new(), runs: runs.iter().collect() };
-        let (median_ns, p95_ns) = group.lab_time().unwrap_or_default();
+        let (median_ns, p95_ns) = group.lab_time().unzip();
         let tests = group.test_failures().into_iter().map(|(test, failed, degraded)| TestOdds {
             test: test.into(),
             failed: failed.into(),
@@ -75,7 +77,16 @@ impl Estimate {
             Replay { seed: run.run.seed, why: why.cloned().unwrap_or_default(), command: replay(run.run.seed) }
         });
         let (values, failure) = (values.clone(), group.failure().into());
-        Self { values, runs: runs.len(), median_ns, p95_ns, failure, tests: tests.collect(), first_failure }
+        Self {
+            values,
+            runs: runs.len(),
+            whole_runs: group.whole().len(),
+            median_ns,
+            p95_ns,
+            failure,
+            tests: tests.collect(),
+            first_failure,
+        }
     }
 }
 
@@ -94,12 +105,22 @@ impl Display for Estimate {
         } else {
             writeln!(f, "{}, over {runs}", self.values)?
         }
-        writeln!(f, "  Lab time: median {}, 95th percentile {}", duration(self.median_ns), duration(self.p95_ns))?;
+        match self.median_ns.zip(self.p95_ns) {
+            Some((median, p95)) => {
+                write!(f, "  Lab time: median {}, 95th percentile {}", duration(median), duration(p95))?;
+                if self.whole_runs < self.runs {
+                    write!(f, ", from the {} not cut short", counted(self.whole_runs as u64, "run"))?;
+                }
+            }
+            None => write!(f, "  Lab time: unknown, since every run was cut short")?,
+        }
+        writeln!(f, "\n  Chance of failure: {}", self.failure)?;
         let mut tests: Vec<_> = self.tests.iter().collect();
         tests.sort_by_key(|test| std::cmp::Reverse((test.failed.times, test.degraded.times)));
         for TestOdds { test, failed, degraded } in tests.iter().take(MOST_TESTS_SHOWN) {
-            let degraded = (degraded.times > 0).then(|| format!(", of being degraded {}", percent(degraded.chance)));
-            writeln!(f, "  \"{}\": chance of failing {failed}{}", one_line(test), degraded.unwrap_or_default())?;
+            let degraded =
+                (degraded.times > 0).then(|| format!(", and is degraded in {} of {}", degraded.times, degraded.of));
+            writeln!(f, "  \"{}\" fails in {failed}{}", one_line(test), degraded.unwrap_or_default())?;
         }
         if let Some(more @ 1..) = tests.len().checked_sub(MOST_TESTS_SHOWN) {
             writeln!(f, "  and {}, none more likely to fail", counted(more as u64, "other test"))?;

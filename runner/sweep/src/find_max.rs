@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::request::Variant;
 use crate::runs::Sweep;
 use crate::search::{Largest, Scale, Try, largest};
-use crate::{Axis, Error, Estimate, Found, Point, Progress, Request, Shard, Swept, points};
+use crate::{Axis, Conclusion, Error, Estimate, Point, Request, Shard, Swept, Unfinished, points};
 
 /// What the search found, with one combination of the other values.
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ pub fn search(request: &Request, name: &str, meter: &dyn Meter, starting: &dyn F
         });
         let found = match found {
             Ok(found) => found,
-            Err(None) => return Ok(sweep.end(Found::NothingYet(Progress::Searching), ExitCode::Interrupted)),
+            Err(None) => return Ok(sweep.end(Conclusion::NothingYet(Unfinished::Searching), ExitCode::Interrupted)),
             Err(Some(failure)) => return Err(failure),
         };
         let mut at = |value: &Option<String>| {
@@ -81,7 +81,7 @@ pub fn search(request: &Request, name: &str, meter: &dyn Meter, starting: &dyn F
         _ if edges.iter().any(|edge| edge.largest.passes.is_none()) => ExitCode::Failed,
         _ => ExitCode::Success,
     };
-    Ok(sweep.end(Found::Largest(edges), code))
+    Ok(sweep.end(Conclusion::Largest(edges), code))
 }
 
 impl Display for Edge {

@@ -18,7 +18,7 @@ pub use axis::{Axis, Point, points};
 pub use error::Error;
 pub use estimate::{Estimate, Estimates};
 pub use find_max::Edge;
-pub use request::{Found, Progress, Request, Swept};
+pub use request::{Conclusion, Request, Swept, Unfinished};
 
 /// The most runs in one sweep. Their summaries are all held for the report.
 pub const MOST_RUNS: u64 = 100_000;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use downbeat_core::{ExitCode, Venue};
 use downbeat_run::files::digest;
 use downbeat_run::{Checked, Conduct, Inputs, Meter};
-use downbeat_store::Summary;
+use downbeat_store::{FORMAT, Summary};
 use rayon::prelude::*;
 
 use crate::folder::Identity;
@@ -27,20 +27,20 @@ pub struct Request {
 
 pub struct Swept {
     pub folder: PathBuf,
-    pub found: Found,
+    pub found: Conclusion,
     pub exit_code: ExitCode,
 }
 
-pub enum Found {
+pub enum Conclusion {
     /// For each combination of values.
     Estimates(Vec<Estimate>),
     /// For each combination of the other values.
     Largest(Vec<Edge>),
     /// It was interrupted, or other shards have yet to finish.
-    NothingYet(Progress),
+    NothingYet(Unfinished),
 }
 
-pub enum Progress {
+pub enum Unfinished {
     Runs { done: u64, total: u64 },
     Searching,
 }
@@ -75,14 +75,14 @@ impl Request {
         let done = sweep.runs(&variants).filter(|(variant, seed)| sweep.has(variant, *seed)).count() as u64;
         if done < total {
             let code = if sweep.interrupts.came() { ExitCode::Interrupted } else { own };
-            return Ok(sweep.end(Found::NothingYet(Progress::Runs { done, total }), code));
+            return Ok(sweep.end(Conclusion::NothingYet(Unfinished::Runs { done, total }), code));
         }
         let runs = variants.iter().map(|variant| sweep.read(variant)).collect::<Result<Vec<_>, _>>()?;
         let estimates = variants.iter().zip(&runs).map(|(variant, runs)| sweep.estimate(variant, runs)).collect();
         let runs: Vec<_> = runs.into_iter().flatten().collect();
         sweep.report(&runs)?;
         let code = if self.shard.is_some() { own } else { ExitCode::worst(runs.iter().map(Summary::exit_code)) };
-        Ok(sweep.end(Found::Estimates(estimates), code))
+        Ok(sweep.end(Conclusion::Estimates(estimates), code))
     }
 
     pub(crate) fn variant(&self, point: Point) -> Result<Variant, Error> {
@@ -102,7 +102,7 @@ impl Request {
             ("the lab or its settings", digest(&(&lab.name, resolved_lab))),
             ("the fit", digest(&first.checked.fit_text())),
             ("the flags", digest(&(set, group, conduct))),
-            ("the version of Downbeat", env!("CARGO_PKG_VERSION").into()),
+            ("the version of Downbeat", format!("{} format {FORMAT}", env!("CARGO_PKG_VERSION"))),
         ];
         parts.into_iter().map(|(what, digest)| (what.into(), digest)).collect()
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::folder::SweepFolder;
 use crate::request::Variant;
-use crate::{Error, Estimate, Found, Request, Shard, Swept};
+use crate::{Conclusion, Error, Estimate, Request, Shard, Swept};
 
 pub struct Sweep<'a> {
     request: &'a Request,
@@ -45,7 +45,7 @@ impl<'a> Sweep<'a> {
         self.meter.expect(missing.len());
         let made = missing.into_iter().par_bridge().map(|(variant, seed)| self.make(variant, seed));
         let stored = |(variant, seed): (&Variant, u64)| read_summary(&self.folder.run(&variant.point, seed));
-        let done = done.into_par_iter().map(|run| Ok(stored(run)?.exit()));
+        let done = done.into_par_iter().map(|run| Ok(stored(run)?.exit_code()));
         Ok(ExitCode::worst(made.chain(done).collect::<Result<Vec<_>, _>>()?))
     }
 
@@ -62,7 +62,7 @@ impl<'a> Sweep<'a> {
             folder.keep(point, seed)?;
             self.meter.made_one();
         }
-        Ok(summary.exit())
+        Ok(summary.exit_code())
     }
 
     pub fn read(&self, variant: &Variant) -> Result<Vec<Summary>, Error> {
@@ -84,10 +84,13 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn report(&self, runs: &[Summary]) -> Result<(), Error> {
-        Ok(write_whole(&self.folder.path().join(REPORT), many::report(runs, &[]).as_bytes())?)
+        let Request { vary, find_max, .. } = self.request;
+        let mut varied: Vec<_> = vary.iter().map(|axis| &*axis.name).collect();
+        varied.extend(find_max.as_deref().map(str::trim).filter(|name| !varied.contains(name)));
+        Ok(write_whole(&self.folder.path().join(REPORT), many::sweep_report(runs, &varied).as_bytes())?)
     }
 
-    pub fn end(self, found: Found, exit_code: ExitCode) -> Swept {
+    pub fn end(self, found: Conclusion, exit_code: ExitCode) -> Swept {
         Swept { folder: self.folder.path().into(), found, exit_code }
     }
 }

@@ -1,5 +1,6 @@
 //! The largest value that still passes, by bisection. It takes a larger value never to be easier.
 
+use downbeat_core::record::VerdictCause;
 use downbeat_core::units::Quantity;
 use downbeat_store::Summary;
 
@@ -26,10 +27,8 @@ pub enum Try {
 
 impl Try {
     pub fn of(runs: &[Summary]) -> Self {
-        let is_too_small = |run: &Summary| {
-            run.dropped == 0
-                && run.tests().filter_map(|test| test.message.as_ref()).any(|why| why.contains("below its minimum"))
-        };
+        let is_too_small =
+            |run: &Summary| run.dropped == 0 && run.tests().any(|test| test.cause == Some(VerdictCause::BelowMinimum));
         match () {
             _ if runs.iter().all(|run| run.exit_code().is_success()) => Self::Passes,
             _ if runs.iter().any(is_too_small) => Self::Refused,

@@ -1,6 +1,6 @@
 //! Which tests of which runs have times that can be set side by side.
 //!
-//! A test that failed may have stopped at any point, so its times say nothing about the build's speed.
+//! A test that stopped early looks quick, so its times say nothing about the build's speed.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,6 @@ use serde::Serialize;
 use super::profile::Profile;
 use super::side::{Side, StoredRun};
 use super::verdicts::{TestKey, keys};
-use crate::was_cut_short;
 
 #[derive(Serialize)]
 pub struct Scope {
@@ -28,7 +27,7 @@ pub struct Scope {
 }
 
 fn is_whole(run: &StoredRun, key: &TestKey) -> bool {
-    run.verdicts.get(key).is_some_and(|played| !was_cut_short(played.verdict))
+    run.verdicts.get(key).is_some_and(|played| !played.stopped_early)
 }
 
 impl Scope {

@@ -49,6 +49,6 @@ impl Side {
     }
 
     pub(super) fn was_cut_short(&self) -> bool {
-        self.runs.iter().any(|run| crate::was_cut_short(run.summary.run.verdict))
+        self.runs.iter().any(|run| run.summary.stopped_early())
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashSet};
 
 use downbeat_core::Nanos;
-use downbeat_core::record::Verdict;
+use downbeat_core::record::{Verdict, VerdictCause};
 use downbeat_store::Summary;
 use downbeat_store::summary::acceptable;
 use serde::Serialize;
@@ -25,6 +25,7 @@ pub struct Played {
     pub verdict: Verdict,
     pub message: Option<String>,
     pub lost_members: bool,
+    pub stopped_early: bool,
     /// Outside tests, this leaves out the tests' own time.
     pub took: Nanos,
 }
@@ -57,8 +58,14 @@ impl std::fmt::Display for TestKey {
 
 pub fn verdicts(run: &Summary) -> Verdicts {
     let (mut verdicts, mut seen) = (Verdicts::new(), BTreeMap::<Vec<String>, usize>::new());
-    let mut outside =
-        Played { id: 0, verdict: Verdict::Passed, message: None, lost_members: false, took: run.run.duration_ns };
+    let mut outside = Played {
+        id: 0,
+        verdict: Verdict::Passed,
+        message: None,
+        lost_members: false,
+        stopped_early: false,
+        took: run.run.duration_ns,
+    };
     for (suite, usecase) in run.suites.iter().flat_map(|suite| suite.usecases.iter().map(move |it| (suite, it))) {
         for test in &usecase.tests {
             let (id, verdict, message) = (test.test_id, test.verdict, test.message.clone());
@@ -66,7 +73,8 @@ pub fn verdicts(run: &Summary) -> Verdicts {
                 id,
                 verdict,
                 message,
-                lost_members: !test.dropped.is_empty(),
+                lost_members: test.cause.map_or(!test.dropped.is_empty(), |cause| cause == VerdictCause::LostMember),
+                stopped_early: test.stopped_early(),
                 took: test.end_ns - test.start_ns,
             };
             if id == 0 {
@@ -85,6 +93,7 @@ pub fn verdicts(run: &Summary) -> Verdicts {
     } else if run.run.verdict == Verdict::Interrupted && outside.verdict < Verdict::Blocked {
         outside.verdict = Verdict::Interrupted;
     }
+    outside.stopped_early |= !run.bugs.is_empty() || run.run.verdict == Verdict::Interrupted;
     verdicts.insert(TestKey::Outside, outside);
     verdicts
 }

@@ -52,16 +52,29 @@ pub fn groups<'a>(runs: &[&'a Summary], varied: &[&str]) -> Vec<Group<'a>> {
     groups
 }
 
+/// Tells which of these runs played the whole score: it was not cut short, and skipped no more tests than another.
+pub(super) fn whole_among(runs: &[&Summary]) -> impl Fn(&Summary) -> bool + use<> {
+    let skipped = |run: &Summary| run.tests().filter(|test| test.verdict == Verdict::Skipped).count();
+    let fewest = runs.iter().filter(|run| !run.stopped_early()).map(|run| skipped(run)).min();
+    move |run| !run.stopped_early() && Some(skipped(run)) == fewest
+}
+
 impl<'a> Group<'a> {
     /// A run that was interrupted says nothing of how long the score takes, or of whether it passes.
     fn ended(&self) -> impl Iterator<Item = &'a Summary> {
         self.runs.iter().copied().filter(|run| run.run.verdict != Verdict::Interrupted)
     }
 
-    /// The median and the 95th percentile.
+    /// The runs whose times say how long the score takes.
+    pub fn whole(&self) -> Vec<&'a Summary> {
+        let is_whole = whole_among(&self.runs);
+        self.runs.iter().copied().filter(|run| is_whole(run)).collect()
+    }
+
+    /// The median and the 95th percentile, of the whole runs.
     pub fn lab_time(&self) -> Option<(Nanos, Nanos)> {
         let mut times = Distribution::of_nanos();
-        self.ended().for_each(|run| times.add(run.run.duration_ns.0 as f64, 1));
+        self.whole().iter().for_each(|run| times.add(run.run.duration_ns.0 as f64, 1));
         times.percentiles().map(|ns| (Nanos(ns.p50 as i64), Nanos(ns.p95 as i64)))
     }
 
@@ -74,23 +87,32 @@ impl<'a> Group<'a> {
     }
 
     /// For each test's name, the chance that it fails and the chance that it is degraded, in one run.
+    ///
+    /// Every run counts that did not skip it. The statements outside tests may have a row only when they fail.
     pub fn test_failures(&self) -> Vec<(&'a str, Chance, Chance)> {
         let (mut tests, mut places) = (Vec::new(), BTreeMap::new());
+        let never = Chance { times: 0, of: self.ended().count() as u64 };
         for run in self.ended() {
             let mut worst = BTreeMap::new();
-            for test in run.tests().filter(|test| test.verdict != Verdict::Skipped) {
+            for test in run.tests() {
                 let place = *places.entry(&test.name).or_insert_with(|| {
-                    tests.push((&*test.name, Chance::default(), Chance::default()));
+                    tests.push((&*test.name, never, never));
                     tests.len() - 1
                 });
                 let verdict = worst.entry(place).or_insert(test.verdict);
                 *verdict = test.verdict.max(*verdict);
             }
             for (place, verdict) in worst {
-                tests[place].1.count(verdict > Verdict::Degraded);
-                tests[place].2.count(verdict == Verdict::Degraded);
+                let (_, failed, degraded) = &mut tests[place];
+                for (chance, happened) in
+                    [(failed, verdict > Verdict::Degraded), (degraded, verdict == Verdict::Degraded)]
+                {
+                    chance.times += u64::from(happened);
+                    chance.of -= u64::from(verdict == Verdict::Skipped);
+                }
             }
         }
+        tests.retain(|(_, failed, _)| failed.of > 0);
         tests
     }
 
@@ -100,7 +122,8 @@ impl<'a> Group<'a> {
 
     /// The mean over the runs of one figure of their utilization.
     pub fn utilization(&self, figure: fn(Percentiles) -> f64) -> Option<f64> {
-        self.ended()
+        self.whole()
+            .iter()
             .filter_map(|run| run.utilization)
             .map(|all| Mean { sum: figure(all), weight: 1.0 })
             .sum::<Mean>()
@@ -109,10 +132,6 @@ impl<'a> Group<'a> {
 }
 
 impl Chance {
-    fn count(&mut self, happened: bool) {
-        (self.times, self.of) = (self.times + u64::from(happened), self.of + 1);
-    }
-
     pub fn share(self) -> Option<f64> {
         (self.of > 0).then(|| self.times as f64 / self.of as f64)
     }

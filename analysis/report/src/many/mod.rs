@@ -21,6 +21,15 @@ const MOST_SERIES: usize = 10;
 
 /// `left_out` says why some runs are missing.
 pub fn report(runs: &[Summary], left_out: &[String]) -> String {
+    page_of(runs, left_out, &expectations)
+}
+
+/// The runs of a sweep are grouped by what it varied, and not by a param that only follows the seed.
+pub fn sweep_report(runs: &[Summary], varied: &[&str]) -> String {
+    page_of(runs, &[], &|runs| sweep::section(varied, &groups(runs, varied)))
+}
+
+fn page_of(runs: &[Summary], left_out: &[String], expectations: &dyn Fn(&[&Summary]) -> Markup) -> String {
     let mut runs: Vec<_> = runs.iter().collect();
     runs.sort_by(|a, b| a.run.started_at.cmp(&b.run.started_at));
     let mut series = BTreeMap::<_, Vec<_>>::new();
@@ -29,7 +38,7 @@ pub fn report(runs: &[Summary], left_out: &[String]) -> String {
     }
     let mut series: Vec<_> = series.into_values().collect();
     series.sort_by_key(|runs| std::cmp::Reverse(runs.last().map(|run| &run.run.started_at)));
-    let each = |part: fn(&[&Summary]) -> Markup| {
+    let each = |part: &dyn Fn(&[&Summary]) -> Markup| {
         html! {
             @for runs in series.iter().take(MOST_SERIES) {
                 @let (body, first) = (part(runs), &runs[0].run);
@@ -44,7 +53,7 @@ pub fn report(runs: &[Summary], left_out: &[String]) -> String {
         Section("What to expect", each(expectations)),
         Section(
             "Trends",
-            each(|runs| {
+            each(&|runs| {
                 if is_history(runs) {
                     trends::section(runs)
                 } else {
@@ -52,7 +61,7 @@ pub fn report(runs: &[Summary], left_out: &[String]) -> String {
                 }
             }),
         ),
-        Section("Machines", each(machines::section)),
+        Section("Machines", each(&machines::section)),
         Section("Runs", run_list(&runs)),
     ];
     let title = match &series[..] {

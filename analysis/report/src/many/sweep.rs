@@ -24,6 +24,7 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
         html! {
             @for value in &group.values { td { b { (cut(value, 60)) } } }
             (number(whole(group.runs.len() as u64)))
+            (number(whole(group.whole().len() as u64)))
             (number(times.map(|times| duration(times.0)))) (number(times.map(|times| duration(times.1))))
             (number(group.utilization(|air| air.mean).map(percent)))
             (number(group.utilization(|air| air.p95).map(percent)))
@@ -37,11 +38,14 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
         }
     });
     let names = varied.iter().map(|name| name.trim_start_matches('#'));
-    let rest = ["#Runs", "#Median time", "#p95 time", "#Air busy", "#Air p95", "#Chance of failure", "Tests"];
+    let rest = ["#Runs", "#Whole", "#Median time", "#p95 time", "#Air busy", "#Air p95", "#Chance of failure", "Tests"];
     html! {
         (figures(plots(varied, groups)))
         (table(&names.chain(rest).collect::<Vec<_>>(), 300, rows))
-        p.faint { "A failure is a run whose exit code is not 0. In brackets is the 95% interval of that chance." }
+        p.faint {
+            "Times and utilization are of the whole runs: those that played every test to its end. "
+            "A failure is a run whose exit code is not 0. In brackets is the 95% interval of that chance."
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use downbeat_store::Summary;
 use maud::{Markup, html};
 use plotters::style::Color;
 
+use super::groups::whole_among;
 use crate::page::{figures, started};
 use crate::plot::{Axis, INK, Plot, Shape, THIRD, stretches, verdict_colour};
 
@@ -43,10 +44,11 @@ pub fn section(runs: &[&Summary]) -> Markup {
         let datagrams = run.delivery.iter().filter(|kind| kind.kind != TransferKind::Tcp);
         datagrams.filter_map(|kind| Some(1.0 - kind.share?)).reduce(f64::max)
     };
+    let is_whole = whole_among(runs);
     let overall = [
-        trend("Lab time", "", Axis::durations, &|run| Some(run.run.duration_ns.0 as f64)),
-        trend("Air busy", "mean", Axis::shares, &|run| Some(run.utilization?.mean)),
-        trend("Air busy", "p95", Axis::shares, &|run| Some(run.utilization?.p95)),
+        trend("Lab time", "", Axis::durations, &|run| is_whole(run).then_some(run.run.duration_ns.0 as f64)),
+        trend("Air busy", "mean", Axis::shares, &|run| is_whole(run).then_some(run.utilization?.mean)),
+        trend("Air busy", "p95", Axis::shares, &|run| is_whole(run).then_some(run.utilization?.p95)),
         trend("Members lost", "", Axis::counts, &|run| Some(run.lost as f64)),
         trend("Failed calls", "", Axis::counts, &|run| {
             Some(run.actions.iter().map(|it| it.errors + it.timeouts).sum::<u64>() as f64)
@@ -59,7 +61,10 @@ pub fn section(runs: &[&Summary]) -> Markup {
         })
     });
     html! {
-        p.faint { "One dot for each run, oldest first: green passed, amber degraded, red failed, grey interrupted." }
+        p.faint {
+            "One dot for each run, oldest first: green passed, amber degraded, red failed, grey interrupted. "
+            "A run that was cut short, or skipped tests, has no lab time or utilization here."
+        }
         (figures(overall.into_iter().flatten().chain(actions)))
     }
 }

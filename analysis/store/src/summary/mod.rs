@@ -167,6 +167,11 @@ impl Summary {
         self.drops.iter().filter(|drops| drops.test_id == Some(test.test_id)).map(Drops::to_string).collect()
     }
 
+    /// Whether it may have taken less time than its tests take.
+    pub fn stopped_early(&self) -> bool {
+        self.run.verdict == Verdict::Interrupted || !self.bugs.is_empty() || self.tests().any(TestResult::stopped_early)
+    }
+
     /// Such as `2 passed, 1 failed`.
     pub fn verdict_counts(&self) -> String {
         let count = |verdict: Verdict| self.tests().filter(|test| test.verdict == verdict).count();

@@ -61,6 +61,14 @@ pub struct TestResult {
     pub dropped: Vec<Dropped>,
 }
 
+impl TestResult {
+    /// Whether its time may be less than it takes. In format 1, any failure may have stopped it.
+    pub fn stopped_early(&self) -> bool {
+        matches!(self.verdict, Verdict::Blocked | Verdict::Interrupted)
+            || self.cut_short.unwrap_or(self.verdict == Verdict::Failed)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dropped {
     pub component: String,
