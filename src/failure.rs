@@ -3,17 +3,18 @@
 use std::fmt::Display;
 
 use downbeat_core::ExitCode;
+use downbeat_secret::mask;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Bad input: nothing ran.
-    #[error("error: {0}")]
+    #[error("error: {}", mask(.0))]
     Input(String),
     /// Bad input, as diagnostics that are ready to show.
     #[error("{0}")]
     Mistakes(String),
     /// The lab was busy or unreachable, or the results could not be written.
-    #[error("error: {0}")]
+    #[error("error: {}", mask(.0))]
     Lab(String),
 }
 

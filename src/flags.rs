@@ -25,12 +25,15 @@ pub struct InputFlags {
     /// What `calibrate` learnt from real runs, for whatever is simulated.
     #[arg(long, value_name = "FILE")]
     pub fit: Option<PathBuf>,
+    /// The values of secrets, each on a line as NAME = 'VALUE'. DOWNBEAT_SECRET_NAME gives one too.
+    #[arg(long, value_name = "FILE")]
+    pub secrets: Option<PathBuf>,
 }
 
 impl InputFlags {
     pub fn inputs(self) -> Inputs {
-        let Self { score, lab, set, group, files, fit } = self;
-        Inputs { score, lab, set, group, files, fit, ..Inputs::default() }
+        let Self { score, lab, set, group, files, fit, secrets } = self;
+        Inputs { score, lab, set, group, files, fit, secrets, ..Inputs::default() }
     }
 }
 

@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         LazyLock::new(|| Arc::new(downbeat_lab::from_text(include_str!("../../scenarios/starter/lab.toml")).unwrap()));
     let mut sources = Sources::default();
     let file = sources.add("s", text);
-    let target = Target { lab: Some(&LAB), real: false, physical: false, parameters: &[], groups: &[] };
+    let target = Target { lab: Some(&LAB), real: false, physical: false, parameters: &[], groups: &[], secrets: &Default::default() };
     let found = compile(&mut sources, Path::new("s"), file, &|_| Ok(String::new()), &target).diagnostics;
     sources.render(&found[..found.len().min(4)], false);
 });

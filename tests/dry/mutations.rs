@@ -39,7 +39,14 @@ fn a_damaged_score_is_accepted_or_explained() {
     for text in damaged("score") {
         let mut sources = Sources::default();
         let file = sources.add("s", &text);
-        let target = Target { lab: Some(&lab), real: false, physical: false, parameters: &[], groups: &[] };
+        let target = Target {
+            lab: Some(&lab),
+            real: false,
+            physical: false,
+            parameters: &[],
+            groups: &[],
+            secrets: &Default::default(),
+        };
         let found = compile(&mut sources, Path::new("s"), file, &|_| Ok(String::new()), &target).diagnostics;
         refused += usize::from(sources.render(&found[..found.len().min(3)], false).contains("--> s:"));
     }

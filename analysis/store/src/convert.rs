@@ -80,7 +80,7 @@ impl Converter {
             unreachable,
             access_point: starts_on.filter(|_| modelled || self.access_points == 1).map(|id| self.member(id)),
             standard: if modelled { standard } else { component.machine.stated.standard },
-            vars: serde_json::Value::Object((*component.vars).clone()).to_string(),
+            vars: serde_json::Value::Object(downbeat_secret::masked_vars(&component.vars)).to_string(),
             hostname: host.hostname,
             os: host.os,
             kernel: host.kernel,

@@ -1,6 +1,6 @@
 //! What a conductor is given.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downbeat_core::record::{Mode, StepId, TestHead};
@@ -43,6 +43,8 @@ pub struct Config {
     pub physical: bool,
     /// What the `from` of a `copy` is relative to.
     pub folder: PathBuf,
+    /// Whether a file is there to be copied.
+    pub exists: fn(&Path) -> bool,
     /// The run fails if it is still going at this time.
     pub limit: Nanos,
     /// Which tests run.
@@ -70,6 +72,7 @@ impl Config {
             presence: vec![Presence::Simulated; lab.components.len()],
             physical: false,
             folder: PathBuf::new(),
+            exists: |_| true,
             limit: Nanos::NEVER,
             selection: None,
             favoured: None,

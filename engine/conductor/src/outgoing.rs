@@ -23,7 +23,8 @@ impl Outgoing {
         self.commands.borrow_mut().push(command);
     }
 
-    pub fn record(&self, record: Record) {
+    pub fn record(&self, mut record: Record) {
+        crate::masking::mask_record(&mut record);
         self.records.borrow_mut().push(record);
     }
 

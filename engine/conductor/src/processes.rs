@@ -7,6 +7,7 @@ use downbeat_core::record::{Cause, VerdictCause};
 use downbeat_core::{ComponentId, Nanos, OpId, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_operations::{Output, Process};
+use downbeat_secret::mask;
 
 use crate::run::Run;
 use crate::runtime::Urgency;
@@ -24,7 +25,7 @@ pub struct Title(String);
 
 impl Title {
     pub fn of(process: &Process) -> Self {
-        Self(cut(process.program.trim().lines().next().unwrap_or_default(), TITLE_BYTES).into())
+        Self(cut(mask(&process.program).trim().lines().next().unwrap_or_default(), TITLE_BYTES).into())
     }
 
     /// Why the command counts as failed, if it does.
@@ -34,7 +35,8 @@ impl Title {
             (_, Some(signal)) => format!("was ended by signal {signal}"),
             (code, _) => format!("exited with code {}", code.unwrap_or(-1)),
         };
-        let last_line = output.stderr.trim().lines().last();
+        let stderr = mask(&output.stderr);
+        let last_line = stderr.trim().lines().last();
         let last_words = last_line.map_or(String::new(), |line| format!(": {}", cut(line, LAST_WORDS_BYTES)));
         Some(format!("`{}` {how}{last_words}", self.0))
     }

@@ -29,6 +29,8 @@ pub struct Prologue<'p> {
     waiting: HashMap<u32, &'p Define>,
     begun: HashSet<u32>,
     pub candidates: HashMap<Name, Vec<ComponentId>>,
+    /// The text of each param that has been set for everyone since.
+    pub sets: BTreeMap<String, String>,
 }
 
 impl Prologue<'_> {
@@ -55,7 +57,10 @@ pub fn settle(context: &Context) -> Result<Settled, Diagnostic> {
                 (Ok(Value::Group(group)), Definition::Group) => {
                     drop(settled.groups.insert(name, group.members.to_vec()))
                 }
-                (Ok(value), _) => drop(settled.parameters.insert(name, value)),
+                (Ok(value), _) => {
+                    define.conceal(&value);
+                    settled.parameters.insert(name, value);
+                }
                 (Err(unwind), _) => return *result.borrow_mut() = Some(Err(mistake(unwind, define))),
             }
         }

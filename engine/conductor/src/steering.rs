@@ -9,11 +9,13 @@ use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_operations::Command;
 use downbeat_score::ast::{Definition, Variable};
-use downbeat_score::{Doubt, Misuse, Record, Value, parse_value};
+use downbeat_score::{Doubt, Misuse, Record, Value};
+use downbeat_secret::mask;
 
 use crate::background::Errand;
 use crate::context::Context;
 use crate::interpret::Holding;
+use crate::masking::{masked_snapshot, masked_steer};
 use crate::run::Run;
 use crate::runtime::Urgency;
 
@@ -25,11 +27,12 @@ impl<'p> Run<'p> {
     /// For the run's owner, whose changes are recorded.
     pub fn steer(self: &Rc<Self>, steer: &Steer) -> Reply {
         let context = self.context_of(ComponentId::CONDUCTOR);
-        let value = context.carry_out_steer(steer).map_err(|misuse| misuse.to_string())?;
+        let value = context.carry_out_steer(steer).map_err(|misuse| mask(&misuse.to_string()).into_owned())?;
         if !steer.is_for_processes() || matches!(steer, Steer::Publish { .. }) {
-            context.incident(kinds::STEERED, Level::Info, serde_json::to_string(steer).expect("plain data"));
+            let shown = masked_steer(steer);
+            context.incident(kinds::STEERED, Level::Info, serde_json::to_string(&shown).expect("plain data"));
         }
-        Ok(value)
+        Ok(value.map(|value| mask(&value).into()))
     }
 
     pub fn answer_process(self: &Rc<Self>, component: ComponentId, id: AskId, steer: Steer) {
@@ -102,7 +105,7 @@ impl<'p> Run<'p> {
             members: step.members,
             waiting_for: step.waiting_for.iter().map(|&id| self.lab[id].name.to_string()).collect(),
         };
-        Snapshot {
+        masked_snapshot(Snapshot {
             time_ns: self.now(),
             test: self.tests.current().head.name.to_string(),
             held: self.steps.is_held(),
@@ -115,7 +118,7 @@ impl<'p> Run<'p> {
             levels: self.outgoing.levels(),
             resources: self.resource_views(),
             queues: self.queue_lengths(),
-        }
+        })
     }
 }
 
@@ -125,8 +128,8 @@ impl Context<'_> {
         match steer {
             Steer::Set { name, value, member } => {
                 let variable = run.parameter(name)?;
-                let value = parse_value(value, &self.read(variable).unwrap_or_default()).map_err(Misuse::of_value)?;
-                run.globals.impose(variable, value, member.as_deref().map(|name| run.members_named(name)).transpose()?);
+                let members = member.as_deref().map(|name| run.members_named(name)).transpose()?;
+                run.globals.impose(variable, run.value_for(name, value, members.is_none())?, members);
             }
             Steer::Hold => run.steps.hold(),
             Steer::Release => run.steps.release(&run.tasks),

@@ -1,6 +1,7 @@
 //! Diagnostics as text, with the line and a caret.
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use downbeat_secret::{blot_line, mask};
 
 use crate::{Diagnostic, Sources};
 
@@ -27,12 +28,14 @@ impl Sources {
         let bytes = source.line_range(line);
         let start = source.text.floor_char_boundary(span.start as usize) - bytes.start;
         let end = source.text.ceil_char_boundary(bytes.end.min(span.end as usize)) - bytes.start;
-        let snippet = Snippet::source(&source.text[bytes])
+        let (shown, message) = (blot_line(&source.text[bytes]), mask(&diagnostic.message));
+        let hint = diagnostic.hint.as_deref().map(mask);
+        let snippet = Snippet::source(&shown)
             .line_start(line as usize)
             .path(&source.name)
-            .annotation(AnnotationKind::Primary.span(start..end.max(start)).label(diagnostic.hint.as_deref()));
+            .annotation(AnnotationKind::Primary.span(start..end.max(start)).label(hint.as_deref()));
         let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
-        renderer.render(&[level.primary_title(&diagnostic.message).element(snippet)])
+        renderer.render(&[level.primary_title(&*message).element(snippet)])
     }
 }
 

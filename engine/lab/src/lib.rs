@@ -7,6 +7,7 @@ mod numbering;
 mod overrides;
 mod radios;
 mod resolve;
+pub mod secrets;
 mod unused;
 
 use downbeat_core::Lab;

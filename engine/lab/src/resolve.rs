@@ -9,7 +9,7 @@ use downbeat_core::{ComponentId, Kind, Lab, Name};
 use downbeat_diagnostic::Diagnostic;
 
 use crate::keys::Entry;
-use crate::{MAX_COMPONENTS, groups, numbering, radios};
+use crate::{MAX_COMPONENTS, groups, numbering, radios, secrets};
 
 /// The port that an agent listens on unless told otherwise.
 const AGENT_PORT: u16 = 7470;
@@ -43,11 +43,13 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
     let common = &entry.common;
     let groups: Vec<Name> = common.groups.iter().flatten().map(|group| group.as_str().into()).collect();
     let vars = Arc::new(common.vars.clone().unwrap_or_default());
+    secrets::conceal_all(&vars);
     let are_own = vars.values().any(numbering::holds_numbered);
     let member = |n: usize| {
         let mut vars = vars.clone();
         if are_own {
             Arc::make_mut(&mut vars).values_mut().for_each(|value| numbering::fill_all(value, n));
+            secrets::conceal_all(&vars);
         }
         let mut numbered = |key, pattern: &Option<String>| {
             let filled =

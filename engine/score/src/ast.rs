@@ -121,6 +121,10 @@ pub struct Define {
     pub kind: Definition,
     pub name: Ident,
     pub value: Expr,
+    /// Where `value` is written, with any brackets around it.
+    pub written: Span,
+    /// A param that was declared with `secret`. Its default stands for a value that has not been given.
+    pub is_declared_secret: bool,
     /// A group's `min`.
     pub minimum: Option<Expr>,
     /// What `--set` or `--group` puts in the place of `value`.
@@ -280,6 +284,10 @@ pub struct Variable {
 }
 
 impl Define {
+    pub fn new(kind: Definition, name: Ident, value: Expr) -> Self {
+        Self { kind, name, written: value.span, value, is_declared_secret: false, minimum: None, replacement: None }
+    }
+
     /// Whether, outside any block, it is worked out before the run and so may be used above its definition.
     pub fn is_hoisted(&self) -> bool {
         matches!(self.kind, Definition::Param | Definition::Group)

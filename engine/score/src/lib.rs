@@ -12,6 +12,7 @@ pub mod options;
 mod record;
 mod replacements;
 mod resolve;
+mod secrets;
 mod syntax;
 mod value;
 
@@ -24,7 +25,7 @@ use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 pub use group::Group;
 pub use misuse::Misuse;
 pub use record::{Doubt, Record, RecordKind};
-pub use syntax::parse_value;
+pub use secrets::Secrets;
 pub use value::{Handle, Items, Type, Value};
 
 /// What a score is compiled for.
@@ -39,6 +40,7 @@ pub struct Target<'a> {
     pub parameters: &'a [Span],
     /// The score's groups that `--group` fixes.
     pub groups: &'a [(Span, Group)],
+    pub secrets: &'a Secrets,
 }
 
 /// What a program was compiled from, so that it can be compiled again with other params.
@@ -50,6 +52,7 @@ struct Origin {
     physical: bool,
     parameters: Vec<Span>,
     groups: Vec<(Span, Group)>,
+    secrets: Secrets,
 }
 
 pub struct Compiled {
@@ -72,8 +75,10 @@ pub fn compile(
     let Compiled { program, files, diagnostics } = &mut compiled;
     let Target { real, physical, .. } = *target;
     let (parameters, groups) = (target.parameters.to_vec(), target.groups.to_vec());
-    program.origin = Origin { path: path.into(), files: files.clone(), real, physical, parameters, groups };
+    let secrets = target.secrets.clone();
+    program.origin = Origin { path: path.into(), files: files.clone(), real, physical, parameters, groups, secrets };
     replacements::apply(program, sources, target, diagnostics);
+    secrets::admit(program, real, diagnostics);
     if let Some(lab) = target.lab {
         resolve::resolve(program, sources, lab, diagnostics);
         program.copies = check::check(program, sources, lab, target, diagnostics);
@@ -83,7 +88,7 @@ pub fn compile(
 
 /// Compiles the same texts as if `sets`, each `NAME=VALUE`, had followed the `--set` flags that `program` had.
 pub fn recompile(program: &ast::Program, sources: &Sources, lab: &Arc<Lab>, sets: &[String]) -> (Compiled, Sources) {
-    let Origin { path, files, real, physical, parameters, groups } = &program.origin;
+    let Origin { path, files, real, physical, parameters, groups, secrets } = &program.origin;
     let read = |path: &Path| {
         let known = files.iter().find(|(known, _)| *known == imports::identity(path));
         known.map(|&(_, id)| sources[id].text.clone()).ok_or_else(|| "it was no part of the score".to_owned())
@@ -91,6 +96,6 @@ pub fn recompile(program: &ast::Program, sources: &Sources, lab: &Arc<Lab>, sets
     let mut grown = sources.clone();
     let parameters: Vec<_> =
         parameters.iter().copied().chain(sets.iter().map(|set| grown.add_flag("--set", set))).collect();
-    let target = Target { lab: Some(lab), real: *real, physical: *physical, parameters: &parameters, groups };
+    let target = Target { lab: Some(lab), real: *real, physical: *physical, parameters: &parameters, groups, secrets };
     (compile(&mut grown, path, files[0].1, &read, &target), grown)
 }

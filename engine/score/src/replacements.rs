@@ -1,6 +1,7 @@
-//! `--set NAME=VALUE` and `--group NAME=MEMBERS`.
+//! `--set NAME=VALUE`, `--group NAME=MEMBERS`, and the values that were given for secrets.
 
 use downbeat_diagnostic::{Diagnostic, Sources, Span};
+use downbeat_secret::{conceal, variable_for};
 
 use crate::Target;
 use crate::ast::{Define, Definition, Expr, ExprKind, Program, StmtKind};
@@ -9,21 +10,45 @@ use crate::syntax::parse_expression;
 use crate::value::Value;
 
 pub fn apply(program: &mut Program, sources: &mut Sources, target: &Target, errors: &mut Vec<Diagnostic>) {
+    let mut has_secrets = false;
+    for define in definitions(program).filter(|define| define.may_be_secret()) {
+        has_secrets |= is_text(&define.value);
+        let variable = variable_for(&define.name.text);
+        if let Some(value) = target.secrets.get(&variable) {
+            let span = define.name.span;
+            define.replacement = match is_text(&define.value) {
+                true => Some(Expr { span, kind: ExprKind::Literal(value.as_str().into()) }),
+                false => {
+                    let source = sources.add(variable, value);
+                    parse_expression(sources, source, errors)
+                }
+            };
+        }
+    }
     for &span in target.parameters {
         let Some((name, value)) = sources.text(span).split_once('=') else {
+            conceal_if(has_secrets, sources.text(span));
             errors.push(Diagnostic::error(span, "this sets nothing").hint("write NAME=VALUE"));
             continue;
         };
         let (name, value) = (name.trim().to_owned(), value.to_owned());
         match find(program, Definition::Param, &name, span) {
             Ok(define) if is_text(&define.value) => {
+                conceal_if(define.may_be_secret(), unquoted(&value));
                 define.replacement = Some(Expr { span, kind: ExprKind::Literal(unquoted(&value).into()) });
             }
             Ok(define) => {
                 let source = sources.add(format!("--set {name}"), &value);
+                let before = errors.len();
                 define.replacement = parse_expression(sources, source, errors);
+                let is_a_word = matches!(define.replacement, Some(Expr { kind: ExprKind::Name(_), .. }));
+                conceal_if(define.may_be_secret() && (errors.len() > before || is_a_word), &value);
             }
-            Err(error) => errors.push(error),
+            Err(error) => {
+                // It may be a slip for the name of a secret.
+                conceal_if(has_secrets, &value);
+                errors.push(error);
+            }
         }
     }
     for (span, group) in target.groups {
@@ -38,11 +63,21 @@ pub fn apply(program: &mut Program, sources: &mut Sources, target: &Target, erro
     }
 }
 
-fn find<'a>(program: &'a mut Program, kind: Definition, name: &str, span: Span) -> Result<&'a mut Define, Diagnostic> {
-    let all = program.main.statements.iter_mut().filter_map(|statement| match &mut statement.kind {
-        StmtKind::Define(define) if define.kind == kind => Some(&mut **define),
+fn conceal_if(is_secret: bool, value: &str) {
+    if is_secret {
+        conceal(value);
+    }
+}
+
+fn definitions(program: &mut Program) -> impl Iterator<Item = &mut Define> {
+    program.main.statements.iter_mut().filter_map(|statement| match &mut statement.kind {
+        StmtKind::Define(define) => Some(&mut **define),
         _ => None,
-    });
+    })
+}
+
+fn find<'a>(program: &'a mut Program, kind: Definition, name: &str, span: Span) -> Result<&'a mut Define, Diagnostic> {
+    let all = definitions(program).filter(|define| define.kind == kind);
     let (mut found, others): (Vec<_>, Vec<_>) = all.partition(|define| &*define.name.text == name);
     found.pop().ok_or_else(|| {
         let what = if kind == Definition::Param { "param" } else { "group" };
@@ -62,7 +97,7 @@ fn is_text(default: &Expr) -> bool {
     }
 }
 
-pub fn unquoted(text: &str) -> &str {
+fn unquoted(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
     inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }

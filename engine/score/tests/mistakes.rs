@@ -38,7 +38,14 @@ fn mistakes(score: &str, sets: &[&str], physical: bool) -> Vec<String> {
     let (lab, mut sources) = (Arc::new(downbeat_lab::from_text(LAB).unwrap()), Sources::default());
     let file = sources.add("main.score", score);
     let parameters: Vec<_> = sets.iter().map(|text| sources.add_flag("--set", text)).collect();
-    let target = Target { lab: Some(&lab), real: physical, physical, parameters: &parameters, groups: &[] };
+    let target = Target {
+        lab: Some(&lab),
+        real: physical,
+        physical,
+        parameters: &parameters,
+        groups: &[],
+        secrets: &Default::default(),
+    };
     let mut found = compile(&mut sources, Path::new("main.score"), file, &read, &target).diagnostics;
     assert_eq!(sources.render(&found, false).is_empty(), found.is_empty());
     found.sort_by_key(|one| one.span);
@@ -283,4 +290,15 @@ fn a_configure_that_the_radio_must_refuse_is_found() {
     check("[ap] configure(channel = 6)", &["`ap` cannot have this `channel`; ...where 802.11ac is not"]);
     check("[ap] configure(standard = 'n')\n[ap] configure(channel = 6)", &[]);
     with_set("param width = 80\n[ap] configure(channel = 140, width = width)", "width=160", &["wider than 80 MHz"]);
+}
+
+#[test]
+fn secret_is_a_keyword_only_before_a_name() {
+    check("secret key\nSECRET other; log(key + other)", &[]);
+    check("let secret = 1\nsecret = secret + 1\nsecret += 1\nfor secret in [1] { log(secret) }", &[]);
+    check("action secret() { }\naction other() { }\npar { secret other }\nsecret\nother", &[]);
+    check("secret key = 'abc-123'", &["key: a `secret` has no value in the score; ...DOWNBEAT_SECRET_KEY"]);
+    check("test 't' { secret key }", &["a `secret` cannot stand inside a block"]);
+    compare(&mistakes("secret api-key", &[], true), &["`api-key` has no value; set DOWNBEAT_SECRET_API_KEY"]);
+    compare(&mistakes("secret api-key", &["api-key=abc-124"], true), &[]);
 }

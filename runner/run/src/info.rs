@@ -19,14 +19,18 @@ pub fn run_info(
     settled: &Settled,
 ) -> RunInfo {
     let names = |members: &Vec<_>| members.iter().map(|&id| checked.lab[id].name.to_string()).collect::<Vec<_>>();
-    let (of_lab, of_score): (Vec<_>, Vec<_>) = checked.inputs.set.iter().partition(|text| text.starts_with("lab."));
+    let sets = checked.shown_sets(settled);
+    let (of_lab, of_score): (Vec<_>, Vec<_>) = sets.iter().partition(|text| text.starts_with("lab."));
     let overrides = of_lab
         .iter()
         .filter_map(|text| text.split_once('='))
         .map(|(key, value)| (key.trim().into(), value.trim().into()));
     let turn = config.favoured.iter().map(|(group, id)| (format!("group.{group}"), checked.lab[*id].name.to_string()));
-    let parameters = settled.parameters.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-    let mut files = copies(checked);
+    let parameters = settled
+        .parameters
+        .iter()
+        .map(|(name, value)| (name.to_string(), checked.shown_value(name, &value.to_string(), settled)));
+    let mut files = copies(checked, settled);
 
     let fit = checked.fit_text();
     // The lab's copy has its settings already, but only as flags do they hold over the fit.
@@ -35,6 +39,7 @@ pub fn run_info(
         config.favoured.iter().map(|(group, _)| format!("{group}={}", names(&settled.groups[group]).join(",")));
     // A build may be far too large to keep with each run.
     let copies_files = checked.venue != Venue::Simulated && checked.program.uses.contains(&Builtin::Copy);
+    let masked = |names: &[String]| names.iter().map(|name| downbeat_secret::mask(name).into()).collect();
     let invocation = Invocation {
         venue: checked.venue,
         keys: keys.map(|keys| std::path::absolute(keys).unwrap_or_else(|_| keys.into()).display().to_string()),
@@ -45,13 +50,13 @@ pub fn run_info(
         files: copies_files.then(|| checked.copy_folder().display().to_string()),
         call: config.only_call.as_ref().map(|(action, indices)| RobustnessCall::id(action, indices)),
         replayed: !config.replay.is_empty(),
-        only: conduct.selection.only.clone(),
-        skip: conduct.selection.skip.clone(),
+        only: masked(&conduct.selection.only),
+        skip: masked(&conduct.selection.skip),
         max_lab_time_ns: conduct.max_lab_time,
     };
 
     files.extend(fit.map(|fit| (FIT_COPY.into(), fit.into())));
-    files.push((LAB_COPY.into(), checked.resolved_lab.clone()));
+    files.push((LAB_COPY.into(), downbeat_lab::secrets::masked(&checked.resolved_lab)));
     let picked = settled.groups.iter().filter(|(name, _)| {
         settled.candidates.contains_key(*name)
             || checked.inputs.group.iter().any(|text| text.split('=').next() == Some(name))
@@ -73,9 +78,14 @@ pub fn run_info(
 
 /// The score and its imports, laid out as they were below the folder that holds them all. Where one could be taken
 /// for one of the run's own files, they all go into `score/`.
-fn copies(checked: &Checked) -> Vec<(PathBuf, String)> {
+fn copies(checked: &Checked, settled: &Settled) -> Vec<(PathBuf, String)> {
     let names = &checked.program.file_names;
     let is_plain = |name: &str| name.ends_with(".score") && !name.starts_with("files/");
     let folder = Path::new(if names.iter().all(|(_, name)| is_plain(name)) { "" } else { "score" });
-    names.iter().map(|(id, name)| (folder.join(&**name), checked.sources[*id].text.clone())).collect()
+    names
+        .iter()
+        .map(|(id, name)| {
+            (folder.join(&**name), checked.program.masked_text(&checked.sources, *id, &settled.parameters))
+        })
+        .collect()
 }

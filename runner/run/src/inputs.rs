@@ -27,6 +27,8 @@ pub struct Inputs {
     /// The folder that `copy` takes its files from, if not the score's.
     pub files: Option<PathBuf>,
     pub fit: Option<PathBuf>,
+    /// A file of secrets, which hold over those of the environment.
+    pub secrets: Option<PathBuf>,
     pub purpose: Purpose,
 }
 
@@ -74,7 +76,7 @@ pub fn mistakes(sources: &Sources, diagnostics: &[Diagnostic]) -> Error {
 impl Inputs {
     pub fn check(&self, venue: Venue) -> Result<Checked, Error> {
         let (mode, physical) = (venue.mode(), venue.is_physical());
-        let mut sources = Sources::default();
+        let (mut sources, secrets) = (Sources::default(), crate::secrets::gather(self.secrets.as_deref())?);
         let score = add_file(&mut sources, &self.score, "score")?;
         let (lab_file, lab_name) = match &self.lab {
             Some(path) => (add_file(&mut sources, path, "lab")?, stem(path)),
@@ -86,6 +88,9 @@ impl Inputs {
         let read = downbeat_lab::read(&sources, lab_file, &lab_name, &of_lab(true));
         let (mut lab, mut diagnostics) = (read.lab.or(read.outline), read.diagnostics);
 
+        if let Some(lab) = &mut lab {
+            diagnostics.extend(crate::secrets::supply(lab, &secrets, mode != Mode::Simulated, &mut sources));
+        }
         lab.iter_mut().filter(|_| mode == Mode::Mixed).for_each(|lab| lab.mix(physical));
         lab.iter_mut().filter(|_| mode != Mode::Simulated && !physical).for_each(Lab::move_to_loopback);
 
@@ -110,6 +115,7 @@ impl Inputs {
             physical,
             parameters: &of_lab(false),
             groups: &groups,
+            secrets: &secrets,
         };
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
@@ -213,7 +219,7 @@ impl Checked {
     pub fn conductor(&self, config: Config) -> Result<Conductor<'_>, Error> {
         let folder = self.copy_folder();
         let fit = self.fit.as_ref().map(|(fit, _)| fit.clone());
-        let config = Config { folder, fit, physical: self.venue.is_physical(), ..config };
+        let config = Config { folder, exists: Path::exists, fit, physical: self.venue.is_physical(), ..config };
         Conductor::new(self.production(), config).map_err(|error| mistakes(&self.sources, &[error]))
     }
 

@@ -17,6 +17,7 @@ mod interrupts;
 mod play;
 pub mod replay;
 pub mod rotation;
+mod secrets;
 mod selection;
 mod watch;
 mod workers;

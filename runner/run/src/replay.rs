@@ -34,6 +34,7 @@ impl Stored {
                 group,
                 files: files.map(|folder| dir.join(folder)),
                 fit,
+                secrets: None,
                 purpose: crate::Purpose::Stored,
             },
             conduct: Conduct {

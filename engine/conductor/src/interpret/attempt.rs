@@ -48,6 +48,8 @@ impl<'p> Context<'p> {
                 }
             }
         }
+        options.needs.iter_mut().for_each(downbeat_secret::mask_in_place);
+        options.requirement.iter_mut().for_each(downbeat_secret::mask_in_place);
         let inside = self.with_rules(|rules| {
             (rules.patience, rules.covers) = (patience, covers);
             rules.limited |= options.timelimit.is_some();

@@ -114,12 +114,13 @@ impl<'p> Context<'p> {
     }
 
     pub async fn section(&self, section: &'p Section, span: Span) -> Flow {
-        let name: Name = self.wanted(&section.name, Want::Shown, "a name").await?.to_string().into();
+        let mut name: Name = self.wanted(&section.name, Want::Shown, "a name").await?.to_string().into();
         let (inside, options) = self.apply_options(&section.options).await?;
         if section.tier == Tier::Test {
             return inside.test(name, &options, &section.body, span).await;
         }
         self.admit(section.tier, span)?;
+        downbeat_secret::mask_in_place(&mut name);
         let inside = inside.with_rules(|rules| {
             rules.tier = Some(section.tier);
             *(if section.tier == Tier::Suite { &mut rules.suite } else { &mut rules.usecase }) = Some(name);
@@ -138,8 +139,9 @@ impl<'p> Context<'p> {
         Ok(())
     }
 
-    pub async fn test(&self, name: Name, options: &Options, body: &'p Block, span: Span) -> Flow {
+    pub async fn test(&self, mut name: Name, options: &Options, body: &'p Block, span: Span) -> Flow {
         self.admit(Tier::Test, span)?;
+        downbeat_secret::mask_in_place(&mut name);
         let (run, rules) = (&self.run, &self.rules);
         let Some(id) = run.tests.next_id() else {
             return self.stop_test(VerdictCause::Limit, &format!("a run has {MOST_TESTS} tests at most"), span).await;

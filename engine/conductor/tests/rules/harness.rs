@@ -69,7 +69,14 @@ fn play_here(
 ) -> Story {
     let (lab, mut sources) = (Arc::new(downbeat_lab::from_text(LAB).unwrap()), Sources::default());
     let file = sources.add("s", score);
-    let target = Target { lab: Some(&lab), real: false, physical: false, parameters: &[], groups: &[] };
+    let target = Target {
+        lab: Some(&lab),
+        real: false,
+        physical: false,
+        parameters: &[],
+        groups: &[],
+        secrets: &Default::default(),
+    };
     let compiled = downbeat_score::compile(&mut sources, Path::new("s"), file, &|_| Err("none".into()), &target);
     assert!(!compiled.diagnostics.iter().any(|one| one.is_error()), "{}", sources.render(&compiled.diagnostics, false));
     let mut config = Config::simulated(&lab, 1);

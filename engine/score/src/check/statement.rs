@@ -53,7 +53,10 @@ impl<'a> Checker<'a> {
             StmtKind::Define(define) if define.kind == Definition::Param => {
                 self.error(
                     define.name.span,
-                    "a `param` cannot stand inside a block",
+                    format!(
+                        "a `{}` cannot stand inside a block",
+                        if define.is_declared_secret { "secret" } else { "param" }
+                    ),
                     "move it to the top of the score",
                 );
             }

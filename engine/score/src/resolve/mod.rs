@@ -174,6 +174,8 @@ impl<'a> Resolver<'a> {
                 statements.iter_mut().for_each(|statement| self.statement(statement));
             }
             StmtKind::Step(step) => {
+                let (kept, mark) = step.label.strip_suffix('…').map_or((&*step.label, ""), |kept| (kept, "…"));
+                step.label = format!("{}{mark}", downbeat_secret::mask_cut(kept, false, !mark.is_empty())).into();
                 self.labels.push(step.label.clone());
                 step.groups.iter_mut().for_each(|group| self.expression(group, Role::Group));
                 self.options(&mut step.options);

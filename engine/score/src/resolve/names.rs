@@ -9,8 +9,8 @@ use crate::library::Builtin;
 use crate::value::Value;
 
 const KEYWORDS: &[&str] = &[
-    "action", "function", "group", "param", "import", "let", "for", "while", "return", "break", "test", "par", "try",
-    "setup", "reset", "suite", "usecase", "with", "combine",
+    "action", "function", "group", "param", "secret", "import", "let", "for", "while", "return", "break", "test",
+    "par", "try", "setup", "reset", "suite", "usecase", "with", "combine",
 ];
 
 /// Looking for near names is slow in a large lab, and only so many mistakes are shown.

@@ -8,8 +8,7 @@ mod strings;
 
 use downbeat_diagnostic::{Diagnostic, Source, SourceId, Sources, Span};
 
-use crate::ast::{Block, Expr, ExprKind, Function, Ident, Meaning};
-use crate::value::Value;
+use crate::ast::{Block, Expr, Function, Ident, Meaning};
 use lexer::{Token, TokenKind};
 
 /// How deep blocks, brackets and chains of operators may go.
@@ -36,34 +35,23 @@ pub fn parse_file(
     block
 }
 
+/// The insides of a file's strings, and its comments: the stretches that can change without changing its grammar.
+pub fn free_text(text: &str, id: SourceId) -> Vec<std::ops::Range<usize>> {
+    let (mut stretches, mut done) = (Vec::new(), 0);
+    for Token { kind, span, .. } in lexer::tokenize(text, id, &mut Vec::new()) {
+        let span = if kind == TokenKind::End { text.len()..text.len() } else { span.range() };
+        stretches.push(done..span.start);
+        stretches.extend(matches!(kind, TokenKind::Text(_)).then(|| span.start + 1..span.end - 1));
+        done = span.end;
+    }
+    stretches
+}
+
 /// Parses a text that is one expression.
 pub fn parse_expression(sources: &Sources, id: SourceId, errors: &mut Vec<Diagnostic>) -> Option<Expr> {
     let mut parser = Parser::new(sources, id, errors);
     let expression = parser.expression().ok()?;
     (parser.peek().kind == TokenKind::End).then_some(expression).or_else(|| parser.expected("one value").ok())
-}
-
-/// Reads a value that is typed outside a score, to stand in for one of the same type as `like`.
-pub fn parse_value(text: &str, like: &Value) -> Result<Value, String> {
-    fn constant(expression: &Expr) -> Option<Value> {
-        match &expression.kind {
-            ExprKind::Literal(value) => Some(value.clone()),
-            ExprKind::List(items) => Value::list(items.iter().map(constant).collect::<Option<_>>()?).ok(),
-            ExprKind::Unary(operator, operand) => operator.apply(&constant(operand)?).ok(),
-            ExprKind::Binary(operator, sides) => operator.apply(&constant(&sides[0])?, &constant(&sides[1])?).ok(),
-            _ => None,
-        }
-    }
-    if let Value::Text(_) = like {
-        return Ok(crate::replacements::unquoted(text).into());
-    }
-    let (mut sources, mut errors) = (Sources::default(), Vec::new());
-    let id = sources.add("", text);
-    match (parse_expression(&sources, id, &mut errors).as_ref().and_then(constant), errors.pop()) {
-        (_, Some(error)) => Err(format!("{}; {}", error.message, error.hint.unwrap_or_default())),
-        (Some(value), _) if value.can_replace(like) => Ok(value),
-        _ => Err(format!("`{text}` is not {}", like.noun())),
-    }
 }
 
 /// A mistake that has been reported. The parser skips to the next statement.
@@ -80,6 +68,8 @@ struct Parser<'a> {
     deepest: u32,
     /// Whether a `>` closes the options rather than comparing.
     in_options: bool,
+    /// Whether this file has a function or an action named `secret`.
+    defines_secret: bool,
     functions: Vec<Function>,
     errors: &'a mut Vec<Diagnostic>,
 }
@@ -88,7 +78,21 @@ impl<'a> Parser<'a> {
     fn new(sources: &'a Sources, id: SourceId, errors: &'a mut Vec<Diagnostic>) -> Self {
         let source = &sources[id];
         let tokens = lexer::tokenize(&source.text, id, errors);
-        Self { source, tokens, at: 0, depth: 0, deepest: 0, in_options: false, functions: Vec::new(), errors }
+        let defines = |pair: &[Token]| {
+            ["function", "action"].iter().any(|word| pair[0].is_keyword(word)) && pair[1].is_keyword("secret")
+        };
+        let defines_secret = tokens.windows(2).any(defines);
+        Self {
+            source,
+            tokens,
+            defines_secret,
+            at: 0,
+            depth: 0,
+            deepest: 0,
+            in_options: false,
+            functions: Vec::new(),
+            errors,
+        }
     }
 
     fn peek(&self) -> &Token<'a> {

@@ -86,6 +86,7 @@ impl Parser<'_> {
             Some("import") => self.import()?,
             Some("let") => self.define(Definition::Let)?,
             Some("param") => self.define(Definition::Param)?,
+            Some("secret") => self.secret()?,
             Some("group") => self.define(Definition::Group)?,
             Some("if") => self.conditional()?,
             Some(word @ ("for" | "while")) => self.repetition(word == "for")?,
@@ -124,6 +125,8 @@ impl Parser<'_> {
         let word = word.to_ascii_lowercase();
         let is_keyword = match word.as_str() {
             "let" | "param" | "group" | "function" | "action" | "with" => next.is_word() && !next.starts_line,
+            // `par { secret other }` has always been two calls, and still is in a score that defines `secret`.
+            "secret" => next.is_word() && !next.starts_line && !self.defines_secret,
             "combine" => (next.is_word() && !next.starts_line) || next.is("<"),
             "import" => {
                 matches!(next.kind, TokenKind::Text(_) | TokenKind::Bad | TokenKind::Word(_)) && !next.starts_line
@@ -183,10 +186,28 @@ impl Parser<'_> {
     fn define(&mut self, kind: Definition) -> Parsed<StmtKind> {
         let name = self.ident()?;
         self.expect("=")?;
+        let start = self.peek().span;
         let value = self.value_or_bad();
+        let written = self.since(start);
         let has_minimum = kind == Definition::Group && !self.peek().starts_line && self.eat_keyword("min");
         let minimum = has_minimum.then(|| self.expression()).transpose()?;
-        Ok(StmtKind::Define(Box::new(Define { kind, name, value, minimum, replacement: None })))
+        Ok(StmtKind::Define(Box::new(Define { written, minimum, ..Define::new(kind, name, value) })))
+    }
+
+    fn secret(&mut self) -> Parsed<StmtKind> {
+        let name = self.ident()?;
+        if self.eat("=") {
+            if let TokenKind::Text(parts) = &self.peek().kind {
+                parts.iter().for_each(|part| downbeat_secret::conceal(part));
+            }
+            let hint = format!("remove the value, and set {}", downbeat_secret::variable_for(&name.text));
+            return Err(self.error(name.span, "a `secret` has no value in the score", hint));
+        }
+        let value = Expr { span: name.span, kind: ExprKind::Literal(downbeat_secret::MASK.into()) };
+        Ok(StmtKind::Define(Box::new(Define {
+            is_declared_secret: true,
+            ..Define::new(Definition::Param, name, value)
+        })))
     }
 
     /// The value of a definition. A mistake in it leaves the name defined, so that its uses are not blamed too.
@@ -230,6 +251,6 @@ impl Parser<'_> {
         let one = || Expr { span, kind: ExprKind::Literal(Quantity::new(1.0, Dimension::Number).into()) };
         let value = if symbol.ends_with('=') { self.expression()? } else { one() };
         let kind = Definition::Update(Binary::parse(&symbol[..1]).expect("each of these starts with an operator"));
-        Ok(StmtKind::Define(Box::new(Define { kind, name, value, minimum: None, replacement: None })))
+        Ok(StmtKind::Define(Box::new(Define::new(kind, name, value))))
     }
 }
