@@ -6,7 +6,6 @@ use downbeat_conductor::Config;
 use downbeat_core::record::Mode;
 use downbeat_core::{ExitCode, Venue};
 use downbeat_run::{Access, Folder, Play, replay, rotation};
-use downbeat_store::Summary;
 
 use crate::flags::{AccessFlags, ConductFlags, InputFlags, WatchFlags};
 use crate::progress::Terminal;
@@ -101,15 +100,16 @@ fn play(flags: SimFlags, venue: Venue, access: &Access) -> Result<ExitCode, Fail
         output::summary(&summary, json, folder.path());
         return Ok(summary.exit_code());
     };
-    let summaries = rotation::play(&play, turns, &config, folder.path(), |group, member, summary| {
+    let rotation = rotation::play(&play, turns, &config, folder.path(), |group, member, summary| {
         if !json {
             output::line(format_args!("{group} = {member}: {} ({})", summary.run.verdict, summary.verdict_counts()));
         }
     })?;
+    rotation.missed.iter().for_each(|why| output::note(format_args!("error: {why}")));
     if json {
-        output::json(&summaries)
+        output::json(&rotation.runs)
     } else {
         output::line(format_args!("\nReport: {}", folder.path().join(downbeat_report::REPORT).display()))
     }
-    Ok(ExitCode::worst(summaries.iter().map(Summary::exit_code)))
+    Ok(rotation.exit_code)
 }

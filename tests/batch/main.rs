@@ -1,8 +1,10 @@
-//! `sweep`, `rehearse` and `nightly`, through the binary.
+//! `sweep`, `rehearse` and `nightly`, and what they share with single runs, through the binary.
 
+mod hangup;
 mod nightly;
 mod nightly_labs;
 mod rehearse;
+mod replay;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweep;

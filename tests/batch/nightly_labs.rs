@@ -141,3 +141,14 @@ fn a_test_that_ran_short_of_a_machine_is_never_reused_and_accepts_no_build() {
     let _back = Agent::start(&desk, "a", &address, &[]);
     assert_eq!([1, 2].map(|_| ran(&desk, &night(&desk, "", 0))), ["one two", ""]);
 }
+
+#[test]
+fn no_machine_takes_the_turn_of_one_that_is_down() {
+    let (desk, [a, _b]) = two_labs("", "group one = pick(laptops, 1)\n[one] ping()");
+    desk.write("lab.toml", desk.read("a.toml") + "\n" + &desk.read("b.toml").replace("'pc'", "'other'"));
+    drop(a);
+    let text = desk.run("run s.score --lab lab.toml --rotate one --allow-losses --out out", 4);
+    assert_has(&text, &["pc is down, and missed its turn", "one = other: "]);
+    assert_has(&desk.read("out/report.html"), &["missed its turn"]);
+    assert!(!desk.path("out/pc/run.json").exists());
+}

@@ -65,7 +65,8 @@ pub fn loosen(simulator: &Simulator, seeds: &[u64]) -> Result<Calm, Error> {
         let verified = kept.iter().flat_map(|run| &run.drops).all(|drops| drops.cause != Cause::Factor);
         deadlines.extend(tight.values().map(|&(step, needed)| {
             let line = production.sources[step.span.source].line(step.span.start);
-            let is_here = |place: &str| place.ends_with(&format!(":{line}"));
+            let here = format!("{}:{line}", production.program.file_name(step.span));
+            let is_here = |place: &str| place == here;
             TightDeadline {
                 place: production.sources.locate(step.span),
                 label: step.label.to_string(),

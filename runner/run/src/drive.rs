@@ -33,6 +33,22 @@ pub struct Around<'a> {
     pub pace: Option<Pace>,
 }
 
+/// A run whose results have yet to be written.
+pub struct Ended {
+    pub recorder: Recorder,
+    time: Nanos,
+    interrupted: bool,
+    /// A file that the stage could not write, which stopped the run.
+    unwritable: Option<Error>,
+}
+
+impl Ended {
+    pub fn finish(self) -> Result<Run, Error> {
+        let finished = self.recorder.finish(self.time, self.interrupted);
+        self.unwritable.map_or(finished.map_err(Error::from), Err)
+    }
+}
+
 /// Runs the score to its end. A panic outside the actors, as in the conductor or the network model, ends it there,
 /// with whole files.
 pub async fn drive(
@@ -40,7 +56,7 @@ pub async fn drive(
     stage: &mut impl Stage,
     mut recorder: Recorder,
     around: Around<'_>,
-) -> Result<Run, Error> {
+) -> Result<Ended, Error> {
     let Around { dir, on_wall_clock, mut interrupts, mut progress, copying, mut live, mut pace } = around;
     let (mut events, mut commands, mut records) = (Vec::new(), Vec::new(), Vec::new());
     let (mut panicked, mut unwritable) = (None, None);
@@ -100,8 +116,8 @@ pub async fn drive(
                 live.conclude(conductor.snapshot());
             }
             stage.last_records().into_iter().try_for_each(|record| recorder.record(record))?;
-            let finished = recorder.finish(now, conductor.was_interrupted() || !conductor.is_finished());
-            return unwritable.map_or(finished.map_err(Error::from), |lost| Err(lost.into()));
+            let interrupted = conductor.was_interrupted() || !conductor.is_finished();
+            return Ok(Ended { recorder, time: now, interrupted, unwritable: unwritable.map(Error::from) });
         }
         // Whoever watches may yet publish the event that the score waits for.
         if !has_asked && live.is_none() && stage.is_idle() {

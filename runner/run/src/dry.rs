@@ -37,7 +37,8 @@ pub fn quietly(
             recorder,
             Around { dir, interrupts: dir.map(|_| Interrupts::listen()), ..Around::default() },
         )
-        .await
+        .await?
+        .finish()
     })?;
     Ok((run.summary, conductor.take_notes()))
 }

@@ -29,6 +29,8 @@ pub enum Error {
     /// The diagnostic of a `pick` that the machines which answer cannot fill.
     #[error("too few machines answer\n{0}")]
     TooFewMachines(String),
+    #[error("{member} is down, and missed its turn: {why}")]
+    MissedTurn { member: String, why: String },
     #[error("cannot serve the run's API{}: {why}", port.map_or(String::new(), |port| format!(" on port {port}")))]
     Api { port: Option<u16>, why: io::Error },
     #[error("cannot find this program's own file: {0}")]
@@ -58,6 +60,7 @@ impl Error {
             | Self::Proxy(downbeat_proxy::Error::Input(_)) => ExitCode::BadInput,
             Self::Store(error) if error.is_bad_input() => ExitCode::BadInput,
             Self::TooFewMachines(_)
+            | Self::MissedTurn { .. }
             | Self::Api { .. }
             | Self::OwnFile(_)
             | Self::Thread(_)

@@ -80,7 +80,9 @@ pub fn run_info(
 /// for one of the run's own files, they all go into `score/`.
 fn copies(checked: &Checked, settled: &Settled) -> Vec<(PathBuf, String)> {
     let names = &checked.program.file_names;
-    let is_plain = |name: &str| name.ends_with(".score") && !name.starts_with("files/");
+    let is_plain = |name: &str| {
+        name.ends_with(".score") && !["files", crate::copied::KEPT].iter().any(|own| Path::new(name).starts_with(own))
+    };
     let folder = Path::new(if names.iter().all(|(_, name)| is_plain(name)) { "" } else { "score" });
     names
         .iter()

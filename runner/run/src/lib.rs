@@ -6,6 +6,7 @@
 mod access;
 mod audience;
 mod conduct;
+mod copied;
 mod drive;
 pub mod dry;
 mod error;

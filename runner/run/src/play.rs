@@ -7,10 +7,12 @@ use downbeat_core::Venue;
 use downbeat_core::record::Mode;
 use downbeat_mixed::MixedStage;
 use downbeat_model::Simulation;
+use downbeat_operations::Presence;
 use downbeat_proxy::{Agents, Options, RealStage};
 use downbeat_stage::Stage;
 use downbeat_store::{Recorder, Summary};
 
+use crate::copied::Copied;
 use crate::drive::{Around, drive};
 use crate::info::run_info;
 use crate::{Access, Audience, Checked, Conduct, Error, Interrupts, News, Watch, this_program};
@@ -68,22 +70,40 @@ impl Play<'_> {
                 // The score has been checked, so only machines that are down can leave a `pick` short.
                 let mut conductor =
                     checked.conductor(config.clone()).map_err(|short| Error::TooFewMachines(short.to_string()))?;
+                // `pick` passes over a machine that is down, and another must not take its turn.
+                if let Some((_, id)) = config.favoured
+                    && let Presence::Unreachable(why) = &config.presence[id.index()]
+                {
+                    return Err(Error::MissedTurn { member: checked.lab[id].name.to_string(), why: why.to_string() });
+                }
                 let keys = checked.venue.is_physical().then_some(&*access.keys);
                 let info = run_info(checked, conduct, &config, keys, conductor.settled());
                 let recorder = Recorder::create(dir, info, checked.lab.clone(), &config.presence)?;
                 if let Some(listener) = listener {
                     live = watch.serve(listener, checked, recorder.run_id(), dir, audience)?;
                 }
+                let copied = Copied::new(checked);
+                let copying = |file: &Path| {
+                    copied.note(file);
+                    copying.into_iter().for_each(|copying| copying(file));
+                };
                 let around = Around {
                     dir: Some(dir),
                     on_wall_clock,
-                    interrupts: (!on_wall_clock).then(Interrupts::listen),
+                    // A real stage hears only those that come once it is open.
+                    interrupts: if on_wall_clock { Interrupts::pending() } else { Some(Interrupts::listen()) },
                     progress: audience.progress_line(&checked.lab),
-                    copying: copying.filter(|_| on_wall_clock),
+                    copying: on_wall_clock.then_some(&copying),
                     live: live.as_mut(),
                     pace: watch.pace(mode),
                 };
-                drive(&mut conductor, &mut stage, recorder, around).await
+                let mut ended = drive(&mut conductor, &mut stage, recorder, around).await?;
+                if ended.recorder.has_call_to_replay()
+                    && let Some(folder) = copied.keep(dir)
+                {
+                    ended.recorder.move_files(folder);
+                }
+                ended.finish()
             };
             let run = run.await;
             stage.close().await;

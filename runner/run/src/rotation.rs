@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use downbeat_conductor::{Config, Settled};
+use downbeat_core::record::Verdict;
 use downbeat_core::{ComponentId, ExitCode, Name};
 use downbeat_diagnostic::suggestion;
 use downbeat_store::Summary;
 
-use crate::{Checked, Error, Play};
+use crate::{Checked, Error, Interrupts, Play};
 
 /// A group, and the member whose turn it is.
 pub type Turn = (Name, ComponentId);
@@ -32,6 +33,14 @@ pub fn turns(checked: &Checked, settled: &Settled, group: &str, by: Option<&str>
     Ok(candidates.into_iter().map(|id| (name.clone(), id)).collect())
 }
 
+/// What came of the turns.
+pub struct Rotation {
+    pub runs: Vec<Summary>,
+    /// Why turns were not played.
+    pub missed: Vec<Error>,
+    pub exit_code: ExitCode,
+}
+
 /// Plays each turn into a folder named after its member, and reports on them all. `played` hears of each run, with
 /// its group and member.
 pub fn play(
@@ -40,19 +49,31 @@ pub fn play(
     config: &Config,
     dir: &Path,
     played: impl Fn(&str, &str, &Summary),
-) -> Result<Vec<Summary>, Error> {
-    let mut summaries = Vec::new();
+) -> Result<Rotation, Error> {
+    let (mut runs, mut missed, mut exit_code) = (Vec::<Summary>::new(), Vec::new(), ExitCode::Success);
+    let interrupts = Interrupts::listen();
     for (group, id) in turns {
-        let member = &play.checked.lab[id].name;
-        let summary =
-            play.once(Config { favoured: Some((group.clone(), id)), ..config.clone() }, &dir.join(&**member))?;
-        played(&group, member, &summary);
-        summaries.push(summary);
-        if summaries.last().is_some_and(|last| last.exit_code() == ExitCode::Interrupted) {
+        if interrupts.came() || runs.last().is_some_and(|run| run.run.verdict == Verdict::Interrupted) {
+            exit_code = exit_code.max(ExitCode::Interrupted);
             break;
         }
+        let member = &play.checked.lab[id].name;
+        match play.once(Config { favoured: Some((group.clone(), id)), ..config.clone() }, &dir.join(&**member)) {
+            Ok(summary) => {
+                played(&group, member, &summary);
+                exit_code = exit_code.max(summary.exit_code());
+                runs.push(summary);
+            }
+            Err(error @ Error::MissedTurn { .. }) => missed.push(error),
+            Err(error) if runs.is_empty() => return Err(error),
+            Err(error) => {
+                missed.push(error);
+                break;
+            }
+        }
     }
-    let page = downbeat_report::many::report(&summaries, &[]);
+    let page = downbeat_report::many::report(&runs, &Vec::from_iter(missed.iter().map(Error::to_string)));
+    std::fs::create_dir_all(dir).map_err(downbeat_store::Error::writing(dir))?;
     downbeat_store::write_whole(&dir.join(downbeat_report::REPORT), page.as_bytes())?;
-    Ok(summaries)
+    Ok(Rotation { exit_code: missed.iter().map(Error::exit_code).fold(exit_code, ExitCode::max), runs, missed })
 }

@@ -10,6 +10,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, ExitStatus, Stdio};
 
+use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::User;
 use process_wrap::tokio::{CommandWrap, ProcessGroup};
@@ -104,19 +105,42 @@ pub fn group_bind_address(group: Ipv4Addr) -> Ipv4Addr {
     group
 }
 
-/// Ctrl-C and SIGTERM, which no longer end the process once this exists.
-pub struct StopSignals([unix::Signal; 2]);
+/// Ctrl-C, SIGTERM and SIGHUP, which no longer end the process once this exists.
+pub struct StopSignals {
+    interrupt: unix::Signal,
+    terminate: unix::Signal,
+    hangup: Option<unix::Signal>,
+}
 
 impl StopSignals {
-    pub fn catch() -> io::Result<Self> {
-        Ok(Self([unix::signal(SignalKind::interrupt())?, unix::signal(SignalKind::terminate())?]))
+    /// SIGHUP, unless this process was started with it ignored, as `nohup` does.
+    pub fn hangup() -> Option<libc::c_int> {
+        // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+        #[allow(unsafe_code, reason = "no safe wrapper reads a signal's action without changing it")]
+        let is_ignored = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        };
+        (!is_ignored).then_some(libc::SIGHUP)
     }
 
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: unix::signal(SignalKind::interrupt())?,
+            terminate: unix::signal(SignalKind::terminate())?,
+            hangup: Self::hangup().map(|signal| unix::signal(SignalKind::from_raw(signal))).transpose()?,
+        })
+    }
+
+    /// A hangup counts only as the first. One lost terminal can send two, from the shell and from the kernel, and
+    /// that is not someone who insists.
     pub async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
+        let Self { interrupt, terminate, hangup } = self;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
         }
+        *hangup = None;
     }
 }

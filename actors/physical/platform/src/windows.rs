@@ -87,6 +87,11 @@ pub fn group_bind_address(_: Ipv4Addr) -> Ipv4Addr {
 pub struct StopSignals(windows::CtrlC, windows::CtrlClose);
 
 impl StopSignals {
+    /// Windows has none: a console that closes is caught as well.
+    pub fn hangup() -> Option<std::ffi::c_int> {
+        None
+    }
+
     pub fn catch() -> io::Result<Self> {
         Ok(Self(windows::ctrl_c()?, windows::ctrl_close()?))
     }
