@@ -122,10 +122,16 @@ impl Running {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 
+    /// Waits for its end. It is -1 after a signal.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> i32 {
+        eventually("downbeat ended", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code().unwrap_or(-1)
+    }
+
     #[track_caller]
     pub fn ends(mut self, code: i32) -> Self {
-        eventually("downbeat ended", || self.child.try_wait().unwrap().is_some());
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.said());
+        assert_eq!(self.exit_code(), code, "{}", self.said());
         self
     }
 

@@ -26,6 +26,9 @@ const INIT: &str = "set -e
     cat <&3 &
     wait $!";
 
+/// hostapd_cli names a socket in /tmp after its process id, which is unique only on one host.
+const OWN_SOCKET: &str = "#!/bin/sh\nPATH=${PATH#*/own-socket:} exec hostapd_cli -s /run \"$@\"\n";
+
 /// Stands in for the service manager: it starts the agent again after a reboot, but not after a kill.
 const SERVICE: &str = r#"touch rebooted
     while rm rebooted; do
@@ -133,7 +136,11 @@ impl Netlab {
         let namespaces = [("net", "net"), ("mount", "mnt"), ("pid", "pid_for_children")];
         let mut command = Command::new("nsenter");
         command.args(namespaces.map(|(flag, name)| host.namespace(flag, name))).arg("setpriv").args(NO_REBOOT);
-        check(command.args(["sh", "-ec", &format!("cd \"$0\"; {script}")]).arg(self.desk.path(name)))
+        check(
+            command
+                .args(["sh", "-ec", &format!("cd \"$0\"; PATH=$0/own-socket:$PATH; {script}")])
+                .arg(self.desk.path(name)),
+        )
     }
 
     /// Limits both directions of a host's link.
@@ -146,7 +153,8 @@ impl Netlab {
     pub fn start_hostapd(&self, name: &str) {
         let config = "driver=none\ninterface=wlan0\nctrl_interface=/run/hostapd\nssid=lab\nhw_mode=g\nchannel=6\n";
         self.desk.write(&format!("{name}/hostapd.conf"), config);
-        self.at(name, "hostapd -B hostapd.conf >/dev/null 2>&1");
+        self.desk.write(&format!("{name}/own-socket/hostapd_cli"), OWN_SOCKET);
+        self.at(name, "chmod +x own-socket/hostapd_cli; hostapd -B hostapd.conf >/dev/null 2>&1");
     }
 
     /// `wrapper` is the words to start it behind.

@@ -37,6 +37,8 @@ struct Joint {
     real: Option<Share>,
     /// For each tied peer, the bytes that have arrived in the model. They close when the model is done.
     progress: HashMap<ComponentId, watch::Sender<u64>>,
+    /// For each tied peer, what says that it has gone.
+    gone: HashMap<ComponentId, CancellationToken>,
     open_ties: usize,
     tied: Vec<(Vec<ComponentId>, Tied)>,
     /// Why a tie failed, if none of the model's transfers is left that succeeded.
@@ -80,6 +82,7 @@ impl Joints {
             model: Share::default(),
             real: has_real_share.then(Share::default),
             progress: HashMap::new(),
+            gone: HashMap::new(),
             open_ties: 0,
             tied: Vec::new(),
             failure: None,
@@ -94,7 +97,8 @@ impl Joints {
             let Some(session) = stage.session(real) else { continue };
             let (sender, progress) = watch::channel(0);
             let seed = downbeat_core::random::Stream::new(self.seed ^ id.0, &self.lab[peers[0]].name, "traffic").bits();
-            let tie = Tie { session, test, load, real_sends, seed, progress, cancel: joint.cancel.clone() };
+            let (cancel, peer_gone) = (joint.cancel.clone(), joint.gone.entry(peers[0]).or_default().clone());
+            let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone };
             joint.progress.insert(peers[0], sender);
             joint.open_ties += 1;
             self.ties
@@ -112,6 +116,11 @@ impl Joints {
                 self.open.remove(&id);
             }
         }
+    }
+
+    /// A component is dropped or reboots. The model ends its own legs, but a real leg may have outlasted that.
+    pub fn cut_off(&self, member: ComponentId) {
+        self.open.values().filter_map(|joint| joint.gone.get(&member)).for_each(CancellationToken::cancel);
     }
 
     pub fn cancel_all_of(&mut self, member: ComponentId) {

@@ -14,6 +14,8 @@ const TICK: Nanos = Nanos::micros(500);
 const TICK_WITH_PACKETS: Nanos = Nanos::micros(50);
 /// A real laptop has air of its own, so its twin has a wire that never holds it up.
 const TWIN_WIRE: Wire = Wire { rate: BitRate(10_000_000_000), delay: Nanos::ZERO };
+/// A twin reboots when its machine does, and in no time: the machine takes that.
+const TWIN_SPEED: f64 = 1e9;
 
 pub struct Model {
     pub follower: Follower,
@@ -24,7 +26,7 @@ impl Model {
     pub fn new(lab: &Lab, seed: u64, interval: Nanos) -> Self {
         let mut lab = lab.clone();
         for component in lab.components.iter_mut().filter(|component| !component.machine.is_simulated()) {
-            component.control = Control::Wired;
+            (component.control, component.speed) = (Control::Wired, TWIN_SPEED);
             if !component.machine.modelled && component.station().is_some() {
                 component.attachment = Attachment::Wired(TWIN_WIRE);
             }

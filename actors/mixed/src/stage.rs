@@ -87,6 +87,9 @@ impl MixedStage {
             Op::Change { .. } => true,
             Op::Process(_) | Op::File(_) | Op::Lifecycle(_) | Op::Model(_) => false,
         };
+        if matches!(op, Op::Lifecycle(Lifecycle::Silence | Lifecycle::Reboot { .. })) {
+            self.joints.cut_off(component);
+        }
         if op == Lifecycle::Silence.into() {
             self.joints.cancel_all_of(component);
         }
@@ -94,10 +97,8 @@ impl MixedStage {
             return self.tell_model(perform(id, op));
         }
         match (component.in_lab().map(|id| self.lab[id].kind), &op) {
-            (Some(_), Op::Lifecycle(step)) if step.is_cleanup() => self.tell_model(perform(ECHO, op.clone())),
-            (Some(_), Op::Lifecycle(Lifecycle::Reboot { .. })) => {
-                self.tell_model(perform(ECHO, Lifecycle::Silence.into()));
-                self.tell_model(perform(ECHO, Lifecycle::EndRun.into()));
+            (Some(_), Op::Lifecycle(step)) if step.is_cleanup() || matches!(step, Lifecycle::Reboot { .. }) => {
+                self.tell_model(perform(ECHO, op.clone()));
             }
             (Some(Kind::AccessPoint | Kind::Switch), _) if is_change => {
                 self.changes.insert(id, perform(ECHO, op.clone()));

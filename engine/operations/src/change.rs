@@ -47,6 +47,11 @@ impl Change {
         matches!(self, Self::Leave | Self::Radio(false))
     }
 
+    /// Why it cannot be made under these conditions.
+    pub fn refusal(&self, conditions: &Conditions) -> Option<&'static str> {
+        (matches!(self, Self::Join(_)) && conditions.radio_on == Some(false)).then_some("its radio is off")
+    }
+
     fn apply(&self, conditions: &mut Conditions) {
         match *self {
             Self::Join(to) => (conditions.left, conditions.access_point) = (false, to.or(conditions.access_point)),

@@ -24,6 +24,7 @@ pub struct Tie {
     /// The bytes that have arrived in the model. It closes when no more will.
     pub progress: watch::Receiver<u64>,
     pub cancel: CancellationToken,
+    pub peer_gone: CancellationToken,
 }
 
 /// What came of a tie.
@@ -58,10 +59,16 @@ impl Tie {
     pub async fn run(self) -> Tied {
         let Self { load, real_sends, .. } = self;
         let (session, cancel, counted) = (self.session.clone(), self.cancel.clone(), SharedCount::default());
+        let peer_gone = self.peer_gone.clone();
         let mut tie =
             OpenTie { tie: self, token: downbeat_protocol::random(), job: None, counted, count: Count::default() };
         let result = match load {
-            Load::Send(size) | Load::Fetch(size) => cancel.run_until_cancelled(tie.connect(size)).await,
+            Load::Send(size) | Load::Fetch(size) => {
+                let connect = async {
+                    peer_gone.run_until_cancelled(tie.connect(size)).await.unwrap_or(Err("its peer went away".into()))
+                };
+                cancel.run_until_cancelled(connect).await
+            }
             Load::Stream(datagrams) | Load::Multicast(datagrams) if real_sends => {
                 cancel.run_until_cancelled(tie.take(datagrams)).await
             }

@@ -61,8 +61,9 @@ impl OpenTie {
         }
         let job = self.job.as_mut().expect("it is listening");
         job.give(Piece::Sent(Some(self.count.packets)));
-        let counted = timeout((self.tie.session.claim.grace + Datagrams::LANDING).to_std(), job.end()).await;
-        counted.map_err(|_| "it stopped answering")?.map(drop)
+        let _ = timeout((self.tie.session.claim.grace + Datagrams::LANDING).to_std(), job.end()).await;
+        // One that was stopped has still given its count, and the model knows if that was before the end.
+        job.began.map(drop).ok_or("it stopped answering".into())
     }
 
     /// Has the real end send its datagrams, and counts those that come.

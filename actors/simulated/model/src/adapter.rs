@@ -42,6 +42,9 @@ impl Adapter {
         change: Change,
         duration: Option<Nanos>,
     ) -> Result<bool, Failure> {
+        if let Some(why) = change.refusal(&self.changes.conditions()) {
+            return Err(why.into());
+        }
         let is_complete = match change {
             Change::Join(_) | Change::Leave if self.found.home.is_none() => {
                 return Err("it is not a wireless laptop".into());

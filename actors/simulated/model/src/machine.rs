@@ -2,6 +2,7 @@
 
 use downbeat_core::lab::Component;
 use downbeat_core::random::Stream;
+use downbeat_core::record::Ending;
 use downbeat_core::{Bytes, ComponentId, Nanos, OpId, TestId};
 use downbeat_net::{Direction, Transition};
 use downbeat_operations::{Answer, Change, Failure, FileOp, Lifecycle, ModelOp, Op, Outcome};
@@ -164,13 +165,18 @@ impl Machine {
     }
 
     pub fn cancel(&mut self, world: &mut World, id: OpId) {
+        self.stop(world, id, Ending::Cancelled);
+    }
+
+    /// `ending` is that of its transfers.
+    fn stop(&mut self, world: &mut World, id: OpId, ending: Ending) {
         self.processes.cancel(id);
         if let Some(held) = &mut self.held {
             held.extract_if(.., |(other, ..)| *other == id).for_each(|(id, _, op)| world.abandon(id, &op));
         }
         match self.take_wait(id) {
             Some(Wait::Timer(timer, _)) => world.timers.cancel(timer),
-            Some(Wait::Network) => world.network.cancel(self.id, id),
+            Some(Wait::Network) => world.network.stop(self.id, id, ending),
             Some(Wait::FilePort(direction)) => world.file_ports[direction as usize].cancel(world.network.now(), id),
             Some(Wait::Joining) | None => {}
         }
@@ -180,7 +186,7 @@ impl Machine {
     fn halt(&mut self, world: &mut World, why: Option<Failure>) {
         self.processes.end(None);
         while let Some(&(id, _)) = self.waits.first() {
-            self.cancel(world, id);
+            self.stop(world, id, if why.is_some() { Ending::Error } else { Ending::Cancelled });
             if let Some(why) = &why {
                 world.finish(self.id, id, Outcome::failed(why.clone()));
             }

@@ -30,7 +30,7 @@ impl Network {
     fn launch(&mut self, node: u32, packet: Packet) {
         let hop = self.hops[node as usize];
         match hop.role {
-            _ if hop.exit == NONE => self.lose(packet),
+            _ if hop.exit == NONE => self.lose_to_outage(packet),
             Role::Station => self.send_up(node, packet),
             Role::AccessPoint if self.hops.get(packet.to as usize).is_some_and(|to| to.exit == node) => {
                 self.accept(node, packet);
@@ -69,7 +69,7 @@ impl Network {
     pub(crate) fn descend(&mut self, at: Ns, packet: Packet) {
         let to = self.hops[packet.to as usize];
         if to.exit == NONE {
-            return self.lose(packet);
+            return self.lose_to_outage(packet);
         }
         match self.ports[to.exit as usize][IN].carry(at, packet.size, packet.is(Packet::PACED)) {
             None => self.lose(packet),
@@ -95,7 +95,7 @@ impl Network {
     fn accept(&mut self, node: u32, packet: Packet) {
         let hop = self.hops[node as usize];
         match hop.role {
-            _ if hop.exit == NONE => self.lose(packet),
+            _ if hop.exit == NONE => self.lose_to_outage(packet),
             Role::AccessPoint if packet.to != node || packet.is_group() => self.send_down(node, packet),
             _ => self.receive(packet),
         }
@@ -124,11 +124,22 @@ impl Network {
         }
     }
 
-    #[cold]
-    fn degrade(&mut self, id: u32, stretch: Stretch, packet: Packet) {
+    /// A packet meets a link that is degraded or down.
+    fn meet_fault(&mut self, packet: Packet) {
         if packet.is_tcp() {
             self.connections[packet.handle as usize].follow_linux();
         }
+    }
+
+    #[cold]
+    fn lose_to_outage(&mut self, packet: Packet) {
+        self.meet_fault(packet);
+        self.lose(packet);
+    }
+
+    #[cold]
+    fn degrade(&mut self, id: u32, stretch: Stretch, packet: Packet) {
+        self.meet_fault(packet);
         let (node, side) = (&mut self.nodes[id as usize], if stretch == Stretch::DegradedIn { IN } else { OUT });
         let is_lost = node.random.chance(node.setup.impairment.map_or(0.0, |impairment| impairment.loss));
         let takes_its_turn = !is_lost || side == IN;

@@ -58,6 +58,9 @@ impl Reconciler {
         if !site.changeable {
             return Err("a throw-away agent never changes the network".into());
         }
+        if let Some(why) = change.refusal(&self.changes.conditions()) {
+            return Err(why.into());
+        }
         if claim.kind == Kind::AccessPoint && !matches!(change, Change::Degrade(_)) {
             return Hostapd::of(claim)?.status().await.map(drop);
         }

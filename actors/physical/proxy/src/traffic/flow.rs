@@ -49,6 +49,14 @@ impl Leg<'_> {
         self.far = self.peer.map(|peer| peer.begin_counted(call.test, task, &self.entry.far));
     }
 
+    /// A receiver that ends before it is told how much was sent has been dropped or lost.
+    async fn until_gone(&mut self, call: &Assignment) {
+        if let Some(far) = &mut self.far {
+            let _ = far.end().await;
+        }
+        self.entry.ended.set(Some((Ending::Error, call.fleet.run.epoch.now())));
+    }
+
     async fn listening(&mut self) -> Result<SocketAddr, String> {
         let (peer, far) = self.peer.zip(self.far.as_mut()).ok_or("it has no agent to take traffic")?;
         let Piece::Port(port) = far.piece().await? else { return unexpected() };
@@ -84,7 +92,7 @@ impl<'a> Flow<'a> {
         self.near.iter().for_each(Job::cancel);
         for leg in &self.legs {
             let ending = if ending == Ending::Ok && leg.ready.is_none() { Ending::Error } else { ending };
-            leg.entry.ended.set(Some((ending, call.fleet.run.epoch.now())));
+            leg.entry.ended.update(|early| early.or(Some((ending, call.fleet.run.epoch.now()))));
             if ending != Ending::Ok && self.ledger.load.kind() == TransferKind::Tcp {
                 leg.far.iter().for_each(Job::cancel);
             }
@@ -138,7 +146,23 @@ impl<'a> Flow<'a> {
         )
         .bits();
         let emit = Task::Emit { token, to: group.map_or(to, |group| vec![group.into()]), datagrams, seed };
-        self.near.insert(call.session.begin_counted(call.test, emit, &entry.near)).end().await.map(drop)
+        let near = self.near.insert(call.session.begin_counted(call.test, emit, &entry.near));
+        let all_gone = join_all(self.legs.iter_mut().map(|leg| leg.until_gone(call)));
+        // A group is sent to whether or not anyone listens.
+        let is_group = self.ledger.load.kind() == TransferKind::Multicast;
+        let none_left = async {
+            all_gone.await;
+            if is_group {
+                std::future::pending().await
+            }
+        };
+        tokio::select! {
+            biased;
+            ended = near.end() => return ended.map(drop),
+            () = none_left => near.cancel(),
+        }
+        sleep_until(start + duration(self.ledger.load)).await;
+        Ok(())
     }
 
     /// Waits for the final counts of both ends, for as long as either could be silent and still return.
@@ -153,8 +177,9 @@ impl<'a> Flow<'a> {
                 let sent = leg.entry.near.get().and_then(|tally| tally.packets);
                 far.give(Piece::Sent(if emitted { sent } else { Some(0) }));
             }
-            let counted =
-                matches!(timeout((peer.claim.grace + Datagrams::LANDING).to_std(), far.end()).await, Ok(Ok(_)));
+            let _ = timeout((peer.claim.grace + Datagrams::LANDING).to_std(), far.end()).await;
+            // One that is stopped while it waits for stragglers has still given its count.
+            let counted = far.began.is_some();
             let (ending, at) = leg.entry.ended.get()?;
             (datagrams && ending == Ending::Ok && !counted).then(|| leg.entry.ended.set(Some((Ending::Error, at))))
         };

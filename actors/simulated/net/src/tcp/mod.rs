@@ -1,6 +1,6 @@
 //! TCP, segment by segment: CUBIC with HyStart, SACK recovery with PRR, delayed ACKs, and timeouts.
 //!
-//! It recovers from loss as ns-3 does, which is its reference on the air. Across a link that a score has degraded its
+//! It recovers from loss as ns-3 does, which is its reference on the air. Across a link that is degraded or down its
 //! reference is Linux, and `linux` has the rules that differ. It leaves out pacing and F-RTO.
 
 mod connection;

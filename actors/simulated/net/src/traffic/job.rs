@@ -109,9 +109,9 @@ impl Network {
     }
 
     /// Stops a load, if it is still going.
-    pub fn cancel(&mut self, owner: ComponentId, id: OpId) {
+    pub fn stop(&mut self, owner: ComponentId, id: OpId, ending: Ending) {
         if let Some(job) = self.find_job(owner, id) {
-            self.stop_job(job, Ending::Cancelled);
+            self.stop_job(job, ending);
         }
     }
 

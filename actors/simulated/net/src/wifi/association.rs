@@ -53,10 +53,7 @@ impl Network {
 
     /// Starts to join `wanted`, or any access point with room. Says whether the laptop is there already.
     pub fn join(&mut self, laptop: ComponentId, wanted: Option<ComponentId>) -> Result<bool, String> {
-        let (node, current) = (&self.nodes[laptop.index()], self.radios[laptop.index()].cell);
-        if !node.setup.radio_on {
-            return Err("its radio is off".into());
-        }
+        let current = self.radios[laptop.index()].cell;
         let cell = match wanted {
             Some(id) if self.hops[id.index()].role != Role::AccessPoint => {
                 return Err(format!("{} is not an access point", self.name(id.0)));
