@@ -75,6 +75,11 @@ impl Command {
 }
 
 fn main() -> std::process::ExitCode {
+    // A process waits for its reaper to start, so that reads no arguments.
+    if downbeat_agent::is_reaper() {
+        return downbeat_agent::serve_as_reaper()
+            .map_or(std::process::ExitCode::FAILURE, |()| std::process::ExitCode::SUCCESS);
+    }
     let mut command = Cli::parse().command;
     if let Command::Physical(physical) = &mut command
         && let Err(failure) = physical.prepare()

@@ -29,9 +29,6 @@ pub struct Flags {
     /// Only cleans up after agents that were killed.
     #[arg(long, hide = true)]
     recover: bool,
-    /// Only holds the processes that an agent starts.
-    #[arg(long, hide = true)]
-    reaper: bool,
     /// For `run --mixed`: moves into a network namespace, as the component with this name and address.
     #[arg(long, hide = true, requires = "throwaway", value_name = "NAME=ADDRESS")]
     emulate: Option<String>,
@@ -40,11 +37,8 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// A process can only change its namespaces while it has one thread, and a reaper needs no other.
+    /// A process can only change its namespaces while it has one thread.
     pub fn prepare(&mut self) -> Result<(), Failure> {
-        if self.reaper {
-            std::process::exit(i32::from(downbeat_agent::serve_as_reaper().is_err()));
-        }
         if let Some(component) = &self.emulate {
             // The socket stays in the conductor's network, so commands never cross the model.
             let bound = TcpListener::bind(self.listen);
@@ -87,7 +81,6 @@ pub fn run(
             "--dir".into(),
             (&dir).into(),
         ],
-        reaper: vec![downbeat_run::this_program()?.into(), "agent".into(), "--reaper".into()],
         folder: dir.clone(),
     };
     let ready = |address| output::line(format_args!("listening on {address}"));

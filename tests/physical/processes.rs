@@ -136,6 +136,14 @@ fn a_member_whose_reaper_is_killed_is_dropped_and_its_cgroup_cleared() {
 }
 
 #[test]
+fn a_killed_agent_whose_folder_is_gone_leaves_no_cgroup() {
+    let Some((desk, mut agent, _run, cgroup)) = in_a_cgroup() else { return };
+    std::fs::rename(desk.path("work"), desk.path("moved")).unwrap();
+    agent.kill();
+    eventually("its cgroup was gone", || !cgroup.parent().unwrap().exists());
+}
+
+#[test]
 fn a_cgroup_holds_the_processes_when_the_agent_and_its_reaper_are_both_killed() {
     let Some((desk, mut agent, _run, cgroup)) = in_a_cgroup() else { return };
     agent.signal("STOP");

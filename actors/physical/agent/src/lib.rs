@@ -34,8 +34,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use downbeat_platform::machine::REBOOT;
-pub use downbeat_platform::serve_as_reaper;
 use downbeat_platform::{StopSignals, Trees};
+pub use downbeat_platform::{is_reaper, serve_as_reaper};
 use downbeat_protocol::keys::{self, Key};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -55,8 +55,6 @@ pub struct Config {
     pub reach: Reach,
     /// A command that calls [`recover`] on `folder`.
     pub recovery: Vec<OsString>,
-    /// A command that calls [`serve_as_reaper`].
-    pub reaper: Vec<OsString>,
 }
 
 /// Why an agent ended.
@@ -83,7 +81,7 @@ pub enum Error {
 pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result<Exit, Error> {
     downbeat_platform::raise_open_files();
     block_on(async move {
-        let Config { listen, bound, key, folder, reach, recovery, reaper } = config;
+        let Config { listen, bound, key, folder, reach, recovery } = config;
         let acceptor = key.acceptor()?;
         let listener = match bound {
             Some(bound) => bound.set_nonblocking(true).and_then(|()| TcpListener::from_std(bound)),
@@ -98,7 +96,7 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) + 'static) -> Result
         let cgroup = downbeat_platform::own_cgroup().filter(|_| !matches!(reach, Reach::Throwaway));
         let cgroup = cgroup.map(|own| own.join(format!("downbeat-{instance:016x}")));
         let agent = Rc::new(Agent {
-            trees: Rc::new(Trees::new(reaper, cgroup.clone())),
+            trees: Rc::new(Trees::new(cgroup.clone())),
             journal: Rc::new(journal::Journal::create(&folder, instance, cgroup, recovery).map_err(unusable)?),
             port: address.port(),
             clock: clock::SteadyClock::start(),

@@ -1,6 +1,5 @@
 //! Trees on Windows, where no process leaves its job object. Each item does what its namesake in `reaper` says.
 
-use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -11,7 +10,7 @@ use crate::launch::{Exit, Launch, Progress};
 pub struct Trees;
 
 impl Trees {
-    pub fn new(_: Vec<OsString>, _: Option<PathBuf>) -> Self {
+    pub fn new(_: Option<PathBuf>) -> Self {
         Self
     }
 
@@ -24,6 +23,8 @@ impl Trees {
     }
 
     pub fn recycle(&self, _: Tree) {}
+
+    pub fn prepare(&self) {}
 
     pub fn retire(&self) {}
 }
@@ -54,6 +55,10 @@ impl Tree {
         self.by_itself &= self.group.kill();
         self.killed = true;
     }
+}
+
+pub fn is_reaper() -> bool {
+    false
 }
 
 pub fn serve_as_reaper() -> io::Result<()> {

@@ -21,4 +21,4 @@ pub use os::{
     private_file, raise_open_files, set_file_mode, shell,
 };
 pub use partial::Partial;
-pub use trees::{Tree, Trees, clear_cgroup, own_cgroup, serve_as_reaper};
+pub use trees::{Tree, Trees, clear_cgroup, is_reaper, own_cgroup, serve_as_reaper};

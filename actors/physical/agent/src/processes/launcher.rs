@@ -27,6 +27,13 @@ pub struct Launcher {
 }
 
 impl Launcher {
+    /// Does beforehand what would slow the first process down. If that fails, the process will say why.
+    pub(super) fn prepare(&self) {
+        if self.journal.guard_cgroup().is_ok() {
+            self.trees.prepare();
+        }
+    }
+
     pub(super) async fn launch(
         &self,
         job: JobId,

@@ -31,6 +31,7 @@ pub struct Processes {
 
 impl Processes {
     pub fn new(launcher: Launcher) -> Self {
+        launcher.prepare();
         Self { launcher, watched: RefCell::default(), handles: RefCell::default() }
     }
 

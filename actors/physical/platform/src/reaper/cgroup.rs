@@ -31,6 +31,14 @@ pub async fn enclose(parent: &Path, pid: u32) -> Option<PathBuf> {
     Some(cgroup)
 }
 
+/// Moves this process out of the cgroup that [`enclose`] made for it, if any, and removes that.
+pub fn leave() -> Option<()> {
+    let own = own_cgroup().filter(|own| own.ends_with(std::process::id().to_string()))?;
+    let parent = own.parent()?;
+    fs::write(parent.with_file_name("cgroup.procs"), "0").ok()?;
+    fs::remove_dir(&own).and_then(|()| fs::remove_dir(parent)).ok()
+}
+
 /// Kills every process in a cgroup or below it, and removes it.
 pub async fn clear_cgroup(cgroup: &Path) {
     fn remove(cgroup: &Path) -> std::io::Result<()> {

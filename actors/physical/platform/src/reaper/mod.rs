@@ -11,5 +11,5 @@ mod serve;
 mod tree;
 
 pub use cgroup::{clear_cgroup, own_cgroup};
-pub use serve::serve_as_reaper;
+pub use serve::{is_reaper, serve_as_reaper};
 pub use tree::{Tree, Trees};

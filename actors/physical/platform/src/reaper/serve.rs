@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use rustix::process::{getpgid, kill_process, kill_process_group, test_kill_process_group, wait, waitid};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 
-use super::orders::{ANCILLARY, HEADER, Notice, Order, decode, encode};
+use super::orders::{ANCILLARY, HEADER, NAME, Notice, Order, decode, encode};
 use crate::launch::Launch;
 use crate::machine::IS_LINUX;
 
@@ -27,12 +27,17 @@ const QUICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 3_000_000 };
 /// How long a reaper whose agent has gone keeps trying to kill what does not die.
 const PERSISTENCE: Duration = Duration::from_secs(10);
 
+/// Whether an agent started this process to [`serve_as_reaper`].
+pub fn is_reaper() -> bool {
+    std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes() == NAME.to_bytes())
+}
+
 /// Holds one tree after another, until its agent has gone.
 pub fn serve_as_reaper() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        rustix::thread::set_name(super::orders::NAME)?;
+        rustix::thread::set_name(NAME)?;
     }
     let mut agent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (mut signals, wake) = UnixStream::pair()?;
@@ -83,6 +88,7 @@ pub fn serve_as_reaper() -> io::Result<()> {
         let _ = poll(&mut [], Some(&LOOK));
         held.take_if(|held| !held.reap(&mut notices));
     }
+    super::cgroup::leave();
     Ok(())
 }
 

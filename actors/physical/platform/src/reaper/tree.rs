@@ -1,7 +1,7 @@
 //! The agent's side.
 
 use std::cell::RefCell;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
 
 use super::cgroup;
 use super::orders::{ANCILLARY, NAME, Notice, Order, decode, encode};
@@ -27,9 +28,9 @@ const IDLE: usize = 8;
 
 /// Starts trees of processes.
 pub struct Trees {
-    reaper: Vec<OsString>,
     cgroup: Option<PathBuf>,
     idle: RefCell<Vec<Tree>>,
+    spare: RefCell<Option<JoinHandle<io::Result<Tree>>>>,
 }
 
 /// A process and all that descends from it. Dropping it kills whatever is left.
@@ -45,15 +46,32 @@ pub struct Tree {
 }
 
 impl Trees {
-    /// `reaper` is this program, with the arguments that make it call [`serve_as_reaper`](crate::serve_as_reaper).
     /// Each reaper gets a cgroup under `cgroup`, if the system lets it.
-    pub fn new(reaper: Vec<OsString>, cgroup: Option<PathBuf>) -> Self {
-        Self { reaper, cgroup, idle: RefCell::default() }
+    pub fn new(cgroup: Option<PathBuf>) -> Self {
+        Self { cgroup, idle: RefCell::default(), spare: RefCell::default() }
+    }
+
+    /// Has a reaper ready for the next tree, since entering a cgroup can take the kernel tens of milliseconds.
+    pub fn prepare(&self) {
+        if self.cgroup.is_some() && self.idle.borrow().is_empty() {
+            self.spare.borrow_mut().get_or_insert_with(|| tokio::spawn(Tree::hire(self.cgroup.clone())));
+        }
+    }
+
+    async fn reaper(&self) -> io::Result<Tree> {
+        if let Some(idle) = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find_map(Tree::if_alive) {
+            return Ok(idle);
+        }
+        if let Some(spare) = self.spare.take()
+            && let Some(spare) = spare.await?.ok().and_then(Tree::if_alive)
+        {
+            return Ok(spare);
+        }
+        Tree::hire(self.cgroup.clone()).await
     }
 
     pub async fn spawn(&self, launch: Launch) -> io::Result<(Tree, Pipes)> {
-        let idle = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find_map(Tree::if_alive);
-        let mut tree = if let Some(tree) = idle { tree } else { self.hire().await? };
+        let mut tree = self.reaper().await?;
         let ((stdout, their_out), (stderr, their_err)) = (io::pipe()?, io::pipe()?);
         let (their_in, stdin) = launch.input.then(io::pipe).transpose()?.unzip();
         let theirs = [their_out.into(), their_err.into()].into_iter().chain(their_in.map(OwnedFd::from));
@@ -71,6 +89,7 @@ impl Trees {
             stdout: Some(ChildStdout::from_std(OwnedFd::from(stdout).into())?),
             stderr: Some(ChildStderr::from_std(OwnedFd::from(stderr).into())?),
         };
+        self.prepare();
         Ok((tree, pipes))
     }
 
@@ -85,23 +104,25 @@ impl Trees {
     /// Lets the idle reapers end.
     pub fn retire(&self) {
         self.idle.take();
-    }
-
-    async fn hire(&self) -> io::Result<Tree> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        // The file may have been replaced since this process started.
-        let mut command = Command::new(if IS_LINUX { OsStr::new("/proc/self/exe") } else { &self.reaper[0] });
-        command.arg0(OsStr::from_bytes(NAME.to_bytes())).args(&self.reaper[1..]).process_group(0);
-        let reaper = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
-        let pid = reaper.id().expect("nobody has waited for it yet");
-        let cgroup = if let Some(parent) = &self.cgroup { cgroup::enclose(parent, pid).await } else { None };
-        let socket = UnixStream::from_std(ours)?;
-        Ok(Tree { socket, unread: Vec::new(), reaper: Some(reaper), cgroup, leader: None, empty: true })
+        self.spare.take();
     }
 }
 
 impl Tree {
+    /// Starts a reaper, which holds nothing yet.
+    async fn hire(parent: Option<PathBuf>) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        // The file may have been replaced since this process started.
+        let mut command = Command::new(if IS_LINUX { "/proc/self/exe".into() } else { std::env::current_exe()? });
+        command.arg0(OsStr::from_bytes(NAME.to_bytes())).process_group(0);
+        let reaper = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
+        let pid = reaper.id().expect("nobody has waited for it yet");
+        let cgroup = if let Some(parent) = &parent { cgroup::enclose(parent, pid).await } else { None };
+        let socket = UnixStream::from_std(ours)?;
+        Ok(Self { socket, unread: Vec::new(), reaper: Some(reaper), cgroup, leader: None, empty: true })
+    }
+
     /// Waits for what happens next, and loses nothing by being dropped. It fails if the reaper has been killed.
     pub async fn progress(&mut self) -> io::Result<Progress> {
         match self.notice().await {
