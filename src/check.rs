@@ -11,7 +11,7 @@ pub struct Flags {
     #[command(flatten)]
     inputs: InputFlags,
     /// Also finds what only a run on the lab's real machines would refuse.
-    #[arg(long, requires = "lab")]
+    #[arg(long, requires = "lab", conflicts_with = "fit")]
     real: bool,
     /// The same for a mixed run, in which only the components with an `agent` are real.
     #[arg(long, conflicts_with = "real")]

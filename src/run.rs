@@ -47,7 +47,7 @@ pub struct RunFlags {
     #[command(flatten)]
     shared: SimFlags,
     /// Starts a throw-away agent on this machine for each laptop and server. Commands really run.
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["wait", "keys", "binary", "ssh_config"])]
     local: bool,
     /// Simulates every component that has no `agent`, on the wall clock, and emulates those marked `emulated`.
     #[arg(long)]

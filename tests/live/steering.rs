@@ -114,3 +114,50 @@ fn a_member_whose_background_block_is_at_work_is_not_blocked() {
     let _run = site.start("sim s.score --lab lab.toml --watch", "out");
     site.wait_for("status", "2 idle, 1 running, 1 blocked");
 }
+
+#[test]
+fn ctl_set_takes_and_refuses_just_what_the_flag_does() {
+    let site = Site::new(
+        "param slides = 5\nparam loss = 1%\nparam gap = 1s\nparam title = 'x'\nparam twice = slides * 2\n\
+         test 'a' { for n in 1..slides { log(twice) }; sleep(gap); log(chance(loss)); sleep(1h) }",
+    );
+    let mut run = site.start("sim s.score --lab lab.toml --watch", "out");
+    for (setting, code) in [
+        ("slides=5s", 2),
+        ("slides=2.5", 2),
+        ("loss=150%", 2),
+        ("gap=-1s", 2),
+        ("gap=4KB", 2),
+        ("sldies=3", 2),
+        ("title=5s", 0),
+        ("loss=0.5", 0),
+        ("'slides=max(2, count(clients) + 1)'", 0),
+    ] {
+        site.run(&format!("check s.score --lab lab.toml --set {setting}"), code);
+        site.run(&format!("ctl set {setting}"), code);
+    }
+    assert_eq!(["slides", "twice", "gap"].map(|name| site.ctl(&format!("get {name}"))), ["3\n", "10\n", "1s\n"]);
+    site.ctl("stop");
+    assert_eq!(run.exit_code(), Some(130));
+}
+
+#[test]
+fn a_secret_is_masked_in_every_answer_before_and_after_it_is_changed() {
+    let site = Site::new(
+        "secret key\nparam going = true\npool('p' + key, [key]); put('q' + key, 1); acquire('p' + key)\n\
+         while going { [clients] { status('as ' + key); log(len(key) + ' in ' + key); sleep(20ms) } }",
+    );
+    let mut run = site.start("run --local s.score --lab lab.toml --set key=Zq9-old", "out");
+    site.wait_for("logs", "7 in ***");
+    let mut said = site.ctl("set 'key=Zq9-\"new\"'") + &site.ctl("publish Zq9-old it=Zq9-old");
+    site.wait_for("logs", "9 in ***");
+    said += &site.run("ctl set going=Zq9-old", 2);
+    for question in ["status", "status --json", "get key", "locks", "logs", "logs --json"] {
+        said += &site.ctl(question);
+    }
+    said += &run.status().to_string();
+    site.ctl("set going=false");
+    assert_eq!(run.exit_code(), Some(0));
+    said.extend(site.0.rows("out", |row: EventRow, _| Some(row.message)));
+    assert!(!said.contains("Zq9") && said.contains("as ***") && said.contains(r#""value":"***""#), "{said}");
+}

@@ -40,7 +40,10 @@ impl Table {
 
     pub fn get<T: FromToml>(&self, key: &str, errors: &mut Vec<Diagnostic>) -> Option<T> {
         let field = self.fields.get(key)?;
-        let error = |hint| Diagnostic::error(field.span, format!("`{key}` cannot be {}", field.value)).hint(hint);
+        // A table or a list may hold a secret that nothing has yet been told of.
+        let shown =
+            || if field.value.is_table() || field.value.is_array() { "this".into() } else { field.value.to_string() };
+        let error = |hint| Diagnostic::error(field.span, format!("`{key}` cannot be {}", shown())).hint(hint);
         T::from_toml(&field.value).map_err(|hint| errors.push(error(hint))).ok()
     }
 

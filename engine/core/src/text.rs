@@ -3,6 +3,9 @@
 /// The longest text that a score can hold, and so the most of a process's output that is kept whole.
 pub const MAX_TEXT_BYTES: usize = 16 << 20;
 
+/// What a line that marks the cut in a process's output starts and ends with. Between them is a count of bytes.
+pub const CUT_MARK: [&str; 2] = ["\n[downbeat: ", " bytes of output were cut here]\n"];
+
 /// `a, b, c and 7 more`, with `most` names. One name more is given rather than counted.
 pub fn some_of(names: impl IntoIterator<Item: AsRef<str>, IntoIter: ExactSizeIterator>, most: usize) -> String {
     let names = names.into_iter();

@@ -19,6 +19,12 @@ impl Define {
         self.kind == Definition::Param && (self.is_declared_secret || says_secret(&self.name.text))
     }
 
+    /// Whether it is a secret that nobody has given, for which a dry run has only a stand-in.
+    pub(crate) fn lacks_secret(&self) -> bool {
+        let value = &self.replacement.as_ref().unwrap_or(&self.value).kind;
+        matches!(value, ExprKind::Literal(Value::Text(text)) if &**text == MASK) && self.may_be_secret()
+    }
+
     pub fn holds_secret(&self, value: &Value) -> bool {
         self.may_be_secret() && !self.secrets_in(value).is_empty()
     }
@@ -57,8 +63,7 @@ impl Define {
 pub fn admit(program: &Program, are_needed: bool, errors: &mut Vec<Diagnostic>) {
     for define in program.definitions().filter(|define| define.may_be_secret()) {
         [&define.value].into_iter().chain(&define.replacement).for_each(|value| define.conceal_literals(value));
-        let value = &define.replacement.as_ref().unwrap_or(&define.value).kind;
-        if are_needed && matches!(value, ExprKind::Literal(Value::Text(text)) if &**text == MASK) {
+        if are_needed && define.lacks_secret() {
             let name = &define.name.text;
             let hint = format!("set {}, or give it with --secrets FILE or --set", variable_for(name));
             errors.push(Diagnostic::error(define.name.span, format!("the secret `{name}` has no value")).hint(hint));

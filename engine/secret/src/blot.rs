@@ -35,7 +35,7 @@ impl Blotter {
 /// A line of input, to be shown with a caret under it. A line with a mistake may never have been read, so whatever
 /// follows `NAME =` is blotted too, if the name says that it is secret.
 pub fn blot_line(line: &str) -> String {
-    let mut bytes = Blotter::default().pass(line.as_bytes(), true);
+    let mut bytes = crate::blot(line.as_bytes());
     for (at, _) in line.match_indices(['=', ':']) {
         let before = line[..at].trim_end().trim_end_matches(['"', '\'']);
         let name = before.rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).next().unwrap_or_default();

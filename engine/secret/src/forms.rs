@@ -22,6 +22,7 @@ pub fn of(value: &str) -> Vec<String> {
     let url = utf8_percent_encode(value, RESERVED).to_string();
     let markup = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     forms.extend([
+        value.split_whitespace().collect::<Vec<_>>().join(" "),
         json(value),
         json(&json(value)),
         json_in_ascii(&json(value)),

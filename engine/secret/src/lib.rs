@@ -39,6 +39,11 @@ pub fn mask_cut(text: &str, at_start: bool, at_end: bool) -> Cow<'_, str> {
     (masked + &text[done..]).into()
 }
 
+/// For a file's name, which need not be UTF-8.
+pub fn blot(bytes: &[u8]) -> Vec<u8> {
+    Blotter::default().pass(bytes, true)
+}
+
 /// Masks a `String`, or shared text, where it is.
 pub fn mask_in_place<T: AsRef<str> + From<String>>(text: &mut T) {
     if let Cow::Owned(masked) = mask(text.as_ref()) {

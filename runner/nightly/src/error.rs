@@ -29,5 +29,5 @@ impl From<downbeat_store::Error> for Error {
 
 /// An error's text, without its colours.
 pub(crate) fn plain(error: &impl ToString) -> String {
-    anstream::adapter::strip_str(&error.to_string()).to_string()
+    downbeat_secret::mask(&anstream::adapter::strip_str(&error.to_string()).to_string()).into()
 }

@@ -20,6 +20,8 @@ keys! {
         require_dry_run: bool = false,
         /// A program and its arguments, run at the end with the summary as its input.
         notify: Vec<String>,
+        /// A file of secrets, as for `--secrets`.
+        secrets: String,
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Plan {
     pub wait: Nanos,
     pub allow_losses: bool,
     pub require_dry_run: bool,
+    pub secrets: Option<PathBuf>,
     pub build: Build,
     pub jobs: Vec<NightlyJob>,
 }
@@ -70,6 +71,8 @@ pub struct NightlyJob {
     pub score: PathBuf,
     /// As `--set` takes them.
     pub set: Vec<String>,
+    /// Those of them that `vary` gave.
+    pub varied: Vec<String>,
     /// All of one mode.
     pub labs: Vec<PlannedLab>,
     pub coverage: Coverage,
@@ -135,6 +138,11 @@ impl Plan {
             }
             jobs.extend(own);
         }
+        let has_coverage = all("score").iter().any(|score| score.fields.contains_key("coverage"));
+        for part in all("part").into_iter().filter(|part| part.fields.contains_key("sources") && !has_coverage) {
+            let error = Diagnostic::unused(part.span_of("sources"), "`sources` does nothing without a coverage file");
+            errors.push(error.hint("give a score its `coverage`, or remove this"));
+        }
         if !errors.is_empty() {
             return Err(mistakes);
         }
@@ -143,6 +151,7 @@ impl Plan {
             wait: keys.wait,
             allow_losses: keys.allow_losses,
             require_dry_run: keys.require_dry_run,
+            secrets: keys.secrets.as_ref().map(|file| folder.join(file)),
             build,
             jobs,
             heading: Heading::new(keys, path),
@@ -157,6 +166,12 @@ fn read_labs(tables: &[&Table], folder: &Path, errors: &mut Vec<Diagnostic>) -> 
         let Some(name) = required(name, "name", table, errors) else { continue };
         if labs.iter().any(|lab| lab.name == name) {
             errors.push(Diagnostic::error(table.span_of("name"), format!("two labs are called `{name}`")));
+        }
+        for key in
+            ["keys", "ssh_config"].into_iter().filter(|key| mode != Venue::Real && table.fields.contains_key(*key))
+        {
+            let error = Diagnostic::unused(table.span_of(key), format!("`{key}` does nothing for a {mode} lab"));
+            errors.push(error.hint("remove it"));
         }
         let file = if mode == Venue::Real { required(file, "file", table, errors) } else { file };
         let [file, ssh_config] = [file, ssh_config].map(|path| path.map(|path| folder.join(path)));
@@ -207,6 +222,7 @@ fn read_jobs(
         name: if point.0.is_empty() { name.clone() } else { format!("{name} ({point})") },
         score: score.clone(),
         set: set.iter().map(|(name, value)| format!("{name}={}", typed(value))).chain(point.settings()).collect(),
+        varied: point.settings().collect(),
         labs: labs.clone(),
         coverage: coverage.clone(),
     });

@@ -39,9 +39,17 @@ pub struct Survey {
 
 impl<'a> Prospect<'a> {
     pub fn new(plan: &Plan, job: &NightlyJob, lab: &'a PlannedLab, seed: u64) -> Result<Self, Error> {
-        let mut inputs =
-            Inputs { score: job.score.clone(), lab: lab.file.clone(), set: job.set.clone(), ..Inputs::default() };
-        let declared = inputs.check(Venue::Simulated)?.settle(seed)?.parameters;
+        let mut inputs = Inputs {
+            score: job.score.clone(),
+            lab: lab.file.clone(),
+            set: job.set.clone(),
+            secrets: plan.secrets.clone(),
+            ..Inputs::default()
+        };
+        let plain = inputs.check(Venue::Simulated)?;
+        let settled = plain.settle(seed)?;
+        plain.refuse_varied_secrets(job.varied.clone(), &settled)?;
+        let declared = settled.parameters;
         let taken: Vec<_> = plan.build.params().filter(|(param, _)| declared.contains_key(param.as_str())).collect();
         inputs.set.extend(taken.iter().map(|(param, version)| format!("{param}={version}")));
         let (simulated, checked) = (inputs.check(Venue::Simulated)?, inputs.check(lab.mode)?);

@@ -9,6 +9,7 @@ use downbeat_core::{Lab, Venue};
 use downbeat_diagnostic::{Diagnostic, Severity, SourceId, Sources, Span, read_text};
 use downbeat_fit::Fit;
 use downbeat_score::ast::Program;
+use downbeat_score::library::Builtin;
 use downbeat_score::{Group, Target};
 
 use crate::Error;
@@ -120,6 +121,7 @@ impl Inputs {
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
         let folder = self.copy_folder(&compiled.files);
+        diagnostics.extend(self.misplaced_files(&compiled.program, &mut sources));
         let exists = |path: &str| folder.join(path).exists();
         diagnostics.extend(compiled.program.missing_files(self.purpose == Purpose::Check, exists));
         let mut fit = None;
@@ -145,6 +147,19 @@ impl Inputs {
             venue,
             warnings: diagnostics,
         })
+    }
+
+    /// What is wrong with `--files`, if anything.
+    fn misplaced_files(&self, program: &Program, sources: &mut Sources) -> Option<Diagnostic> {
+        let folder = self.files.as_deref()?;
+        let span = sources.add_flag("--files", &folder.display().to_string());
+        if !program.uses.contains(&Builtin::Copy) {
+            return Some(
+                Diagnostic::unused(span, "--files does nothing, as the score has no `copy`").hint("remove it"),
+            );
+        }
+        (!folder.is_dir())
+            .then(|| Diagnostic::unused(span, "there is no such folder").hint("name the one that `copy` is to read"))
     }
 
     /// `files` start with the score's.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use downbeat_conductor::{Candidate, Config};
 use downbeat_core::record::TestHead;
+use downbeat_secret::mask;
 use wildmatch::WildMatch;
 
 use crate::{Checked, Conduct, Error};
@@ -26,8 +27,10 @@ pub fn path(test: &TestHead) -> String {
 }
 
 fn matches(pattern: &str, test: &TestHead) -> bool {
-    let pattern = WildMatch::new_case_insensitive(pattern);
-    names(test).any(|name| pattern.matches(name)) || pattern.matches(&path(test))
+    // A secret in a test's name has been masked, so one in the pattern must be.
+    let (masked, pattern) = (mask(pattern), WildMatch::new_case_insensitive(pattern));
+    let fits = |name: &str| pattern.matches(name) || name == masked;
+    names(test).any(fits) || fits(&path(test))
 }
 
 impl Selection {
@@ -69,8 +72,8 @@ impl Selection {
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let only = self.only.iter().map(|name| format!("--only={name}"));
-        only.chain(self.skip.iter().map(|name| format!("--skip={name}"))).collect()
+        let only = self.only.iter().map(|name| format!("--only={}", mask(name)));
+        only.chain(self.skip.iter().map(|name| format!("--skip={}", mask(name)))).collect()
     }
 
     /// Refuses a name that matches nothing, since a run that skips every test would pass.

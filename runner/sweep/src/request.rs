@@ -49,6 +49,8 @@ pub enum Unfinished {
 pub(crate) struct Variant {
     pub point: Point,
     pub checked: Checked,
+    /// Its `--set` flags, without secrets.
+    pub set: Vec<String>,
 }
 
 impl Request {
@@ -88,8 +90,9 @@ impl Request {
     pub(crate) fn variant(&self, point: Point) -> Result<Variant, Error> {
         let set = self.inputs.set.iter().cloned().chain(point.settings()).collect();
         let checked = Inputs { set, ..self.inputs.clone() }.check(Venue::Simulated)?;
-        checked.settle(1)?;
-        Ok(Variant { point, checked })
+        let settled = checked.settle(1)?;
+        checked.refuse_varied_secrets(point.settings(), &settled)?;
+        Ok(Variant { point, set: checked.shown_sets(&settled), checked })
     }
 
     /// All that the rows depend on. The number of seeds is left out, so that a sweep can be made longer.

@@ -49,7 +49,7 @@ impl<'a> Sweep<'a> {
         Ok(ExitCode::worst(made.chain(done).collect::<Result<Vec<_>, _>>()?))
     }
 
-    fn make(&self, Variant { point, checked }: &Variant, seed: u64) -> Result<ExitCode, Error> {
+    fn make(&self, Variant { point, checked, .. }: &Variant, seed: u64) -> Result<ExitCode, Error> {
         if self.interrupts.came() {
             return Ok(ExitCode::Interrupted);
         }
@@ -72,7 +72,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn estimate(&self, variant: &Variant, runs: &[Summary]) -> Estimate {
-        let Inputs { score, lab, set, group, fit, .. } = &variant.checked.inputs;
+        let (Inputs { score, lab, group, fit, .. }, set) = (&variant.checked.inputs, &variant.set);
         let mut words = vec!["downbeat".into(), "sim".into(), score.display().to_string()];
         let flag = |name: &str, value: &String| [format!("--{name}"), value.clone()];
         words.extend(lab.iter().flat_map(|lab| flag("lab", &lab.display().to_string())));

@@ -5,6 +5,7 @@
 
 mod assignment;
 mod backend;
+mod blotted;
 mod booking;
 mod clock;
 pub mod deploy;

@@ -10,6 +10,7 @@ use downbeat_protocol::{Piece, Task};
 use tokio::time::timeout;
 
 use crate::assignment::Assignment;
+use crate::blotted::{Blotted, without_secrets};
 use crate::endpoint::unexpected;
 use crate::job::Job;
 use crate::session::Input;
@@ -103,8 +104,9 @@ async fn copy(call: &Assignment, from: PathBuf, to: String) -> Result<Outcome, S
 /// What comes from an agent is never executable here, and is no more widely readable than it was there.
 async fn collect(call: &Assignment, pattern: String, into: &Path) -> Result<Outcome, String> {
     let mut job = call.session.begin(call.test, Task::Gather { pattern });
+    let place = |name: &[u8]| files::within(into, &without_secrets(name));
     let received =
-        files::receive(&mut job, |name| files::within(into, name), |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await;
+        files::receive(&mut Blotted::new(&mut job), place, |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await;
     if let Err(ReceiveError::Disk(lost)) = &received {
         call.session.tell(Input::Event(Event::Unwritable(lost.clone())));
     }

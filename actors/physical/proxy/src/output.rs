@@ -1,12 +1,15 @@
 //! Keeps what a member's processes wrote, in `output/<member>.log` in the run's folder.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use downbeat_core::Nanos;
+use downbeat_core::text::CUT_MARK;
 use downbeat_operations::{Output, Unwritable};
+use downbeat_secret::mask_cut;
 
 /// For each member.
 const CAP: usize = 64 << 20;
@@ -40,10 +43,12 @@ impl OutputLog {
             (_, Some(signal)) => format!("signal {signal}"),
             _ => "later".into(),
         };
-        let mut text = format!("==== {now}: {command} ({ending})\n");
+        // The agent gives only the start of the command.
+        let mut text = format!("==== {now}: {} ({ending})\n", mask_cut(command, false, true));
         for (heading, stream) in [("", stdout), ("---- standard error\n", stderr)] {
             if !stream.is_empty() {
-                text.extend([heading, stream, if stream.ends_with('\n') { "" } else { "\n" }]);
+                let stream = masked(stream, code.is_none() && signal.is_none());
+                text.extend([heading, &stream, if stream.ends_with('\n') { "" } else { "\n" }]);
             }
         }
         let left = room.checked_sub(text.len());
@@ -59,6 +64,19 @@ impl OutputLog {
             .map_err(|why| LogEnded::Unwritable(Unwritable::new(path, &why)))?;
         self.room.set(left);
         left.map(drop).ok_or(LogEnded::Full)
+    }
+}
+
+/// The agent knows no secrets, so it may have cut through one, or ended the output before this one within it.
+fn masked(stream: &str, continues: bool) -> Cow<'_, str> {
+    let [opening, closing] = CUT_MARK;
+    let cut = Some(stream).filter(|_| downbeat_secret::any()).and_then(|stream| stream.split_once(closing));
+    match cut.and_then(|(before, tail)| Some((before.rsplit_once(opening)?, tail))) {
+        Some(((head, count), tail)) => {
+            let (head, tail) = (mask_cut(head, continues, true), mask_cut(tail, true, false));
+            format!("{head}{opening}{}{closing}{tail}", mask_cut(count, false, false)).into()
+        }
+        None => mask_cut(stream, continues, false),
     }
 }
 

@@ -130,6 +130,9 @@ impl<'a> Checker<'a> {
                 shape = given;
             }
         }
+        if define.lacks_secret() {
+            shape = shape.loosened();
+        }
         if let Some(minimum) = &define.minimum {
             let count = self.wanted(minimum, Want::Portion, "min", site).exact_count();
             if let Some((count, (.., most))) = count.zip(shape.members()).filter(|&(count, (.., most))| count > most) {

@@ -83,6 +83,9 @@ fn datagrams(arguments: &Arguments) -> Result<Datagrams, Misuse> {
         _ => return Err(Misuse::of_type("`multicast` needs either `size` or `duration`").hint("give just one of them")),
     };
     let gaps = arguments.text("gaps").and_then(|word| Gaps::parse(word)).unwrap_or(Gaps::Even);
+    if gaps != Gaps::Even && arguments.rate("rate").is_none() {
+        return Err(Misuse::of_value("at `rate = max` there are no gaps to draw").hint("give a rate, or remove `gaps`"));
+    }
     Ok(Datagrams {
         rate: arguments.rate("rate"),
         extent,

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use downbeat_core::text::MAX_TEXT_BYTES;
+use downbeat_core::text::{CUT_MARK, MAX_TEXT_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 const HEAD: usize = 768 << 10;
@@ -71,7 +71,7 @@ impl Capture {
             kept.cut();
         }
         let Kept { mut head, tail, cut } = kept;
-        head.extend(format!("\n[downbeat: {cut} bytes of output were cut here]\n").bytes());
+        head.extend(CUT_MARK.join(&cut.to_string()).bytes());
         head.extend(Vec::from(tail));
         (String::from_utf8_lossy(&head).into_owned(), true)
     }
