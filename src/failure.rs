@@ -80,3 +80,21 @@ impl From<downbeat_report::compare::Error> for Failure {
         }
     }
 }
+
+impl From<downbeat_evidence::Error> for Failure {
+    fn from(error: downbeat_evidence::Error) -> Self {
+        match error {
+            downbeat_evidence::Error::Run(error) => error.into(),
+            refusal => Self::Input(refusal.to_string()),
+        }
+    }
+}
+
+impl From<downbeat_live::stored::Error> for Failure {
+    fn from(error: downbeat_live::stored::Error) -> Self {
+        match error {
+            downbeat_live::stored::Error::Store(error) => error.into(),
+            refusal => Self::Input(refusal.to_string()),
+        }
+    }
+}

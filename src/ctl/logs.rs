@@ -1,14 +1,12 @@
 //! `downbeat ctl logs`: one query, put to a live run or to a folder.
 
-use std::collections::VecDeque;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use downbeat_core::record::Level;
 use downbeat_http::{Client, Unanswered};
-use downbeat_live::log::{Line, Page, Query, keep_last};
-use downbeat_store::rows::{ComponentRow, EventRow};
-use downbeat_store::{Names, Run, table};
+use downbeat_live::log::{Line, Page, Query};
+use downbeat_live::stored;
 
 use super::{show, target};
 use crate::Failure;
@@ -85,23 +83,5 @@ fn from_live(client: &Client, query: &mut Query, printer: &mut Printer) -> Resul
 }
 
 fn from_folder(dir: &Path, query: &Query, printer: &mut Printer) -> Result<(), Failure> {
-    Run::settle(dir)?;
-    let (names, mut lab) = (&mut Names::default(), Vec::new());
-    table::read(dir, &[], names, |row: ComponentRow, names| {
-        lab.push((names[row.component].to_owned(), row.kind, serde_json::from_str(&row.groups).unwrap_or_default()));
-    })?;
-    let filter = query.filter(lab.into_iter()).map_err(Failure::Input)?;
-    let (mut index, mut tail) = (0, VecDeque::new());
-    table::read(dir, &["test", "step", "cause"], names, |row: EventRow, names| {
-        let (component, kind) = (&names[row.component], &names[row.kind]);
-        let line = Line { index, time_ns: row.time_ns, component, kind, level: row.level, message: &*row.message };
-        index += 1;
-        match query.last {
-            _ if !filter.admits(&line) => {}
-            Some(last) => keep_last(&mut tail, line.owned(), last),
-            None => printer.print(&line.owned()),
-        }
-    })?;
-    tail.iter().for_each(|line| printer.print(line));
-    Ok(())
+    Ok(stored::read_log(dir, query, |line| printer.print(line))?)
 }

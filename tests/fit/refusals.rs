@@ -45,3 +45,16 @@ fn real_runs_are_fitted_and_an_edited_fit_is_not_overwritten() {
     desk.run("calibrate runs --force", 0);
     assert_has(&desk.run("run s.score --lab lab.toml --local --fit fit.toml", 2), &["--fit is for what is simulated"]);
 }
+
+#[test]
+fn the_error_is_not_measured_on_a_run_that_was_cut_short() {
+    let desk = desk("param broken = false\nif broken { fail('early') }\nfor n in 1..5 { [students] exec('x') }");
+    desk.write("truth.toml", "[[action]]\noperation = 'exec'\nduration = '100ms'");
+    for (run, broken) in [("a", false), ("b", false), ("cut", true)] {
+        let sim = format!("sim s.score --lab lab.toml --fit truth.toml --set broken={broken} --out runs/{run}");
+        desk.run(&sim, broken.into());
+        pass_off_as_real(&desk, &format!("runs/{run}"));
+    }
+    let said: serde_json::Value = serde_json::from_str(&desk.run("calibrate runs --json", 0)).unwrap();
+    assert_eq!(["runs", "accuracy"].map(|list| said[list].as_array().unwrap().len()), [3, 2], "{said}");
+}

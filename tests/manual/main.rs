@@ -80,7 +80,7 @@ impl Reader {
             "toml" => {
                 self.lab = "--lab example.toml";
                 self.save("example.toml", text);
-                self.follow("score", "");
+                self.follow("score", "sleep(1s)");
             }
             "fit" => {
                 self.save("example-fit.toml", text);

@@ -1,58 +1,81 @@
-//! Sets real runs beside dry runs of the same inputs, which is what a calibration learns from.
+//! Sets real runs beside dry runs of the same inputs, which is what a calibration learns from, and writes its fit.
+
+mod gather;
 
 use std::path::{Path, PathBuf};
 
-use downbeat_calibrate::{Calibration, Evidence, Observed};
-use downbeat_conductor::Config;
-use downbeat_core::Venue;
-use downbeat_core::record::{Mode, Origin};
-use downbeat_fit::Fit;
-use downbeat_operations::Presence;
-use downbeat_run::replay::Stored;
-use downbeat_run::{Error, Inputs, dry, on_workers};
-use downbeat_store::{Manifest, read_summary, write_whole};
+use downbeat_calibrate::Calibration;
+use downbeat_calibrate::seal::{is_sealed, sealed};
+use downbeat_core::record::Mode;
+use downbeat_report::{Found, find_runs};
+use downbeat_run::{Interrupts, on_workers};
+use downbeat_store::{Manifest, Run, write_whole};
 use rayon::prelude::*;
 
-/// `runs` are the folders of real or mixed runs, each with its run.json.
-pub fn calibrate(runs: &[(PathBuf, Manifest)]) -> Result<Calibration, Error> {
-    on_workers(None, || {
-        Calibration::new(&runs.par_iter().map(|(dir, run)| evidence(dir, run)).collect::<Result<Vec<_>, _>>()?)
-    })?
+/// One to fit to, and one to measure the error on.
+const FEWEST_RUNS: usize = 2;
+
+/// All but `Run` are bad input.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("`{}` exists, and is not as `calibrate` left it; name another file, or replace it with --force", .0.display())]
+    Edited(PathBuf),
+    #[error(
+        "too little data: a fit needs {FEWEST_RUNS} real runs, so that its error can be measured on one that it has \
+         not seen, and this has {0}"
+    )]
+    TooFewRuns(usize),
+    /// Each reason why something was not fitted.
+    #[error("too little data: nothing can be fitted from these runs\n  {}", .0.join("\n  "))]
+    NothingLearnt(Vec<String>),
+    #[error(transparent)]
+    Run(#[from] downbeat_run::Error),
 }
 
-fn evidence(dir: &Path, run: &Manifest) -> Result<Evidence<Error>, Error> {
-    let mut stored = Stored::read(dir, run)?;
-    stored.inputs.fit = None;
-    let (checked, used_links) = (stored.inputs.check(Venue::Simulated)?, stored.venue == Venue::Real);
-    let real = Observed::read(dir, &checked.lab, Origin::Measured)?;
-    let unreachable = real.unreachable.clone();
-    let dry_run = Box::new(move |fit: Option<&Fit>| dry_run(&stored, &unreachable, fit));
-    let modelled = checked.program.functions.iter().filter(|function| function.model.is_some());
-    Ok(Evidence {
-        name: dir.display().to_string(),
-        modelled: modelled.map(|function| function.name.clone()).collect(),
-        lab: checked.lab,
-        used_links,
-        is_whole: run.mode == Mode::Real && !read_summary(dir)?.stopped_early(),
-        real,
-        dry: dry_run(None)?,
-        dry_run,
-    })
-}
-
-/// The fit goes through its file, so that the error is that of what the user will get.
-fn dry_run(stored: &Stored, unreachable: &[usize], fit: Option<&Fit>) -> Result<Observed, Error> {
-    let scratch = tempfile::tempdir().map_err(downbeat_store::Error::writing(&std::env::temp_dir()))?;
-    let [file, dir] = ["fit.toml", "run"].map(|name| scratch.path().join(name));
-    fit.iter().try_for_each(|fit| write_whole(&file, fit.to_string().as_bytes()))?;
-    let checked = Inputs { fit: fit.map(|_| file), ..stored.inputs.clone() }.check(Venue::Simulated)?;
-    let mut config = Config { only_call: stored.call.clone(), ..stored.conduct.config(&checked, stored.seed) };
-    if stored.call.is_some() {
-        config.selection = stored.conduct.selection.filter_with_needs(&checked, stored.seed)?;
+impl From<downbeat_store::Error> for Error {
+    fn from(error: downbeat_store::Error) -> Self {
+        Self::Run(error.into())
     }
-    unreachable
-        .iter()
-        .for_each(|&at| config.presence[at] = Presence::Unreachable("it was down in the real run".into()));
-    dry::quietly(&checked, &stored.conduct, config, Some(&dir), |info| info)?;
-    Ok(Observed::read(&dir, &checked.lab, Origin::Simulated)?)
+}
+
+/// The runs that measured something.
+pub struct RealRuns {
+    runs: Vec<(PathBuf, Manifest)>,
+    /// Why each of the others is not among them.
+    pub left_out: Vec<String>,
+}
+
+impl RealRuns {
+    /// Each path is a run's folder, or holds some.
+    pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
+        let found = Found::read(&find_runs(paths)?, |dir| Ok((dir.to_owned(), Run::settle(dir)?)))?;
+        let (dry, runs): (Vec<_>, Vec<_>) = found.runs.into_iter().partition(|(_, run)| run.mode == Mode::Simulated);
+        let dry = dry.iter().map(|(dir, _)| format!("{} is a dry run, and measured nothing", dir.display()));
+        Ok(Self { runs, left_out: found.left_out.into_iter().chain(dry).collect() })
+    }
+
+    /// Writes the fit to `out`, which only with `force` may be a file that someone has edited. `None` if interrupted.
+    pub fn calibrate(&self, out: &Path, force: bool) -> Result<Option<Calibration>, Error> {
+        if out.exists() && !force && !std::fs::read_to_string(out).is_ok_and(|text| is_sealed(&text)) {
+            return Err(Error::Edited(out.into()));
+        }
+        if self.runs.len() < FEWEST_RUNS {
+            return Err(Error::TooFewRuns(self.runs.len()));
+        }
+        let calibration = on_workers(None, || {
+            let each = self.runs.par_iter().map(|(dir, run)| gather::evidence(dir, run));
+            Calibration::new(&each.collect::<Result<Vec<_>, _>>()?)
+        })?;
+        if Interrupts::listen().came() {
+            return Ok(None);
+        }
+        let calibration = calibration?;
+        if !calibration.has_learnt() {
+            let mut reasons = calibration.not_fitted;
+            reasons.extend(reasons.is_empty().then(|| "they ran no command, and filled no link".into()));
+            return Err(Error::NothingLearnt(reasons));
+        }
+        write_whole(out, sealed(&calibration.file()).as_bytes())?;
+        Ok(Some(calibration))
+    }
 }

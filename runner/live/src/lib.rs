@@ -8,6 +8,7 @@ mod board;
 mod card;
 mod history;
 pub mod log;
+pub mod stored;
 mod usage;
 mod view;
 

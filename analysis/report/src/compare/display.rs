@@ -33,7 +33,7 @@ impl Setting {
     /// The values in A and in B.
     pub(super) fn cells(&self) -> [String; 2] {
         [&self.a, &self.b].map(|values: &BTreeSet<Option<String>>| {
-            some_of(&Vec::from_iter(values.iter().map(|value| cut(value.as_deref().unwrap_or("not set"), 60))), 3)
+            some_of(values.iter().map(|value| cut(value.as_deref().unwrap_or("not set"), 60)), 3)
         })
     }
 }
@@ -81,7 +81,7 @@ impl Change {
 impl Display for Side {
     fn fmt(&self, f: &mut Formatter) -> Result {
         let modes: Vec<_> = self.modes.iter().map(|mode| mode.as_str()).collect();
-        let scores = some_of(&Vec::from_iter(self.scores.iter().cloned()), 3);
+        let scores = some_of(&self.scores, 3);
         write!(f, "{}: {} of {scores}, {}", self.name, counted(self.run_ids.len() as u64, "run"), modes.join(" and "))
     }
 }
@@ -119,7 +119,7 @@ impl Comparison {
         let (worse, figures) = (tests(Judgement::Worse), |wanted| self.named(wanted).join("; "));
         let lists = [
             ("B has worse verdicts", some_of(&worse, 5)),
-            ("B has better verdicts", some_of(&tests(Judgement::Better), 5)),
+            ("B has better verdicts", some_of(tests(Judgement::Better), 5)),
             ("B is worse in", figures(&[Judgement::Worse, Judgement::NeverOk])),
             (
                 if worse.is_empty() { "B is better in" } else { "In the other tests it gains in" },

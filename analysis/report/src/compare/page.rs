@@ -153,7 +153,7 @@ fn cdfs(sides: [&[Profile]; 2], key: &Key) -> Option<Plot> {
     };
     let most = curves.iter().filter_map(p99).reduce(f64::max)?;
     let mut plot = match key.topic {
-        Topic::Actions => Plot::new(&key.to_string(), (THIRD, 110), Axis::durations(most * 1.05), Axis::shares(1.0)),
+        Topic::Actions => Plot::new(key.to_string(), (THIRD, 110), Axis::durations(most * 1.05), Axis::shares(1.0)),
         _ => Plot::new("Cumulative utilization", (WIDE, 180), Axis::shares(most), Axis::shares(1.0))
             .noted("time at or below each level"),
     };

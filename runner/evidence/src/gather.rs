@@ -1,0 +1,50 @@
+//! One real run, and the dry runs of its inputs.
+
+use std::path::Path;
+
+use downbeat_calibrate::{Evidence, Observed};
+use downbeat_conductor::Config;
+use downbeat_core::Venue;
+use downbeat_core::record::{Mode, Origin};
+use downbeat_fit::Fit;
+use downbeat_operations::Presence;
+use downbeat_run::replay::Stored;
+use downbeat_run::{Error, Inputs, dry};
+use downbeat_store::{Manifest, read_summary, write_whole};
+
+pub fn evidence(dir: &Path, run: &Manifest) -> Result<Evidence<Error>, Error> {
+    let mut stored = Stored::read(dir, run)?;
+    stored.inputs.fit = None;
+    let (checked, used_links) = (stored.inputs.check(Venue::Simulated)?, stored.venue == Venue::Real);
+    let real = Observed::read(dir, &checked.lab, Origin::Measured)?;
+    let unreachable = real.unreachable.clone();
+    let dry_run = Box::new(move |fit: Option<&Fit>| dry_run(&stored, &unreachable, fit));
+    let modelled = checked.program.functions.iter().filter(|function| function.model.is_some());
+    Ok(Evidence {
+        name: dir.display().to_string(),
+        modelled: modelled.map(|function| function.name.clone()).collect(),
+        lab: checked.lab,
+        used_links,
+        is_whole: run.mode == Mode::Real && !read_summary(dir)?.stopped_early(),
+        real,
+        dry: dry_run(None)?,
+        dry_run,
+    })
+}
+
+/// The fit goes through its file, so that the error is that of what the user will get.
+fn dry_run(stored: &Stored, unreachable: &[usize], fit: Option<&Fit>) -> Result<Observed, Error> {
+    let scratch = tempfile::tempdir().map_err(downbeat_store::Error::writing(&std::env::temp_dir()))?;
+    let [file, dir] = ["fit.toml", "run"].map(|name| scratch.path().join(name));
+    fit.iter().try_for_each(|fit| write_whole(&file, fit.to_string().as_bytes()))?;
+    let checked = Inputs { fit: fit.map(|_| file), ..stored.inputs.clone() }.check(Venue::Simulated)?;
+    let mut config = Config { only_call: stored.call.clone(), ..stored.conduct.config(&checked, stored.seed) };
+    if stored.call.is_some() {
+        config.selection = stored.conduct.selection.filter_with_needs(&checked, stored.seed)?;
+    }
+    unreachable
+        .iter()
+        .for_each(|&at| config.presence[at] = Presence::Unreachable("it was down in the real run".into()));
+    dry::quietly(&checked, &stored.conduct, config, Some(&dir), |info| info)?;
+    Ok(Observed::read(&dir, &checked.lab, Origin::Simulated)?)
+}
