@@ -9,6 +9,9 @@ use downbeat_score::{Target, compile};
 const LAB: &str = r#"
 [[access_point]]
 name = "ap"
+[[access_point]]
+name = "real-ap"
+agent = "gear:1"
 [[switch]]
 name = "switch"
 [[server]]
@@ -288,6 +291,7 @@ fn a_configure_that_the_radio_must_refuse_is_found() {
     check("[ap] configure(width = 30)", &["this `width` cannot be"]);
     check("[ap] configure(standard = 'g', mcs = 3)", &["takes `rate`, not `mcs`"]);
     check("[ap] configure(channel = 6)", &["`ap` cannot have this `channel`; ...where 802.11ac is not"]);
+    check("[real-ap] configure(channel = 6)", &[]);
     check("[ap] configure(standard = 'n')\n[ap] configure(channel = 6)", &[]);
     with_set("param width = 80\n[ap] configure(channel = 140, width = width)", "width=160", &["wider than 80 MHz"]);
 }

@@ -1,7 +1,7 @@
 //! A `configure` that the radios it is meant for must refuse.
 
 use downbeat_core::Lab;
-use downbeat_core::lab::{Attachment, Component};
+use downbeat_core::lab::{Attachment, Component, Machine};
 use downbeat_core::radio::{Impossible, Settings};
 use downbeat_diagnostic::{Diagnostic, Span};
 
@@ -44,6 +44,12 @@ impl Configures {
 }
 
 fn refusal(component: &Component, settings: &Settings) -> Option<Impossible> {
+    // Real gear is as it was found, in whatever the lab file and the call leave unsaid.
+    let Machine { agent, via, stated, .. } = &component.machine;
+    let has_channel = stated.channel.or(settings.channel).is_some() || component.station().is_some();
+    if (agent.is_some() || via.is_some()) && (stated.standard.or(settings.standard).is_none() || !has_channel) {
+        return None;
+    }
     match component.attachment {
         Attachment::AccessPoint { radio, cell, .. } => {
             radio.configured(settings).and_then(|radio| cell.configured(radio.standard, settings)).err()
