@@ -1,7 +1,7 @@
 //! Each lab key, on each kind of component, either changes what a run does or is refused.
 //!
 //! The keys, and the values to try, come from the lab's JSON Schema, which `keys!` makes. A key takes effect if some
-//! value changes the rows of a dry run, or else what a real run hands to its agents and to ssh.
+//! value changes the rows of a dry run, or for a key of real machines, what a run hands to its agents and to ssh.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -41,6 +41,9 @@ test "traffic" {
   }
 }
 "#;
+
+/// The keys that say how a real machine is reached and handled. Every other one must show in a dry run.
+const OF_REAL_MACHINES: [&str; 8] = ["agent", "via", "ssh", "interface", "hostapd", "emulated", "control", "grace"];
 
 /// A table to put a key in. A kind has several where its keys exclude each other.
 const SUBJECTS: [(&str, &[&str]); 5] = [
@@ -186,7 +189,8 @@ impl Bench {
         let labs = pairs.map(|(table, value)| (self.lab(kind, table, None), self.lab(kind, table, Some((key, value)))));
         let accepted: Vec<_> = labs.filter(|(_, with)| downbeat_lab::from_text(with).is_ok()).collect();
         let mut differs = |way| accepted.iter().any(|(without, with)| self.look(without, way) != self.look(with, way));
-        (!accepted.is_empty()).then(|| (0..Self::LOOKS.len()).any(&mut differs))
+        let ways = if OF_REAL_MACHINES.contains(&key) { Self::LOOKS.len() } else { 1 };
+        (!accepted.is_empty()).then(|| (0..ways).any(&mut differs))
     }
 }
 

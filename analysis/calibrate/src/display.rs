@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use downbeat_fit::{MachineFit, Part};
+use downbeat_fit::{MachineFit, TimedCalls};
 use downbeat_store::text::{counted, duration, number, one_line, percent, rate, some_of};
 
 use crate::accuracy::SHORTEST_STEP;
@@ -10,7 +10,7 @@ use crate::{Calibration, Miss};
 
 const MOST_MACHINES: usize = 12;
 
-pub fn title(action: &str, Part { operation, nth, step }: &Part) -> String {
+pub fn title(action: &str, TimedCalls { operation, nth, step }: &TimedCalls) -> String {
     let words = [
         (!action.is_empty()).then(|| action.to_owned()),
         operation.as_ref().map(|operation| operation.to_string()),

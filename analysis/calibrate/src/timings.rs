@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use downbeat_core::Name;
 use downbeat_core::record::Ending;
-use downbeat_fit::{Law, Part, Timing};
+use downbeat_fit::{Law, TimedCalls, Timing};
 use downbeat_store::text::{counted, whole};
 
 use crate::survival::Curve;
@@ -23,7 +23,8 @@ pub fn fit(work: &Samples, not_fitted: &mut Vec<String>) -> BTreeMap<Name, Vec<T
         let mut fitter = Fitter { work, series, timings: all.entry(action.clone()).or_default() };
         // Commands outside any action have nothing in common from one step to the next.
         for (step, samples) in split(&series.samples, |sample| sample.step.filter(|_| action.is_empty())) {
-            let part = Part { operation: operation.clone(), nth: None, step: step.map(|it| work.names[it].into()) };
+            let part =
+                TimedCalls { operation: operation.clone(), nth: None, step: step.map(|it| work.names[it].into()) };
             if let Err(why) = fitter.add_with_exceptions(&part, &samples) {
                 not_fitted.push(format!("{}: {why}", crate::display::title(action, &part)));
             }
@@ -73,27 +74,27 @@ fn differ<K>(parts: &BTreeMap<K, Vec<Sample>>, all: &[Sample]) -> bool {
 
 impl Fitter<'_> {
     /// An action's second command may be nothing like its first, and its arguments may differ from step to step.
-    fn add_with_exceptions(&mut self, part: &Part, samples: &[Sample]) -> Result<(), String> {
+    fn add_with_exceptions(&mut self, part: &TimedCalls, samples: &[Sample]) -> Result<(), String> {
         self.timings.push(self.timing(part.clone(), samples)?);
         let by_nth = split(samples, |sample| sample.nth);
         if part.nth.is_none() && differ(&by_nth, samples) {
             for (nth, samples) in by_nth {
                 // One that is too rare for a fit of its own keeps the general one.
-                let _ = self.add_with_exceptions(&Part { nth: Some(nth), ..part.clone() }, &samples);
+                let _ = self.add_with_exceptions(&TimedCalls { nth: Some(nth), ..part.clone() }, &samples);
             }
             return Ok(());
         }
         let by_step = split(samples, |sample| sample.step);
         if differ(&by_step, samples) {
             for (step, samples) in by_step.iter().filter_map(|(step, samples)| Some(((*step)?, samples))) {
-                let part = Part { step: Some(self.work.names[step].into()), ..part.clone() };
+                let part = TimedCalls { step: Some(self.work.names[step].into()), ..part.clone() };
                 self.timings.extend(self.timing(part, samples).ok());
             }
         }
         Ok(())
     }
 
-    fn timing(&self, part: Part, samples: &[Sample]) -> Result<Timing, String> {
+    fn timing(&self, part: TimedCalls, samples: &[Sample]) -> Result<Timing, String> {
         let failed: Vec<_> = samples.iter().filter(|sample| sample.outcome == Ending::Error).collect();
         let of_failures = laws::choose(&Curve::new(failed.iter().map(|sample| (sample.time, false))));
         let (curve, series) = (curve(samples), self.series);

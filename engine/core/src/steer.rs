@@ -137,12 +137,12 @@ pub struct ResourceView {
     /// Set for one machine's own pool.
     pub machine: Option<String>,
     pub size: usize,
-    pub holders: Vec<Holder>,
+    pub holders: Vec<HolderView>,
     pub waiting: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Holder {
+pub struct HolderView {
     pub member: String,
     pub item: Option<String>,
 }

@@ -36,7 +36,7 @@ pub struct Fit {
 
 /// Which of an action's calls, or which part of them, a timing is for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Part {
+pub struct TimedCalls {
     /// `None` is all of the action's own work, which takes the place of its `model` body's sleeps.
     pub operation: Option<Name>,
     /// Which call of that operation within one call of the action, from 1. `None` is any.
@@ -47,7 +47,7 @@ pub struct Part {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timing {
-    pub part: Part,
+    pub part: TimedCalls,
     /// On a machine of speed 1.
     pub duration: Law,
     pub failure_rate: f64,

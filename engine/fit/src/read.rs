@@ -4,7 +4,7 @@ use downbeat_config::{Document, FromToml, Json, Share, Speed, Table, Value, Whol
 use downbeat_core::{BitRate, Name, Nanos};
 use downbeat_diagnostic::{Diagnostic, Severity, SourceId, Sources, Span, suggestion};
 
-use crate::{Fit, LAST_NTH, Law, MachineFit, OPERATIONS, Part, Subject, Timing};
+use crate::{Fit, LAST_NTH, Law, MachineFit, OPERATIONS, Subject, TimedCalls, Timing};
 
 const TABLES: [&str; 2] = ["action", "machine"];
 
@@ -123,8 +123,11 @@ fn add_timing(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Opt
     let outside = name.is_empty().then_some("give the action's `name`, or an `operation` that is outside any action");
     require(table, "operation", outside.or(keys.nth.map(|_| "`nth` counts the calls of one operation")), errors);
     let duration = keys.duration?;
-    let part =
-        Part { operation: keys.operation.map(|it| it.0), nth: keys.nth.map(|n| n.0), step: keys.step.map(Name::from) };
+    let part = TimedCalls {
+        operation: keys.operation.map(|it| it.0),
+        nth: keys.nth.map(|n| n.0),
+        step: keys.step.map(Name::from),
+    };
     let others = fit.timings.entry(name.into()).or_default();
     if others.iter().any(|other| other.part == part) {
         errors.push(Diagnostic::error(table.span, "an earlier table is for the same calls").hint("remove one of them"));

@@ -3,7 +3,7 @@
 use downbeat_core::Name;
 use downbeat_diagnostic::{SourceId, Span};
 
-use crate::Origin;
+use crate::Recipe;
 use crate::copies::CopySource;
 use crate::library::Builtin;
 use crate::operators::{Binary, Unary};
@@ -24,7 +24,7 @@ pub struct Program {
     /// The label of each step.
     pub labels: Vec<Name>,
     pub copies: Vec<CopySource>,
-    pub(crate) origin: Origin,
+    pub(crate) recipe: Recipe,
     /// Whether an import is missing, so that an unknown name may be no mistake of its own.
     pub incomplete: bool,
 }

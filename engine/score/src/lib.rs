@@ -45,7 +45,7 @@ pub struct Target<'a> {
 
 /// What a program was compiled from, so that it can be compiled again with other params.
 #[derive(Debug, Default)]
-struct Origin {
+struct Recipe {
     path: PathBuf,
     files: Vec<(PathBuf, SourceId)>,
     real: bool,
@@ -76,7 +76,7 @@ pub fn compile(
     let Target { real, physical, .. } = *target;
     let (parameters, groups) = (target.parameters.to_vec(), target.groups.to_vec());
     let secrets = target.secrets.clone();
-    program.origin = Origin { path: path.into(), files: files.clone(), real, physical, parameters, groups, secrets };
+    program.recipe = Recipe { path: path.into(), files: files.clone(), real, physical, parameters, groups, secrets };
     replacements::apply(program, sources, target, diagnostics);
     secrets::admit(program, real, diagnostics);
     if let Some(lab) = target.lab {
@@ -88,7 +88,7 @@ pub fn compile(
 
 /// Compiles the same texts as if `sets`, each `NAME=VALUE`, had followed the `--set` flags that `program` had.
 pub fn recompile(program: &ast::Program, sources: &Sources, lab: &Arc<Lab>, sets: &[String]) -> (Compiled, Sources) {
-    let Origin { path, files, real, physical, parameters, groups, secrets } = &program.origin;
+    let Recipe { path, files, real, physical, parameters, groups, secrets } = &program.recipe;
     let read = |path: &Path| {
         let known = files.iter().find(|(known, _)| *known == imports::identity(path));
         known.map(|&(_, id)| sources[id].text.clone()).ok_or_else(|| "it was no part of the score".to_owned())

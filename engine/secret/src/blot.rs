@@ -9,6 +9,8 @@ pub struct Blotter {
     plain: Vec<u8>,
     /// Those held back, as far as they have been blotted.
     held: Vec<u8>,
+    /// Whether a NUL has come. A very short secret turns up by chance in such a file, and blotting it would ruin that.
+    is_binary: bool,
 }
 
 impl Blotter {
@@ -16,11 +18,16 @@ impl Blotter {
     pub fn pass(&mut self, piece: &[u8], is_last: bool) -> Vec<u8> {
         self.plain.extend(piece);
         self.held.extend(piece);
+        self.is_binary |= piece.contains(&0);
         let before = self.plain.len() - self.held.len();
         let uncertain = known::with(|known| {
             // Whether a short secret is a word of its own shows only in the bytes on both sides of it.
             let is_decided = |at: &std::ops::Range<usize>| at.start >= before && (is_last || at.end < self.plain.len());
-            for at in known.occurrences(&self.plain).filter(is_decided) {
+            for at in known
+                .occurrences(&self.plain)
+                .filter(is_decided)
+                .filter(|at| !self.is_binary || at.len() >= known::SHORTEST)
+            {
                 self.held[at.start - before..at.end - before].fill(b'*');
             }
             if is_last { 0 } else { known.longest() }

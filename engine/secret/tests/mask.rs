@@ -42,14 +42,15 @@ fn a_very_short_secret_is_masked_only_as_a_word_and_a_blank_one_not_at_all() {
 #[test]
 fn a_file_is_blotted_the_same_in_pieces_of_any_size() {
     ["Correct-Horse", "xj"].into_iter().for_each(conceal);
-    let file = [&b"\xff\0Correct-Horse"[..], &[b'.'; 300], b"xj axj xja Correct-HorseCorrect-Hors xj"].concat();
-    let wanted = [&b"\xff\0*************"[..], &[b'.'; 300], b"** axj xja *************Correct-Hors **"].concat();
+    let file = [&b"\xff\x01Correct-Horse"[..], &[b'.'; 300], b"xj axj xja Correct-HorseCorrect-Hors xj"].concat();
+    let wanted = [&b"\xff\x01*************"[..], &[b'.'; 300], b"** axj xja *************Correct-Hors **"].concat();
     for size in 1..=file.len() {
         let mut blotter = Blotter::default();
         let mut blotted: Vec<_> = file.chunks(size).flat_map(|piece| blotter.pass(piece, false)).collect();
         blotted.extend(blotter.pass(&[], true));
         assert_eq!(blotted, wanted, "{size}");
     }
+    assert_eq!(downbeat_secret::blot(b"\0 xj Correct-Horse"), b"\0 xj *************");
 }
 
 #[test]

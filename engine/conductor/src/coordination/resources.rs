@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use downbeat_core::steer::{Holder, ResourceView};
+use downbeat_core::steer::{HolderView, ResourceView};
 use downbeat_core::{ComponentId, Name, Nanos, TestId};
 use downbeat_diagnostic::Span;
 use downbeat_score::{Misuse, Value};
@@ -191,7 +191,7 @@ impl Run<'_> {
             machine: machine.map(name),
             size: resource.free.len() + resource.holds.len(),
             holders: (resource.holds.iter())
-                .map(|hold| Holder {
+                .map(|hold| HolderView {
                     member: name(hold.member),
                     item: (hold.item != Value::Nothing).then(|| hold.item.to_string()),
                 })

@@ -6,7 +6,7 @@ use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_operations::Output;
 
-use super::patience::Steps;
+use super::patience::StepsWithin;
 use super::shape::Shape;
 use super::{Checker, Makers, Site, Who};
 use crate::ast::{Argument, Call, Combine, FunctionId, Tier};
@@ -64,7 +64,7 @@ impl<'a> Checker<'a> {
     /// At a call that the walk does not follow, and which may do anything.
     fn lose_track(&mut self) {
         (self.lost_track, self.files_may_be_made) = (true, Makers::Conductor);
-        self.steps.add(Steps::ANY);
+        self.steps.add(StepsWithin::ANY);
     }
 
     fn bound(&mut self, bound: Result<Vec<usize>, Misplaced>, span: Span) -> Option<Vec<usize>> {
@@ -153,7 +153,7 @@ impl<'a> Checker<'a> {
             self.lose_track();
             return Shape::Unknown;
         }
-        self.walked.entry(id).or_default().insert(key.clone(), (Shape::Unknown, Steps::ANY));
+        self.walked.entry(id).or_default().insert(key.clone(), (Shape::Unknown, StepsWithin::ANY));
         self.exact_walks -= u32::from(site.is_sure);
         self.stack += function.nesting + 1;
         self.calling.push(id);

@@ -26,7 +26,7 @@ use crate::ast::{Define, FunctionId, Program, Tier};
 use crate::copies::CopySource;
 use crate::library::Abilities;
 use crate::misuse::Misuse;
-use patience::Steps;
+use patience::StepsWithin;
 use shape::Shape;
 
 /// How often a function or a loop is walked again only because the values differ.
@@ -58,7 +58,7 @@ pub fn check(
         calling: Vec::new(),
         may_have_left: false,
         exact_walks: MOST_EXACT_WALKS,
-        steps: Steps::default(),
+        steps: StepsWithin::default(),
         unused: patience::Unused::new(),
         configures: radios::Configures::default(),
         copies: Vec::new(),
@@ -93,7 +93,7 @@ struct Checker<'a> {
     /// Whether something may have been assigned where the walk could not follow.
     lost_track: bool,
     /// What each function gave, for each way that it has been called.
-    walked: HashMap<FunctionId, HashMap<String, (Shape, Steps)>>,
+    walked: HashMap<FunctionId, HashMap<String, (Shape, StepsWithin)>>,
     /// How deep the text of the calls being walked nests.
     stack: u32,
     /// What the `return`s of the function being walked give.
@@ -107,7 +107,7 @@ struct Checker<'a> {
     /// What is left of [`MOST_EXACT_WALKS`].
     exact_walks: u32,
     /// Those walked since the innermost options or call began.
-    steps: Steps,
+    steps: StepsWithin,
     unused: patience::Unused,
     configures: radios::Configures,
     copies: Vec<CopySource>,

@@ -11,14 +11,14 @@ use crate::options::OptionName;
 
 /// What is known of the steps within a stretch of the score.
 #[derive(Clone, Copy, Default)]
-pub struct Steps {
+pub struct StepsWithin {
     /// The most members that any group of theirs can have. `None` if there is no step.
     pub largest: Option<usize>,
     /// Whether a factor is set within the stretch.
     pub has_factor: bool,
 }
 
-impl Steps {
+impl StepsWithin {
     /// Behind a call that the walk cannot follow.
     pub const ANY: Self = Self { largest: Some(usize::MAX), has_factor: true };
 
@@ -39,7 +39,7 @@ impl<'a> Checker<'a> {
             (std::mem::take(&mut self.steps), Site { has_factor: site.has_factor || sets_factor, ..site.clone() });
         body(self, &site);
         let within = self.steps;
-        self.steps.add(Steps { has_factor: sets_factor, ..Steps::default() });
+        self.steps.add(StepsWithin { has_factor: sets_factor, ..StepsWithin::default() });
         self.steps.add(outside);
         for (option, shape) in options.iter().zip(shapes) {
             if matches!(option.name, OptionName::Factor | OptionName::Quorum | OptionName::Floor) {
@@ -51,7 +51,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn unused(option: &Setting, shape: &Shape, within: Steps, site: &Site) -> Option<Diagnostic> {
+fn unused(option: &Setting, shape: &Shape, within: StepsWithin, site: &Site) -> Option<Diagnostic> {
     let name = option.name;
     let Some(largest) = within.largest else {
         let error = Diagnostic::unused(option.span, format!("this `{name}` holds over no step"));

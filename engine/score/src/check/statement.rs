@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use downbeat_diagnostic::{Diagnostic, Span};
 
-use super::patience::Steps;
+use super::patience::StepsWithin;
 use super::shape::{Cast, Shape};
 use super::{Checker, Site, Who};
 use crate::ast::*;
@@ -246,7 +246,7 @@ impl<'a> Checker<'a> {
         let who = Who::Members(self.cast(&shapes), groups);
         let largest = shapes.iter().map(|shape| shape.members().map_or(usize::MAX, |(.., most)| most)).max();
         self.under_options(&step.options, site, |this, site| {
-            this.steps.add(Steps { largest, has_factor: false });
+            this.steps.add(StepsWithin { largest, has_factor: false });
             let site = Site { who, can_break: false, ..site.sure_if(largest > Some(0)) };
             this.contained(|this| this.block(&step.body, &site));
         });

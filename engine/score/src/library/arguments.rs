@@ -13,7 +13,7 @@ use crate::misuse::Misuse;
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum Arity {
     Required,
     Optional,
     /// Takes every further argument that has no name.
@@ -28,7 +28,7 @@ pub struct Misplaced(pub Misuse, pub Option<Span>);
 /// For each argument, the index of its parameter. Those without a name take the parameters that are left, in order.
 pub fn bind<'a>(
     callee: &str,
-    parameters: impl ExactSizeIterator<Item = (&'a str, Slot)> + Clone,
+    parameters: impl ExactSizeIterator<Item = (&'a str, Arity)> + Clone,
     arguments: &[Argument],
 ) -> Result<Vec<usize>, Misplaced> {
     let misplaced = |message: String, span| {
@@ -37,7 +37,7 @@ pub fn bind<'a>(
     };
     let mut bound = vec![usize::MAX; arguments.len()];
     for (index, (name, span)) in arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.name.as_ref()?))) {
-        let fields = parameters.clone().position(|(_, slot)| slot == Slot::Fields);
+        let fields = parameters.clone().position(|(_, arity)| arity == Arity::Fields);
         let Some(at) = parameters.clone().position(|(own, _)| own == &**name).or(fields) else {
             let mut error = misplaced(format!("`{callee}` has no parameter `{name}`"), Some(*span));
             let near = downbeat_diagnostic::nearest(name, parameters.clone().map(|(own, _)| own));
@@ -49,13 +49,13 @@ pub fn bind<'a>(
         }
         bound[index] = at;
     }
-    let mut free = parameters.clone().enumerate().filter(|(_, (_, slot))| *slot != Slot::Fields).peekable();
+    let mut free = parameters.clone().enumerate().filter(|(_, (_, arity))| *arity != Arity::Fields).peekable();
     for (index, argument) in arguments.iter().enumerate().filter(|(_, argument)| argument.name.is_none()) {
-        while free.next_if(|(at, (_, slot))| *slot != Slot::Rest && bound.contains(at)).is_some() {}
+        while free.next_if(|(at, (_, arity))| *arity != Arity::Rest && bound.contains(at)).is_some() {}
         let too_many = || misplaced(format!("this is one argument too many for `{callee}`"), Some(argument.value.span));
         bound[index] = free.peek().ok_or_else(too_many)?.0;
     }
-    match parameters.clone().enumerate().find(|(at, (_, slot))| *slot == Slot::Required && !bound.contains(at)) {
+    match parameters.clone().enumerate().find(|(at, (_, arity))| *arity == Arity::Required && !bound.contains(at)) {
         Some((_, (name, _))) => Err(misplaced(format!("`{callee}` needs `{name}`"), None)),
         None => Ok(bound),
     }
@@ -63,14 +63,14 @@ pub fn bind<'a>(
 
 impl Function {
     pub fn bind(&self, arguments: &[Argument]) -> Result<Vec<usize>, Misplaced> {
-        let slot = |has_default| if has_default { Slot::Optional } else { Slot::Required };
-        bind(&self.name, self.parameters.iter().map(|one| (&*one.name.text, slot(one.default.is_some()))), arguments)
+        let arity = |has_default| if has_default { Arity::Optional } else { Arity::Required };
+        bind(&self.name, self.parameters.iter().map(|one| (&*one.name.text, arity(one.default.is_some()))), arguments)
     }
 }
 
 impl Builtin {
     pub fn bind(self, arguments: &[Argument]) -> Result<Vec<usize>, Misplaced> {
-        bind(self.name(), self.parameters().iter().map(|parameter| (parameter.name, parameter.slot)), arguments)
+        bind(self.name(), self.parameters().iter().map(|parameter| (parameter.name, parameter.arity)), arguments)
     }
 }
 
@@ -91,7 +91,7 @@ impl Arguments {
         let parameter = &parameters[parameter];
         let what = if parameters.len() == 1 { builtin } else { parameter.name };
         match (&argument.name, parameter.want.take(value, what, lab)?) {
-            (Some((name, _)), value) if parameter.slot == Slot::Fields => self.fields.push((name.clone(), value)),
+            (Some((name, _)), value) if parameter.arity == Arity::Fields => self.fields.push((name.clone(), value)),
             (_, value) => self.given.push((parameter.name, value)),
         }
         Ok(())

@@ -7,7 +7,7 @@ mod pure;
 mod want;
 
 pub use abilities::{Abilities, Ability};
-pub use arguments::{Arguments, Misplaced, Slot, bind};
+pub use arguments::{Arguments, Arity, Misplaced, bind};
 pub use operations::operation;
 pub(crate) use operations::settings;
 pub use pure::{Surroundings, evaluate};
@@ -21,7 +21,7 @@ use downbeat_operations::Gaps;
 pub struct Parameter {
     pub name: &'static str,
     pub want: Want,
-    pub slot: Slot,
+    pub arity: Arity,
 }
 
 /// Where a builtin's work is done.
@@ -40,7 +40,7 @@ pub enum Class {
 }
 
 macro_rules! builtins {
-    ($($variant:ident $name:literal $class:expr, ($($slot:ident $parameter:ident: $want:expr),*);)*) => {
+    ($($variant:ident $name:literal $class:expr, ($($arity:ident $parameter:ident: $want:expr),*);)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Builtin { $($variant),* }
 
@@ -60,7 +60,7 @@ macro_rules! builtins {
                 use Want::*;
                 match self {
                     $(Self::$variant => const {
-                        &[$(Parameter { name: stringify!($parameter), want: $want, slot: Slot::$slot }),*]
+                        &[$(Parameter { name: stringify!($parameter), want: $want, arity: Arity::$arity }),*]
                     }),*
                 }
             }
