@@ -64,3 +64,19 @@ fn a_process_that_was_told_to_end_is_no_failure() {
     let run = desk.run("--local", score).ends(0);
     assert_eq!((run.events("log"), run.events("dropped")), (vec!["a: 9 15".into()], vec![]));
 }
+
+#[test]
+fn output_that_waits_for_stop_is_bounded() {
+    let score = r#"[a] {
+        let jobs = []
+        for n in 1..17 {
+          let job = start("head", "-c", 16777216, "/dev/zero")
+          while running(job) { sleep(20ms) }
+          jobs = jobs + [job]
+        }
+        for job in jobs { try { expect(len(stop(job).stdout) == 16777216) } catch (local_exception) { log(error) } }
+    }"#;
+    let desk = desk();
+    let errors = desk.run("--local", score).ends(0).events("log");
+    assert!(errors.len() == 1 && errors[0].contains("passed 256 MiB"), "{errors:?}");
+}

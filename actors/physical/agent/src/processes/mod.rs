@@ -7,12 +7,13 @@ mod supervisor;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_core::{OpId, TestId};
 use downbeat_operations::{Answer, Process};
 use downbeat_protocol::JobId;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
 pub use self::launcher::Launcher;
@@ -21,18 +22,26 @@ use crate::job::Responder;
 
 /// How long `stop` lets a tree tidy up.
 const NOTICE: Duration = Duration::from_secs(2);
+/// The most output that is kept of started processes which have ended, until `stop` asks for it.
+const KEPT: usize = 256 << 20;
 
 pub struct Processes {
     launcher: Launcher,
     /// The trees of which anything may be left.
     watched: RefCell<HashMap<JobId, Rc<Watch>>>,
     handles: RefCell<HashMap<OpId, Rc<Watch>>>,
+    room: Arc<Semaphore>,
 }
 
 impl Processes {
     pub fn new(launcher: Launcher) -> Self {
         launcher.prepare();
-        Self { launcher, watched: RefCell::default(), handles: RefCell::default() }
+        Self {
+            launcher,
+            watched: RefCell::default(),
+            handles: RefCell::default(),
+            room: Arc::new(Semaphore::new(KEPT)),
+        }
     }
 
     pub async fn exec(self: &Rc<Self>, job: &Responder, process: Process) -> Result<Answer, String> {
@@ -62,7 +71,13 @@ impl Processes {
         let _ = timeout(NOTICE, watch.ended()).await;
         drop(kill);
         watch.ended().await?;
-        Ok(Answer::Output(Box::new(watch.output.take())))
+        let no_room = || {
+            format!(
+                "its output was not kept, since that of ended processes passed {} MiB; stop them sooner",
+                KEPT >> 20
+            )
+        };
+        Ok(Answer::Output(Box::new(watch.output.take().ok_or_else(no_room)?.0)))
     }
 
     /// Kills what one test started, or everything. It fails if something would not die.
@@ -89,7 +104,8 @@ impl Processes {
         self.watched.borrow_mut().insert(job.id, watch.clone());
         let watched = watch.clone();
         tokio::task::spawn_local(async move {
-            let supervisor = Supervisor { launcher: &all.launcher, job: &job, process: &process, watch: &watched };
+            let supervisor =
+                Supervisor { launcher: &all.launcher, job: &job, process: &process, watch: &watched, room: &all.room };
             if supervisor.run(tell).await {
                 all.watched.borrow_mut().remove(&job.id);
             }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use downbeat_core::{OpId, TestId};
@@ -9,7 +10,7 @@ use downbeat_operations::{Output, Process};
 use downbeat_platform::{Exit, Pipes, Progress, Tree};
 use downbeat_protocol::Piece;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{Notify, SetOnce, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SetOnce, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -32,8 +33,8 @@ pub struct Watch {
     /// Set once the first process's exit has been reported.
     pub exited: CancellationToken,
     ended: SetOnce<Result<(), String>>,
-    /// Kept for `stop`.
-    pub output: RefCell<Output>,
+    /// Kept for `stop`, if there was room for it.
+    pub output: RefCell<Option<(Output, OwnedSemaphorePermit)>>,
 }
 
 impl Watch {
@@ -58,6 +59,8 @@ pub struct Supervisor<'a> {
     pub job: &'a Responder,
     pub process: &'a Process,
     pub watch: &'a Watch,
+    /// How many more bytes may be kept for `stop`.
+    pub room: &'a Arc<Semaphore>,
 }
 
 impl Supervisor<'_> {
@@ -158,7 +161,8 @@ impl Supervisor<'_> {
             launcher.callers.free_locks(job.id);
         }
         if watch.handle.is_some() {
-            watch.output.replace(output.clone());
+            let room = self.room.clone().try_acquire_many_owned((output.stdout.len() + output.stderr.len()) as u32);
+            watch.output.replace(room.ok().map(|room| (output.clone(), room)));
         }
         let unbidden = watch.handle.filter(|_| by_itself);
         job.give(Piece::Exited { command: label(self.process), output: Box::new(output), unbidden });
