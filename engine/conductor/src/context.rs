@@ -62,7 +62,8 @@ pub struct Rules<'p> {
 pub struct Handler<'p> {
     pub body: &'p Block,
     pub context: Context<'p>,
-    pub since: Nanos,
+    /// How many drops the run had had when its `try` began. Those are not its to handle.
+    pub since: u64,
 }
 
 /// What belongs to one task.

@@ -17,12 +17,20 @@ use crate::interpret::Draws;
 use crate::run::Run;
 use crate::runtime::{TaskId, Urgency};
 
-/// The lab's components, then the conductor.
-pub struct Roster(Vec<Member>);
+pub struct Roster {
+    /// The lab's components, then the conductor.
+    members: Vec<Member>,
+    drops: Cell<u64>,
+}
 
 impl Roster {
     pub fn new(presence: &[Presence]) -> Self {
-        Self(presence.iter().map(Member::new).chain([Member::default()]).collect())
+        Self { members: presence.iter().map(Member::new).chain([Member::default()]).collect(), drops: Cell::new(0) }
+    }
+
+    /// How many times a member has been dropped so far.
+    pub fn drops(&self) -> u64 {
+        self.drops.get()
     }
 
     pub fn is_live(&self, id: ComponentId) -> bool {
@@ -34,7 +42,7 @@ impl std::ops::Index<ComponentId> for Roster {
     type Output = Member;
 
     fn index(&self, id: ComponentId) -> &Member {
-        &self.0[id.index().min(self.0.len() - 1)]
+        &self.members[id.index().min(self.members.len() - 1)]
     }
 }
 
@@ -116,7 +124,8 @@ impl<'p> Run<'p> {
     }
 
     fn record_loss(&self, id: ComponentId, place: Place, cause: Cause, message: String) {
-        self.tests.current().note_loss(id, self.now(), cause, &message);
+        self.roster.drops.update(|drops| drops + 1);
+        self.tests.current().note_loss(id, self.roster.drops(), self.now(), cause, &message);
         self.roster[id].status.replace(Some(message.as_str().into()));
         let level = if cause == Cause::Crash { Level::Info } else { Level::Warning };
         let (time, component, cause) = (self.now(), Some(id), Some(cause));

@@ -64,7 +64,7 @@ impl<'p> Context<'p> {
         let inside = inside.with_rules(|rules| {
             rules.catches_local |= on_local.is_some();
             if let Some(body) = attempt.handler(Exception::Component) {
-                rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.now() }));
+                rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.roster.drops() }));
             }
         });
         let flow = match self

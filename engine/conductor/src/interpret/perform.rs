@@ -104,7 +104,11 @@ impl Context<'_> {
             Some(silence) => run.excuse(performer, run.now() + silence),
             None => {}
         }
-        self.step.iter().for_each(|step| step.note_beginning(asked, outcome.began.unwrap_or(began)));
+        if let Some((step, began)) =
+            self.step.as_ref().zip(outcome.began.or(run.is_modelled(self.member).then_some(began)))
+        {
+            step.note_beginning(performer, asked, began);
+        }
         totals.assumed.set(outcome.assumed && !is_fitted);
         let doubt = match (outcome.assumed, arguments.get("assume")) {
             (false, _) => Doubt::None,

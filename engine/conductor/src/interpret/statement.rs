@@ -1,5 +1,7 @@
 //! Blocks and plain statements.
 
+use std::pin::Pin;
+
 use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind, With};
 use downbeat_score::library::Want;
 use downbeat_score::{Doubt, Group, Value};
@@ -16,6 +18,11 @@ impl Drop for Holding<'_, '_> {
     fn drop(&mut self) {
         self.0.let_go(&self.1);
     }
+}
+
+/// Builds the future in a stack frame of its own, which nested statements then do not keep.
+fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(make())
 }
 
 impl<'p> Context<'p> {
@@ -63,17 +70,17 @@ impl<'p> Context<'p> {
                 }
                 if let Some(block) = otherwise { self.block(block).await } else { Ok(()) }
             }
-            StmtKind::Loop(repeat) => Box::pin(self.repetition(repeat, span)).await,
+            StmtKind::Loop(repeat) => boxed(|| self.repetition(repeat, span)).await,
             StmtKind::Break => Err(Unwind::Break),
             StmtKind::Continue => Err(Unwind::Continue),
             StmtKind::Return(None) => Err(Unwind::Return(Value::Nothing)),
             StmtKind::Return(Some(value)) => Err(Unwind::Return(self.value(value).await?)),
-            StmtKind::Par(branches) => Box::pin(self.par(branches, span)).await,
-            StmtKind::Step(step) => Box::pin(self.step(step, span)).await,
-            StmtKind::Try(attempt) => Box::pin(self.attempt(attempt, span)).await,
-            StmtKind::Section(section) => Box::pin(self.section(section, span)).await,
-            StmtKind::With(with) => Box::pin(self.with(with)).await,
-            StmtKind::Combine(combine) => Box::pin(self.combine(combine, span)).await,
+            StmtKind::Par(branches) => boxed(|| self.par(branches, span)).await,
+            StmtKind::Step(step) => boxed(|| self.step(step, span)).await,
+            StmtKind::Try(attempt) => boxed(|| self.attempt(attempt, span)).await,
+            StmtKind::Section(section) => boxed(|| self.section(section, span)).await,
+            StmtKind::With(with) => boxed(|| self.with(with)).await,
+            StmtKind::Combine(combine) => boxed(|| self.combine(combine, span)).await,
             StmtKind::Setup(statements) => self.statements(statements).await,
             StmtKind::Import(_) => Ok(()),
         }
@@ -93,7 +100,7 @@ impl<'p> Context<'p> {
     pub async fn define(&self, define: &'p Define) -> Flow {
         let expression = define.replacement.as_ref().unwrap_or(&define.value);
         let value = match define.kind {
-            Definition::Group => Box::pin(self.group(define, expression)).await?,
+            Definition::Group => boxed(|| self.group(define, expression)).await?,
             Definition::Update(operator) => {
                 let change = self.value(expression).await?;
                 self.at(define.name.span.to(expression.span), operator.apply(&self.name(&define.name).await?, &change))?

@@ -43,8 +43,16 @@ pub struct StepState<'p> {
     dropped: Cell<u32>,
     had_crash: Cell<bool>,
     last: Cell<Option<ComponentId>>,
-    /// The first and last time at which a member's machine began.
-    began: Cell<Option<(Nanos, Nanos)>>,
+    began: Cell<Option<Beginnings>>,
+}
+
+/// The first and last time at which a member's machine began.
+#[derive(Clone, Copy)]
+struct Beginnings {
+    first: Nanos,
+    last: Nanos,
+    /// Set while they are all one member's.
+    only: Option<ComponentId>,
 }
 
 struct Part {
@@ -147,11 +155,12 @@ impl<'p> StepState<'p> {
     }
 
     /// Notes when a member's machine began an op that was asked for at `asked`.
-    pub fn note_beginning(&self, asked: Nanos, began: Nanos) {
+    pub fn note_beginning(&self, member: ComponentId, asked: Nanos, began: Nanos) {
         if asked == self.start {
-            self.began.update(|so_far| {
-                Some(so_far.map_or((began, began), |(first, last)| (first.min(began), last.max(began))))
-            });
+            let Beginnings { first, last, only } =
+                self.began.get().unwrap_or(Beginnings { first: began, last: began, only: Some(member) });
+            let only = only.filter(|&only| only == member);
+            self.began.set(Some(Beginnings { first: first.min(began), last: last.max(began), only }));
         }
     }
 
@@ -245,6 +254,8 @@ impl Drop for Underway<'_, '_> {
             run.steps.keep_note(self.note());
         }
         let durations = state.durations.take();
+        // One member's beginning says nothing of how far apart several began.
+        let began = state.began.get().filter(|began| began.only.is_none() || state.parts.len() == 1);
         run.end_step_row(record::Step {
             id: state.id,
             test: self.context.test.head.id,
@@ -258,7 +269,7 @@ impl Drop for Underway<'_, '_> {
             dropped: state.dropped.get(),
             slowest,
             median: durations.get(durations.len() / 2).copied(),
-            start_spread: state.began.get().map(|(first, last)| last - first),
+            start_spread: began.map(|began| began.last - began.first),
             utilization: None,
         });
     }

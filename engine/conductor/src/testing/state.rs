@@ -46,6 +46,8 @@ pub struct TestState {
 
 struct Loss {
     member: ComponentId,
+    /// Its place among the run's drops, from 1.
+    number: u64,
     time: Nanos,
     cause: Cause,
     why: String,
@@ -91,8 +93,8 @@ impl TestState {
         self.stop.take().into_iter().for_each(|stop| self.mark(stop.cause, stop.message));
     }
 
-    pub fn note_loss(&self, member: ComponentId, time: Nanos, cause: Cause, why: &str) {
-        self.losses.borrow_mut().push(Loss { member, time, cause, why: why.to_owned(), handled: false });
+    pub fn note_loss(&self, member: ComponentId, number: u64, time: Nanos, cause: Cause, why: &str) {
+        self.losses.borrow_mut().push(Loss { member, number, time, cause, why: why.to_owned(), handled: false });
     }
 
     pub fn note_absence(&self, member: ComponentId) {
@@ -104,9 +106,9 @@ impl TestState {
     }
 
     /// Hands a handler the losses that no other has taken.
-    pub fn take_losses(&self, since: Nanos, is_its_own: impl Fn(ComponentId) -> bool) -> Vec<(ComponentId, String)> {
+    pub fn take_losses(&self, since: u64, is_its_own: impl Fn(ComponentId) -> bool) -> Vec<(ComponentId, String)> {
         let mut losses = self.losses.borrow_mut();
-        let open = losses.iter_mut().filter(|loss| !loss.handled && loss.time >= since && is_its_own(loss.member));
+        let open = losses.iter_mut().filter(|loss| !loss.handled && loss.number > since && is_its_own(loss.member));
         open.map(|loss| {
             loss.handled = true;
             (loss.member, loss.why.clone())

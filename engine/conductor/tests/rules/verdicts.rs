@@ -44,6 +44,11 @@ fn each_way_of_not_passing_has_its_cause_and_says_whether_it_cut_the_test_short(
         ("log(1)\nreset { fail() }", Some(Failure), false),
         // Failures that happen together, or just as the test ends.
         ("[groupA] if computername == \"a1\" { par {\nfail()\nexpect(false)\n} }", Some(Expect), false),
+        (
+            "[groupA] if vars.time == 4 { fail() }\ntry { [groupA] ping() } catch (component_exception) { }",
+            Some(LostMember),
+            false,
+        ),
         ("start { fail() }", Some(Failure), false),
         ("log(1)\nreset { start { fail() } }", Some(Failure), false),
     ] {
@@ -305,4 +310,16 @@ fn time_on_the_network_is_null_where_it_was_not_measured() {
         calls.collect::<Vec<_>>(),
         ["exec -", "send 1s", "Get -", "sleep 0s", "send 1s", "Put 1s", "fetch 300ms"]
     );
+}
+
+#[test]
+fn so_is_the_spread_of_a_start() {
+    let spreads = |story: Story| -> Vec<_> {
+        let spread = |record: &Record| if let Record::Step(step) = record { Some(step.start_spread) } else { None };
+        story.records.iter().filter_map(spread).collect()
+    };
+    let score = "[groupA] ping()\n[groupA] if vars.time == 4 { ping() }";
+    assert_eq!(spreads(story(score)), [Some(Nanos::ZERO), None]);
+    // These machines do not say when they began.
+    assert_eq!(spreads(play(score, real, vec![])), [None, None]);
 }
