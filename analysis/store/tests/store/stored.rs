@@ -1,14 +1,14 @@
-//! Folders of format 1, which every later version must open whole. Never write them again: add others beside them.
+//! Folders of each format, which every later version must open whole. Never write them again: add others beside them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use downbeat_store::table::{Value, scan};
-use downbeat_store::{Names, Run, read_summary, rows};
+use downbeat_store::{FORMAT, Names, Run, read_summary, rows};
 use serde_json::Value as Json;
 
-fn stored(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name)
+fn stored(format: u64, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/format-{format}")).join(name)
 }
 
 /// A later version may add keys.
@@ -42,17 +42,32 @@ fn cells(dir: &Path) -> Vec<String> {
 
 #[test]
 fn a_finished_run_gives_the_summary_that_it_stored() {
-    let then = serde_json::from_slice(&fs::read(stored("finished/summary.json")).unwrap()).unwrap();
-    for now in [Run::open(&stored("finished")).unwrap().summary, read_summary(&stored("finished")).unwrap()] {
-        assert!(holds(&serde_json::json!(now), &then), "{now:#?}");
+    for format in 1..=FORMAT {
+        let then = serde_json::from_slice(&fs::read(stored(format, "finished/summary.json")).unwrap()).unwrap();
+        for now in [
+            Run::open(&stored(format, "finished")).unwrap().summary,
+            read_summary(&stored(format, "finished")).unwrap(),
+        ] {
+            assert!(holds(&serde_json::json!(now), &then), "{now:#?}");
+        }
     }
 }
 
 #[test]
 fn a_killed_run_is_recovered_to_the_same_tables() {
-    let dir = tempfile::tempdir().unwrap();
-    fs::copy(stored("journal"), dir.path().join("journal")).unwrap();
-    fs::write(dir.path().join("run.lock"), "").unwrap();
-    Run::open(dir.path()).unwrap();
-    assert_eq!(cells(dir.path()), cells(&stored("finished")));
+    for format in 1..=FORMAT {
+        let dir = tempfile::tempdir().unwrap();
+        fs::copy(stored(format, "journal"), dir.path().join("journal")).unwrap();
+        fs::write(dir.path().join("run.lock"), "").unwrap();
+        Run::open(dir.path()).unwrap();
+        assert_eq!(cells(dir.path()), cells(&stored(format, "finished")));
+    }
+}
+
+#[test]
+fn what_format_1_did_not_record_is_null_and_not_guessed() {
+    let cells = cells(&stored(1, "finished"));
+    let has = |column: &str| cells.iter().any(|cell| cell.starts_with(column));
+    assert!(has("actions.network_ns[") && has("transfers.bytes_sent["));
+    assert!(!["tests.cause[", "tests.cut_short[", "tests.absent[", "transfers.bytes_asked["].into_iter().any(has));
 }
