@@ -8,8 +8,8 @@ use crate::support::{Desk, assert_has, files_in, needs_command, source};
 use crate::wait_until;
 
 const PARTS: &str = "[[part]]\nname = 'core'\nversion = '1'\n
-[[part]]\nname = 'quiz'\nversion = '1'\ndepends = 'core'\nparam = 'quiz'\nsources = 'quiz/*'\n
-[[part]]\nname = 'ink'\nversion = '1'\nsources = 'ink/*'\n";
+[[part]]\nname = 'quiz'\nversion = '1'\ndepends = 'core'\nparam = 'quiz'\n
+[[part]]\nname = 'ink'\nversion = '1'\n";
 const SCORE: &str = r#"param quiz = "dev"
 suite "core" <covers = "core"> { test "join" { [pc] ping() } }
 suite "quiz" <covers = "quiz"> { test "answer" { [pc] ping() } }
@@ -85,6 +85,9 @@ fn needs_undeclared_tests_imports_and_coverage_files_all_count() {
         "lcov.info",
         "TN:any_thing\nSF:/src/quiz/a.c\nDA:1,4\nend_of_record\nSF:/src/ink/b.c\nDA:1,0\nend_of_record",
     );
+    for part in ["quiz", "ink"] {
+        edit(&desk, "plan.toml", &format!("name = '{part}'"), &format!("name = '{part}'\nsources = '{part}/*'"));
+    }
     edit(&desk, "plan.toml", "'s.score'", "'s.score'\ncoverage = 'lcov.info'");
     runs(&desk, "", 0);
     assert_eq!([runs(&desk, "--part ink=3", 0), runs(&desk, "--part quiz=3", 0)], ["join draw", "any thing"]);
@@ -174,7 +177,8 @@ fn nightlies_that_share_a_folder_or_die_in_it_damage_nothing() {
 fn mistakes_are_all_reported_before_any_lab_time_is_spent() {
     let desk = desk("simulated", SCORE);
     let plan = desk.read("plan.toml");
-    let slips = plan.replace("depends = 'core'", "depends = 'cor'").replace("sources = 'ink", "sorces = 'ink");
+    let slips =
+        plan.replace("depends = 'core'", "depends = 'cor'").replace("name = 'ink'", "name = 'ink'\nsorces = 'ink/*'");
     desk.write("plan.toml", slips.replacen("'1'", "1.10", 1) + "[[lab]]\nname = 'b'\nmode = 'local'");
     let hints = ["did you mean `core`", "did you mean `sources`", "write text in quotes", "cannot stand in for"];
     assert_has(&desk.run("nightly plan.toml", 2), &hints);
@@ -198,7 +202,7 @@ fn a_refused_night_notifies_and_leaves_nothing_green() {
     let desk = desk("simulated", SCORE).with("build.bin", "1");
     let notify =
         "results = 'kept'\nnotify = ['sh', '-c',\n '(echo $DOWNBEAT_BUILD $DOWNBEAT_EXIT_CODE; cat) > told']\n";
-    let plan = notify.to_owned() + &desk.read("plan.toml").replace("sources = 'ink/*'", "files = 'build.bin'");
+    let plan = notify.to_owned() + &desk.read("plan.toml").replace("name = 'ink'", "name = 'ink'\nfiles = 'build.bin'");
     for (file, text, why) in [
         ("plan.toml", plan.replace("build.bin", "missing.bin"), "missing.bin"),
         ("plan.toml", plan.clone() + "[[score", "plan.toml"),
@@ -228,7 +232,7 @@ fn tests_of_one_name_stay_apart_in_junit_and_a_failure_has_text() {
 #[test]
 fn a_new_empty_folder_is_a_new_build() {
     let desk = desk("simulated", SCORE).with("build/ink", "1");
-    edit(&desk, "plan.toml", "sources = 'ink/*'", "files = 'build'");
+    edit(&desk, "plan.toml", "name = 'ink'", "name = 'ink'\nfiles = 'build'");
     assert_eq!([runs(&desk, "", 0), runs(&desk, "", 0)], ["join answer draw", ""]);
     std::fs::create_dir(desk.path("build/cache")).unwrap();
     assert_eq!(runs(&desk, "", 0), "draw");
