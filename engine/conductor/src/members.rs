@@ -49,7 +49,8 @@ impl std::ops::Index<ComponentId> for Roster {
 #[derive(Default)]
 pub struct Member {
     out: Cell<Option<Out>>,
-    last_dropped: Cell<Option<Nanos>>,
+    /// Which of the run's drops that was, and when.
+    last_dropped: Cell<Option<(u64, Nanos)>>,
     /// Whether a change to its network may still be in force, although its test is over.
     pub has_leftovers: Cell<bool>,
     /// The task that counts its grace, while it is silent.
@@ -75,9 +76,9 @@ struct Out {
 }
 
 impl Member {
-    /// Whether it has been in the run ever since `time`.
-    pub fn is_live_since(&self, time: Nanos) -> bool {
-        self.out.get().is_none() && self.last_dropped.get().is_none_or(|dropped| dropped < time)
+    /// When it was last dropped, if that was after the first `drops` of the run.
+    pub fn dropped_since(&self, drops: u64) -> Option<Nanos> {
+        self.last_dropped.get().filter(|&(number, _)| number > drops).map(|(_, time)| time)
     }
 
     /// Whether it is out, and no answer can be expected of it.
@@ -113,7 +114,6 @@ impl<'p> Run<'p> {
         }
         let test = self.tests.current().head.id;
         self.roster[id].out.set(Some(Out { test, cause, is_being_called: false }));
-        self.roster[id].last_dropped.set(Some(self.now()));
         self.processes.forget_member(id);
         self.end_grace(id);
         let step = self.steps.lose(id, cause, &self.tasks);
@@ -125,6 +125,7 @@ impl<'p> Run<'p> {
 
     fn record_loss(&self, id: ComponentId, place: Place, cause: Cause, message: String) {
         self.roster.drops.update(|drops| drops + 1);
+        self.roster[id].last_dropped.set(Some((self.roster.drops(), self.now())));
         self.tests.current().note_loss(id, self.roster.drops(), self.now(), cause, &message);
         self.roster[id].status.replace(Some(message.as_str().into()));
         let level = if cause == Cause::Crash { Level::Info } else { Level::Warning };

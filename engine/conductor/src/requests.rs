@@ -88,7 +88,7 @@ impl<'p> Run<'p> {
         let (id, is_traffic) = (OpId(self.serial()), op.is_traffic());
         self.requests.ops.borrow_mut().insert(id, (self.tasks.current(), None));
         if is_traffic {
-            self.transfers.expect(id, component, place);
+            self.transfers.expect(id, component, place, self.roster.drops());
         }
         self.command(Command::Perform { component, id, test: place.test, op });
         Request { run: self, component, id, is_traffic, has_failed: None }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 
 use downbeat_core::record::{Ending, Place, Record, Transfer, TransferKind};
-use downbeat_core::{ComponentId, OpId};
+use downbeat_core::{ComponentId, Nanos, OpId};
 use downbeat_operations::Datagrams;
 use rustc_hash::FxHashMap;
 
@@ -17,6 +17,8 @@ pub struct Transfers(RefCell<FxHashMap<OpId, Open>>);
 struct Open {
     place: Place,
     performer: ComponentId,
+    /// How many drops the run had had when it was asked for.
+    drops: u64,
     /// Once the op has ended: whether the score was given a failure, to catch or to be dropped for.
     has_failed: Option<bool>,
     /// Once the counts have come.
@@ -24,8 +26,8 @@ struct Open {
 }
 
 impl Transfers {
-    pub fn expect(&self, id: OpId, performer: ComponentId, place: Place) {
-        self.0.borrow_mut().insert(id, Open { place, performer, has_failed: None, misses: None });
+    pub fn expect(&self, id: OpId, performer: ComponentId, place: Place, drops: u64) {
+        self.0.borrow_mut().insert(id, Open { place, performer, drops, has_failed: None, misses: None });
     }
 }
 
@@ -39,11 +41,22 @@ fn is_missed(transfer: &Transfer) -> bool {
     }
 }
 
+/// Whether the drop of one of its ends at that time accounts for a missed transfer.
+fn is_explained(transfer: &Transfer, dropped: Nanos) -> bool {
+    match (transfer.kind, transfer.outcome) {
+        (TransferKind::Tcp, _) => dropped <= transfer.end,
+        (_, Ending::Ok) => dropped < transfer.end,
+        // Datagrams are counted some time after their end, and a drop before then leaves them uncounted.
+        _ => true,
+    }
+}
+
 impl Run<'_> {
     pub fn take_counts(&self, id: OpId, transfers: Vec<Transfer>) {
         self.update_transfer(id, |open| {
             let stayed = |transfer: &&Transfer| {
-                [transfer.sender, transfer.receiver].iter().all(|&end| self.roster[end].is_live_since(transfer.start))
+                let drops = [transfer.sender, transfer.receiver].map(|end| self.roster[end].dropped_since(open.drops));
+                !drops.into_iter().flatten().any(|dropped| is_explained(transfer, dropped))
             };
             let miss = |transfer: &Transfer| {
                 let peer = if transfer.sender == open.performer { transfer.receiver } else { transfer.sender };

@@ -98,7 +98,8 @@ fn with_poor_a1(score: &str, outcome: Ending, received: u64, events: Vec<(Nanos,
         };
         let counts = Event::Transferred { id, transfers: traffic.peers.iter().map(row).collect() };
         let outcome = if *traffic.peers == [a1] { Outcome::failed("no") } else { Outcome::DONE };
-        Some(vec![(Nanos::secs(1), counts), (Nanos::secs(1), Event::Finished { id, outcome })])
+        let landing = if traffic.load.datagrams().is_some() { Nanos::secs(2) } else { Nanos::ZERO };
+        Some(vec![(Nanos::secs(1) + landing, counts), (Nanos::secs(1), Event::Finished { id, outcome })])
     };
     play_against(score, |_| {}, events, quirk)
 }
@@ -112,8 +113,13 @@ fn a_live_peer_that_missed_its_transfer_degrades_the_test() {
     let stream = "[boss] stream(to = groupA, rate = 8kbps, duration = 1s)";
     has_causes(&with_poor_a1(stream, Ending::Ok, 0, vec![]), &[Some(MissedTransfer)]);
     has_causes(&with_poor_a1(stream, Ending::Ok, 1, vec![]), &[None]);
-    let crashed_later = format!("{SEND}\nsleep(1s)\n[a1] crash()");
-    has_causes(&with_poor_a1(&crashed_later, Ending::Error, 0, vec![]), &[Some(MissedTransfer)]);
+    // A planned loss just after it, or just before its test, is no excuse.
+    for (transfer, outcome) in [(SEND, Ending::Error), (stream, Ending::Ok)] {
+        for end in ["a1", "boss"] {
+            let score = format!("test 'one' {{ [{end}] crash() }}\ntest 'two' {{ {transfer}\n[{end}] crash() }}");
+            has_causes(&with_poor_a1(&score, outcome, 0, vec![]), &[None, Some(MissedTransfer)]);
+        }
+    }
 }
 
 #[test]
