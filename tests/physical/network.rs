@@ -128,3 +128,26 @@ fn traffic_ports_are_open_only_during_a_transfer() {
     lab.desk.write(&Netlab::work("a", "go"), "");
     run.ends(0);
 }
+
+#[test]
+fn an_undo_that_fails_degrades_its_test_and_is_tried_again_until_it_works() {
+    let Some(lab) = Netlab::bare(&[SERVER]) else { return };
+    let nft = "#!/bin/sh\ncase $1 in *delete*) [ -e \"${0%/*}/stuck\" ] && { echo 'it is stuck' >&2; exit 1; };; esac\n\
+               PATH=${PATH#*:} exec nft \"$@\"\n";
+    lab.desk.write("server/bin/nft", nft);
+    lab.at("server", "chmod +x bin/nft; touch bin/stuck");
+    lab.start_agent("server", "env PATH=\"$PWD/bin:$PATH\"");
+    let cut = "test 'cut' { [server] degrade(loss = 100%) }\ntest 'next' { [server] ping() }";
+
+    let run = lab.desk.run("", cut).ends(3);
+    assert_eq!(run.verdicts(), ["cut degraded", "next degraded"]);
+    assert!(run.said().contains("it is stuck") && lab.leftovers("server").contains("downbeat"), "{}", run.said());
+    lab.at("server", "rm bin/stuck");
+    lab.desk.run("", "[server] ping()").ends(0);
+    lab.assert_clean();
+
+    lab.at("server", "touch bin/stuck");
+    let freed = format!("{cut}\n[server] exec('rm', '../../bin/stuck')\ntest 'freed' {{ [server] ping() }}");
+    assert_eq!(lab.desk.run("", &freed).ends(3).verdicts(), ["cut degraded", "freed passed", "next degraded"]);
+    lab.assert_clean();
+}

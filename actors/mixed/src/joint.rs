@@ -40,6 +40,8 @@ struct Joint {
     /// For each tied peer, what says that it has gone.
     gone: HashMap<ComponentId, CancellationToken>,
     open_ties: usize,
+    /// The real ends that still send datagrams.
+    sending: usize,
     tied: Vec<(Vec<ComponentId>, Tied)>,
     /// Why a tie failed, if none of the model's transfers is left that succeeded.
     failure: Option<String>,
@@ -52,8 +54,15 @@ pub struct Joints {
     lab: Arc<Lab>,
     seed: u64,
     open: BTreeMap<OpId, Joint>,
-    /// Each gives its op, its real component and its peers, and what came of it unless it panicked.
-    ties: JoinSet<(OpId, ComponentId, Vec<ComponentId>, Option<Tied>)>,
+    ties: JoinSet<(OpId, News)>,
+}
+
+/// What a tie says.
+enum News {
+    /// Its real end has sent its last datagram.
+    Sent,
+    Ended(Vec<ComponentId>, Tied),
+    Panicked(ComponentId),
 }
 
 impl Joints {
@@ -84,6 +93,7 @@ impl Joints {
             progress: HashMap::new(),
             gone: HashMap::new(),
             open_ties: 0,
+            sending: 0,
             tied: Vec::new(),
             failure: None,
             cancel: CancellationToken::new(),
@@ -98,11 +108,18 @@ impl Joints {
             let (sender, progress) = watch::channel(0);
             let seed = downbeat_core::random::Stream::new(self.seed ^ id.0, &self.lab[peers[0]].name, "traffic").bits();
             let (cancel, peer_gone) = (joint.cancel.clone(), joint.gone.entry(peers[0]).or_default().clone());
-            let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone };
+            let sent = CancellationToken::new();
+            let sending = (real_sends && !joint.is_tcp).then(|| sent.clone().drop_guard());
+            if sending.is_some() {
+                joint.sending += 1;
+                self.ties.spawn_local(sent.cancelled_owned().map(move |()| (id, News::Sent)));
+            }
+            let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone, sending };
             joint.progress.insert(peers[0], sender);
             joint.open_ties += 1;
-            self.ties
-                .spawn_local(AssertUnwindSafe(tie.run()).catch_unwind().map(move |tied| (id, real, peers, tied.ok())));
+            let news =
+                move |tied: Result<_, _>| (id, tied.map_or(News::Panicked(real), |tied| News::Ended(peers, tied)));
+            self.ties.spawn_local(AssertUnwindSafe(tie.run()).catch_unwind().map(news));
         }
         self.open.insert(id, joint);
     }
@@ -154,12 +171,15 @@ impl Joints {
     pub async fn ties_ended(&mut self, events: &mut Vec<Event>) {
         let Some(first) = self.ties.join_next().await else { return std::future::pending().await };
         let ended: Vec<_> = [first].into_iter().chain(std::iter::from_fn(|| self.ties.try_join_next())).collect();
-        for (id, component, peers, tied) in ended.into_iter().flatten() {
+        for (id, news) in ended.into_iter().flatten() {
             let Some(joint) = self.open.get_mut(&id) else { continue };
-            joint.open_ties -= 1;
-            match tied {
-                Some(tied) => joint.tied.push((peers, tied)),
-                None => events.push(Event::Panicked { component, why: "a panic in its stand-in".into() }),
+            *(if matches!(news, News::Sent) { &mut joint.sending } else { &mut joint.open_ties }) -= 1;
+            match news {
+                News::Sent => {}
+                News::Ended(peers, tied) => joint.tied.push((peers, tied)),
+                News::Panicked(component) => {
+                    events.push(Event::Panicked { component, why: "a panic in its stand-in".into() })
+                }
             }
             self.settle(id, events);
         }
@@ -220,7 +240,7 @@ impl Joint {
 
     /// A `send` ends when its last byte has arrived both in the model and really. It fails only if no peer got it.
     fn outcome(&self) -> Option<Outcome> {
-        let is_waiting = self.is_tcp && (self.open_ties > 0 || self.model.rows.is_none());
+        let is_waiting = self.sending > 0 || self.is_tcp && (self.open_ties > 0 || self.model.rows.is_none());
         if is_waiting || self.shares().any(|share| share.outcome.is_none()) {
             return None;
         }

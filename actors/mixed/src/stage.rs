@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::future::poll_fn;
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use downbeat_core::record::{LinkKind, Origin, Record, Sample};
@@ -29,8 +30,8 @@ pub struct MixedStage {
     simulated_air: BTreeSet<ComponentId>,
     /// Changes to real gear, which the model makes too once they have been made.
     changes: HashMap<OpId, Command>,
-    /// The first of the two answers to a question.
-    halves: HashMap<Query, Event>,
+    /// The first of the two answers to a question. Each kind of question has numbers of its own.
+    halves: HashMap<(Discriminant<Event>, Query), Event>,
     /// When the present batch of commands began. They all reach the model at that time.
     batch: Option<Nanos>,
     from_real: Vec<Event>,
@@ -149,11 +150,13 @@ impl MixedStage {
                 return self.joints.hear(id, side, event, &mut self.events);
             }
             Event::Sampled(sample) if !self.keeps(&sample) => return,
-            Event::Airtime { query, .. } | Event::Peeked { query, .. } => match self.halves.remove(&query) {
-                None => return drop(self.halves.insert(query, event)),
-                Some(other) if side == Side::Real => self.both(event, other),
-                Some(other) => self.both(other, event),
-            },
+            Event::Airtime { query, .. } | Event::Peeked { query, .. } => {
+                match self.halves.remove(&(discriminant(&event), query)) {
+                    None => return drop(self.halves.insert((discriminant(&event), query), event)),
+                    Some(other) if side == Side::Real => self.both(event, other),
+                    Some(other) => self.both(other, event),
+                }
+            }
             event => event,
         };
         self.events.push(event);

@@ -4,7 +4,8 @@ use downbeat_core::{BitRate, Bytes, Nanos};
 use serde::{Deserialize, Serialize};
 
 /// Applies to each direction of a component's link. Each packet is lost by itself, at the component's end of the
-/// link: one that goes out before it waits for the rate and the delay, and one that comes in after.
+/// link: one that goes out before it waits for the rate and the delay, and one that comes in after. What waits
+/// when the impairment changes is lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Impairment {
     pub loss: f64,
@@ -36,6 +37,9 @@ impl TokenBucket {
 }
 
 impl Impairment {
+    /// The most packets that each direction delays at once. Any more are lost.
+    pub const MOST_DELAYED: usize = 100_000;
+
     pub fn bucket(&self) -> Option<TokenBucket> {
         self.rate.map(TokenBucket::new)
     }

@@ -83,7 +83,10 @@ impl Load {
                 Extent::Size(size) => Some(size.0),
                 // Stopping a stream is how a score says that it has had enough.
                 Extent::Duration(_) if row.outcome == Ending::Cancelled => self.asked_so_far(row),
-                Extent::Duration(duration) => datagrams.due(duration, Nanos::ZERO, row.bytes_sent),
+                Extent::Duration(duration) if row.outcome == Ending::Ok => {
+                    datagrams.due(duration, Nanos::ZERO, row.bytes_sent)
+                }
+                Extent::Duration(duration) => datagrams.due(duration, Nanos::ZERO, None).or(row.bytes_sent),
             },
         }
     }

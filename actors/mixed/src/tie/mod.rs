@@ -13,7 +13,7 @@ use downbeat_protocol::{EndCount, Piece, Task};
 use downbeat_proxy::{Job, Session, SharedCount};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub struct Tie {
     pub session: Rc<Session>,
@@ -25,6 +25,8 @@ pub struct Tie {
     pub progress: watch::Receiver<u64>,
     pub cancel: CancellationToken,
     pub peer_gone: CancellationToken,
+    /// Held for as long as the real end sends datagrams.
+    pub sending: Option<DropGuard>,
 }
 
 /// What came of a tie.

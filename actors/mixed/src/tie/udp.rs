@@ -80,6 +80,7 @@ impl OpenTie {
                 () = read(&socket, token, &mut self.count) => {}
             }
         };
+        self.tie.sending = None;
         let (sent, last) =
             (self.counted.get().and_then(|counted| counted.packets).unwrap_or(0), Instant::now() + LANDING);
         while self.count.packets < sent && timeout_at(last, read(&socket, token, &mut self.count)).await.is_ok() {}

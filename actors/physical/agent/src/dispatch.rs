@@ -128,8 +128,13 @@ impl Dispatcher {
     }
 
     async fn reboot(&self, job: Responder) {
+        if self.gear {
+            return job.done(Err("only its own agent can reboot a machine".into()));
+        }
+        // What its transfers have counted would go down with the machine.
+        self.jobs.end_all().await;
+        self.reporter.be_heard().await;
         match &self.agent.reach {
-            _ if self.gear => job.done(Err("only its own agent can reboot a machine".into())),
             Reach::Throwaway => self.agent.rebooting.cancel(),
             Reach::Machine { reboot } => {
                 let command = downbeat_platform::shell(reboot, &[]);

@@ -112,6 +112,14 @@ impl Jobs {
         }
     }
 
+    /// Cancels them all, and lets each one report.
+    pub async fn end_all(&self) {
+        self.cancel_all();
+        while !self.running.borrow().is_empty() {
+            tokio::task::yield_now().await;
+        }
+    }
+
     pub fn cancel_all(&self) {
         self.running.borrow().values().for_each(|running| running.cancelled.cancel());
     }

@@ -1,5 +1,7 @@
 //! A packet's way from its sender, over the air and the wires, to its receiver or its loss.
 
+use downbeat_operations::Impairment;
+
 use crate::agenda::Timer;
 use crate::node::{IN, OUT, Role, STRETCHES, Stretch};
 use crate::packet::{EVERYONE, Kind, Packet};
@@ -7,6 +9,8 @@ use crate::{MS, NONE, Network, Ns};
 
 /// A packet that will reach the switch this soon books its next port at once, which saves an event.
 const LOOKAHEAD: Ns = MS;
+/// The most packets that one wire has on their way: a second of full ones at 50 Gbit/s. Any more are lost.
+const MOST_HELD: usize = 1 << 22;
 
 impl Network {
     /// Puts a new packet on the network.
@@ -142,7 +146,7 @@ impl Network {
         self.meet_fault(packet);
         let (node, side) = (&mut self.nodes[id as usize], if stretch == Stretch::DegradedIn { IN } else { OUT });
         let is_lost = node.random.chance(node.setup.impairment.map_or(0.0, |impairment| impairment.loss));
-        let takes_its_turn = !is_lost || side == IN;
+        let takes_its_turn = (!is_lost || side == IN) && node.lines[stretch as usize].len() < Impairment::MOST_DELAYED;
         let out = takes_its_turn.then(|| node.shapers[side].carry(self.now, packet.size, packet.is(Packet::PACED)));
         if let Some(at) = out.flatten().filter(|_| !is_lost) {
             return self.hold(id, stretch, at, packet);
@@ -154,11 +158,22 @@ impl Network {
         self.lose(packet);
     }
 
+    /// Loses what waits in a node's degraded link, as taking a queue away does.
+    pub(crate) fn flush_shapers(&mut self, node: u32) {
+        for stretch in [Stretch::DegradedOut, Stretch::DegradedIn, Stretch::DegradedAcross] {
+            for (_, packet) in std::mem::take(&mut self.nodes[node as usize].lines[stretch as usize]) {
+                self.lose(packet);
+            }
+        }
+    }
+
     /// Keeps a packet until `at`, and behind those already in that line.
     pub(crate) fn hold(&mut self, node: u32, stretch: Stretch, at: Ns, packet: Packet) {
         let line = &mut self.nodes[node as usize].lines[stretch as usize];
         if line.is_empty() {
             self.agenda.set(at, Timer::Line, node * 8 + stretch as u32);
+        } else if line.len() == MOST_HELD {
+            return self.lose(packet);
         }
         line.push_back((at, packet));
     }
@@ -166,7 +181,8 @@ impl Network {
     pub(crate) fn leave_line(&mut self, index: u32) {
         let (node, stretch) = (index / 8, STRETCHES[index as usize % 8]);
         let line = &mut self.nodes[node as usize].lines[stretch as usize];
-        let (_, packet) = line.pop_front().expect("a line with a timer has a packet");
+        // The timer may be that of a packet which has been thrown out.
+        let Some((_, packet)) = line.pop_front_if(|(at, _)| *at <= self.now) else { return };
         if let Some(&(at, _)) = line.front() {
             self.agenda.set(at.max(self.now), Timer::Line, index);
         }

@@ -87,6 +87,7 @@ impl Network {
         if before.impairment != setup.impairment {
             node.shapers = [Shaper::new(setup.impairment.unwrap_or_default()); 2];
             self.hops[component.index()].degraded = setup.impairment.is_some();
+            self.flush_shapers(component.0);
             self.relisten(component.0);
         }
         self.apply(component.0, &before, transition);

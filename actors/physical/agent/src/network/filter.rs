@@ -26,8 +26,22 @@ pub struct Filter<'a> {
     pub control_port: u16,
 }
 
-fn hook(direction: &str, device: &str) -> String {
-    format!("{direction} device \"{device}\"")
+/// Some rules, and where nftables applies them.
+struct Chain {
+    family: &'static str,
+    hook: String,
+    rules: String,
+}
+
+impl Chain {
+    fn on_device(direction: &str, device: &str, rules: String) -> Self {
+        Self { family: "netdev", hook: format!("{direction} device \"{device}\""), rules }
+    }
+
+    /// For what comes in. Only the IP layer's hooks see a packet again after an `ifb`.
+    fn arriving(rules: String) -> Self {
+        Self { family: "inet", hook: "prerouting".into(), rules }
+    }
 }
 
 impl Filter<'_> {
@@ -35,10 +49,10 @@ impl Filter<'_> {
     pub fn cut(&self, name: &str, spare_control: bool) -> Step {
         let spared = if spare_control { self.spared() } else { String::new() };
         let chains = [
-            (hook("ingress", self.interface), format!("{spared} {IS_IP} drop;")),
-            (hook("egress", self.interface), format!("{spared} {IS_IP} fwd to {NOWHERE};")),
+            Chain::arriving(format!("{spared} iifname \"{}\" drop;", self.interface)),
+            Chain::on_device("egress", self.interface, format!("{spared} {IS_IP} fwd to {NOWHERE};")),
         ];
-        self.table("netdev", name, &chains)
+        self.tables(name, &chains)
     }
 
     pub fn degrade(&self, impairment: Impairment) -> Result<Vec<Step>, String> {
@@ -69,7 +83,7 @@ impl Filter<'_> {
         Ok(steps)
     }
 
-    /// The rules that let control and neighbour discovery pass. An access point may carry its laptops' control.
+    /// The rules that let control and neighbour discovery pass. An access point may carry that of its laptops.
     fn spared(&self) -> String {
         format!("tcp sport {0} accept; tcp dport {0} accept; icmpv6 type 133-137 accept;", self.control_port)
     }
@@ -84,38 +98,42 @@ impl Filter<'_> {
         Step { run: command(run), undo: undo.map(command).into_iter().collect(), needs: Some(needs) }
     }
 
-    /// Each chain is a hook and its rules. Packets are seen before their fragments are put together, at -400.
-    fn table(&self, family: &str, name: &str, chains: &[(String, String)]) -> Step {
-        let table = format!("{family} downbeat_{:x}_{name}", self.session);
-        let chain =
-            |(number, (hook, rules))| format!("chain c{number} {{ type filter hook {hook} priority -450; {rules} }};");
-        let chains: String = chains.iter().cloned().enumerate().map(chain).collect();
+    /// Packets are seen before their fragments are put together, which has priority -400.
+    fn tables(&self, name: &str, chains: &[Chain]) -> Step {
+        let table = |family: &str| format!("table {family} downbeat_{:x}_{name}", self.session);
+        let add = |(number, Chain { family, hook, rules }): (usize, &Chain)| {
+            format!("{} {{ chain c{number} {{ type filter hook {hook} priority -450; {rules} }}; }};", table(family))
+        };
+        // Adding it first makes this succeed where a firewall's restart has removed it already.
+        let remove = ["inet", "netdev"].map(|family| format!("add {0}; delete {0};", table(family)));
         Step {
-            run: words("nft {}", &[&format!("table {table} {{ {chains} }}")]),
-            // Adding it first makes this succeed where a firewall's restart has removed it already.
-            undo: vec![words("nft {}", &[&format!("add table {table}; delete table {table}")])],
+            run: words("nft {}", &[&chains.iter().enumerate().map(add).collect::<String>()]),
+            undo: vec![words("nft {}", &[&remove.concat()])],
             needs: Some("nftables, and Linux 5.16 or later with nf_tables, nft_numgen and nft_fwd_netdev"),
         }
     }
 
-    /// What comes in is lost after its `ifb`, where only the IP layer's hooks see it again. Nothing sees what goes
-    /// out after an `ifb`, so that is lost on its way through a veth pair.
-    fn lose(&self, loss: f64) -> [Step; 4] {
+    /// Nothing sees what goes out after an `ifb`, so that is lost on its way through a veth pair.
+    fn lose(&self, loss: f64) -> [Step; 3] {
         let (near, far, interface) = (self.device("near"), self.device("far"), self.interface);
         let pair = format!("ip link add name {near} up mtu 65535 gso_max_segs 1 type veth peer name {far} mtu 65535");
         let (lost, spared) = (format!("numgen random mod {ODDS} < {:.0} drop;", loss * ODDS), self.spared());
         let is_back = format!("meta mark & {DETOURED} != 0 meta mark set meta mark & {} accept;", !DETOURED);
         let leave = format!("{IS_IP} meta mark set meta mark | {DETOURED} fwd to \"{near}\";");
         let chains = [
-            (hook("egress", interface), format!("{spared} {is_back} {leave}")),
-            (hook("ingress", &far), format!("meta mark & {DETOURED} == 0 drop; {lost} fwd to \"{interface}\";")),
+            Chain::arriving(format!("{spared} iifname \"{interface}\" {lost}")),
+            Chain::on_device("egress", interface, format!("{spared} {is_back} {leave}")),
+            Chain::on_device(
+                "ingress",
+                &far,
+                format!("meta mark & {DETOURED} == 0 drop; {lost} fwd to \"{interface}\";"),
+            ),
         ];
         let veth = "the kernel's veth device";
         [
             self.step(veth, &pair, Some(&format!("ip link delete dev {near}"))),
             self.step(veth, &format!("ip link set dev {far} up"), None),
-            self.table("netdev", "loss", &chains),
-            self.table("inet", "loss", &[("prerouting".into(), format!("{spared} iifname \"{interface}\" {lost}"))]),
+            self.tables("loss", &chains),
         ]
     }
 
@@ -127,8 +145,8 @@ impl Filter<'_> {
             vec![self.step("the kernel's ifb device", &add, Some(&format!("ip link delete dev {device}")))];
         let mut parent = "root";
         if impairment.delay > Nanos::ZERO {
-            let micros = impairment.delay.0 / 1000;
-            let netem = format!("tc qdisc add dev {device} root handle 1: netem delay {micros}us limit 100000");
+            let (micros, limit) = (impairment.delay.0 / 1000, Impairment::MOST_DELAYED);
+            let netem = format!("tc qdisc add dev {device} root handle 1: netem delay {micros}us limit {limit}");
             making.push(self.step("the kernel's netem queue (sch_netem), for `delay`", &netem, None));
             parent = "parent 1:1";
         }

@@ -134,7 +134,8 @@ impl Hostapd {
         let standard = Radio::new(was).configured(settings).map_err(|impossible| impossible.why)?.standard;
         let new = old.configured(standard, settings).map_err(|impossible| impossible.why)?;
         let (before, after) = (keys(was, &old, false), keys(standard, &new, settings.rts == Some(true)));
-        let set = |(key, value): &(&str, String)| self.command(&["set", key, value]);
+        // A value such as -1 must not be taken for an option.
+        let set = |(key, value): &(&str, String)| self.command(&["--", "set", key, value]);
         let changed = before.iter().zip(&after).filter(|(before, after)| before != after);
         let mut steps: Vec<Step> = changed.map(|(before, after)| (set(after), set(before)).into()).collect();
         if !steps.is_empty() && status.is_on() {
