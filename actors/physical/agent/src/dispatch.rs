@@ -15,7 +15,7 @@ use crate::meter::{Meter, Question};
 use crate::network::Network;
 use crate::processes::Processes;
 use crate::reporter::Reporter;
-use crate::traffic::{Traffic, tcp, udp};
+use crate::traffic::{Transfers, tcp, udp};
 use crate::{files, tool};
 
 pub struct Dispatcher {
@@ -27,7 +27,7 @@ pub struct Dispatcher {
     pub reporter: Reporter,
     pub jobs: Jobs,
     pub processes: Rc<Processes>,
-    pub traffic: Rc<Traffic>,
+    pub traffic: Rc<Transfers>,
     pub network: Rc<Network>,
     pub meter: Meter,
 }

@@ -19,7 +19,7 @@ use crate::meter::Meter;
 use crate::network::{Network, Site};
 use crate::processes::{Launcher, Processes};
 use crate::reporter::Reporter;
-use crate::traffic::Traffic;
+use crate::traffic::Transfers;
 
 /// The most that may wait their turn: several for each of the tasks that a score can have at once.
 const REQUESTS: usize = 1 << 18;
@@ -70,7 +70,7 @@ impl Member {
     fn dispatcher(&self, folder: std::path::PathBuf, control_address: IpAddr) -> Dispatcher {
         let Self { agent, claim, session, address, clock, grace, callers, ending, .. } = self;
         let reporter = Reporter::new(self.link.clone());
-        let traffic = Rc::new(Traffic::new(claim.component.clone(), *address, clock.clone()));
+        let traffic = Rc::new(Transfers::new(claim.component.clone(), *address, clock.clone()));
         let site = Site {
             claim: claim.clone(),
             session: *session,

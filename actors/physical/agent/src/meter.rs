@@ -17,7 +17,7 @@ use crate::network::interface_at;
 use crate::network::iw::{Stations, Survey};
 use crate::reporter::Reporter;
 use crate::tool;
-use crate::traffic::Traffic;
+use crate::traffic::Transfers;
 
 /// An interval ends when it was meant to, unless the reading came later than this.
 const PROMPT: Nanos = Nanos::millis(100);
@@ -64,7 +64,7 @@ pub struct Meter(Sender<Question>);
 impl Meter {
     pub fn start(
         claim: Claim,
-        traffic: Rc<Traffic>,
+        traffic: Rc<Transfers>,
         clock: RunClock,
         reporter: Reporter,
         ending: CancellationToken,
@@ -123,7 +123,7 @@ async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut
 /// Where readings come from.
 struct Counters {
     claim: Claim,
-    traffic: Rc<Traffic>,
+    traffic: Rc<Transfers>,
     networks: Option<Networks>,
 }
 

@@ -11,10 +11,10 @@ use downbeat_protocol::{Piece, Request, Task};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
+use crate::account::Account;
 use crate::booking::Booking;
 use crate::deploy::Deployer;
 use crate::job::Job;
-use crate::ledger::Ledger;
 use crate::session::Session;
 
 /// The longest wait for one agent's part of an answer.
@@ -25,7 +25,7 @@ pub struct Fleet {
     /// For each component that is real and has an agent.
     pub sessions: BTreeMap<ComponentId, Rc<Session>>,
     /// The traffic ops whose final counts have yet to be reported.
-    pub ledgers: RefCell<BTreeMap<OpId, Rc<Ledger>>>,
+    pub accounts: RefCell<BTreeMap<OpId, Rc<Account>>>,
     /// `None` under `--local`, where the machines are not the lab's.
     pub deployer: Option<Deployer>,
 }
@@ -67,7 +67,7 @@ impl Fleet {
             }
         }
         let now = self.run.epoch.now();
-        let transfers = self.ledgers.borrow().values().flat_map(|ledger| ledger.rows(now)).collect();
+        let transfers = self.accounts.borrow().values().flat_map(|account| account.rows(now)).collect();
         self.sessions.values().for_each(|session| session.describe_after(Nanos::secs(5)));
         self.run.outbox.push(Event::Peeked { query, samples, transfers });
     }

@@ -3,6 +3,7 @@
 //! A [`session::Session`] is one component's standing with its agent, and its `keeper` holds it up across
 //! outages. Each op is a task that begins jobs on one session, or for traffic on several.
 
+mod account;
 mod assignment;
 mod backend;
 mod blotted;
@@ -15,7 +16,6 @@ mod fleet;
 mod job;
 mod keeper;
 mod lease;
-mod ledger;
 pub mod local;
 mod ops;
 mod output;

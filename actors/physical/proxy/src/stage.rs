@@ -103,7 +103,7 @@ impl RealStage {
             actors: BTreeMap::new(),
             stand_in: deployer.is_none().then(|| StandIn::new(lab, seed)),
             conductor: Session::new(&run, ComponentId::CONDUCTOR, Endpoint::Local(nursery.agent())),
-            fleet: Rc::new(Fleet { run, sessions, ledgers: RefCell::default(), deployer }),
+            fleet: Rc::new(Fleet { run, sessions, accounts: RefCell::default(), deployer }),
             closed: CancellationToken::new(),
             nursery,
         };

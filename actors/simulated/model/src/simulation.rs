@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use downbeat_core::{ComponentId, Lab, Nanos, OpId, TestId};
-use downbeat_net::{Ledger, Network};
+use downbeat_net::{Balance, Network};
 use downbeat_operations::{Command, Event, Op, Presence};
 use downbeat_stage::{Backend, Component, Outbox, Stage};
 
@@ -61,8 +61,8 @@ impl Simulation {
     }
 
     /// The network's account of every byte so far.
-    pub fn ledger(&self) -> Ledger {
-        self.world.borrow().network.ledger()
+    pub fn balance(&self) -> Balance {
+        self.world.borrow().network.balance()
     }
 
     /// For a mixed run, which puts real packets on it and follows its transfers. Let go of it before `wait`.

@@ -41,13 +41,13 @@ impl Network {
     /// As a switch that does not snoop on IGMP: every cell gets a copy, and so does every wired listener.
     pub(crate) fn flood_foreign(&mut self, at: Ns, packet: Packet) {
         let parcel = self.foreign.on_the_way.remove(packet.handle as usize);
-        self.ledger.delivered += u64::from(packet.size);
+        self.balance.delivered += u64::from(packet.size);
         let is_wired = |&node: &u32| node != parcel.0.0 && self.hops[node as usize].role == Role::Wired;
         let wired = self.foreign.listeners.iter().copied().filter(is_wired);
         let branches: Vec<u32> = self.cells.iter().map(|cell| cell.node).chain(wired).collect();
         for to in branches {
             let handle = self.foreign.on_the_way.insert(parcel.clone()) as u32;
-            self.ledger.sent += u64::from(packet.size);
+            self.balance.sent += u64::from(packet.size);
             self.descend(at, Packet { kind: Kind::ForeignGroup, handle, to, ..packet });
         }
     }
@@ -66,7 +66,7 @@ impl Network {
             if self.nodes[laptop as usize].random.chance(chance) {
                 // The rest of its way is its own, through whatever `degrade` has done to its link.
                 let handle = self.foreign.on_the_way.insert((from, bytes.clone())) as u32;
-                self.ledger.sent += u64::from(packet.size);
+                self.balance.sent += u64::from(packet.size);
                 self.pass_in(laptop, Packet { kind: Kind::Foreign, handle, to: laptop, ..packet });
             }
         }

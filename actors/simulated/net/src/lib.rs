@@ -21,7 +21,7 @@ mod wifi;
 mod wire;
 
 pub use foreign::Parcel;
-pub use meter::Ledger;
+pub use meter::Balance;
 pub use network::{Direction, Network, Notice};
 pub use setup::{Setup, Transition};
 

@@ -9,7 +9,7 @@ use crate::{Network, Ns};
 
 /// Bytes of every packet so far, from the IP header on. A multicast packet ends at the switch, which sends copies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
+pub struct Balance {
     pub sent: u64,
     pub delivered: u64,
     pub dropped: u64,
@@ -58,10 +58,10 @@ impl Network {
     }
 
     /// Counts `queued` by visiting every queue, so that it can be checked against the rest.
-    pub fn ledger(&self) -> Ledger {
+    pub fn balance(&self) -> Balance {
         let held = self.nodes.iter().flat_map(|node| &node.lines).flatten().map(|(_, packet)| packet);
         let queued = self.links.iter().flat_map(|link| &link.queue).chain(held);
-        Ledger { queued: queued.map(|packet| u64::from(packet.size)).sum(), ..self.ledger }
+        Balance { queued: queued.map(|packet| u64::from(packet.size)).sum(), ..self.balance }
     }
 
     fn read(&mut self, node: usize) -> Reading {

@@ -11,7 +11,7 @@ use slab::Slab;
 
 use crate::agenda::{Agenda, Timer, Turns};
 use crate::foreign::Foreign;
-use crate::meter::{Ledger, Meter};
+use crate::meter::{Balance, Meter};
 use crate::node::{Hop, Node, Role};
 use crate::packet::{Kind, Packet};
 use crate::setup::Setup;
@@ -109,7 +109,7 @@ pub struct Network {
     pub(crate) foreign: Foreign,
 
     pub(crate) meters: Vec<Meter>,
-    pub(crate) ledger: Ledger,
+    pub(crate) balance: Balance,
 }
 
 impl Network {
@@ -152,7 +152,7 @@ impl Network {
                 arrived: Vec::new(),
             },
             meters: Vec::new(),
-            ledger: Ledger::default(),
+            balance: Balance::default(),
         };
         for component in &lab.components {
             network.add_node(&component.name, &component.attachment, seed);
@@ -172,7 +172,7 @@ impl Network {
 
     /// The bytes of every packet so far.
     pub fn bytes_sent(&self) -> u64 {
-        self.ledger.sent
+        self.balance.sent
     }
 
     fn add_node(&mut self, name: &str, attachment: &Attachment, seed: u64) {
@@ -222,7 +222,7 @@ impl Network {
         self.limit = if self.notices.is_empty() { until.0.clamp(self.now, NEVER - 1) } else { self.now };
         self.share_among_feeders();
         let mut scratch = std::mem::take(&mut self.scratch);
-        let enough = self.ledger.sent + Self::STINT;
+        let enough = self.balance.sent + Self::STINT;
         loop {
             let ((air, medium), timer, (beat, leg)) = (self.turns.first(), self.agenda.next(), self.beats.first());
             let next = air.min(timer).min(beat);
@@ -230,7 +230,7 @@ impl Network {
                 break;
             }
             self.now = next;
-            if self.ledger.sent > enough {
+            if self.balance.sent > enough {
                 self.limit = next;
             }
             if next == air {

@@ -16,7 +16,7 @@ impl Network {
     /// Puts a new packet on the network.
     #[inline(always)]
     pub(crate) fn emit(&mut self, from: u32, packet: Packet) {
-        self.ledger.sent += u64::from(packet.size);
+        self.balance.sent += u64::from(packet.size);
         self.pass_out(from, packet);
     }
 
@@ -79,7 +79,7 @@ impl Network {
             None => self.lose(packet),
             // Nothing answers a datagram, so it can be counted a moment early.
             Some(at) if to.role == Role::Wired && packet.is_udp() && !to.degraded && at - self.now <= 2 * LOOKAHEAD => {
-                self.ledger.delivered += u64::from(packet.size);
+                self.balance.delivered += u64::from(packet.size);
                 self.datagram_arrived(at, packet);
             }
             Some(at) => self.hold(to.exit, Stretch::FromSwitch, at, packet),
@@ -106,7 +106,7 @@ impl Network {
     }
 
     pub(crate) fn receive(&mut self, packet: Packet) {
-        self.ledger.delivered += u64::from(packet.size);
+        self.balance.delivered += u64::from(packet.size);
         match packet.kind {
             Kind::Datagram | Kind::Group => self.datagram_arrived(self.now, packet),
             Kind::Message => self.message_ended(packet, true),
@@ -118,7 +118,7 @@ impl Network {
 
     #[cold]
     pub(crate) fn lose(&mut self, packet: Packet) {
-        self.ledger.dropped += u64::from(packet.size);
+        self.balance.dropped += u64::from(packet.size);
         match packet.kind {
             Kind::Datagram | Kind::Group => self.datagram_lost(packet),
             Kind::Message => self.message_ended(packet, false),

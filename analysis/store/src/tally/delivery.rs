@@ -12,13 +12,13 @@ use crate::{Names, Sym};
 
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {
-    pub kinds: BTreeMap<(TransferKind, Origin), Traffic>,
+    pub kinds: BTreeMap<(TransferKind, Origin), Delivered>,
     /// By [`Sym`].
     is_laptop: Vec<bool>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Traffic {
+pub struct Delivered {
     /// By [`Ending`].
     pub endings: [u64; 4],
     pub bytes_asked: Option<u64>,
@@ -52,7 +52,7 @@ impl Delivery {
 
     #[inline]
     pub fn add(&mut self, row: &TransferRow) {
-        let traffic = self.kinds.entry((row.kind, row.origin)).or_insert_with(|| Traffic {
+        let traffic = self.kinds.entry((row.kind, row.origin)).or_insert_with(|| Delivered {
             endings: [0; Ending::ALL.len()],
             bytes_asked: None,
             bytes_sent: None,
@@ -81,7 +81,7 @@ impl Delivery {
     }
 }
 
-impl Traffic {
+impl Delivered {
     #[inline]
     fn add_share(&mut self, row: &TransferRow, share: f64, bytes: f64) {
         self.ends.resize(self.ends.len().max(row.sender.max(row.receiver).index() + 1), End::default());

@@ -16,7 +16,7 @@ use downbeat_core::record::Verdict;
 
 pub use air::{AIRTIME_CAUSES, Air, LinkSamples, Utilization};
 pub use calls::{Activity, Calls, Timing};
-pub use delivery::{Delivery, Traffic};
+pub use delivery::{Delivered, Delivery};
 pub use distribution::{Distribution, Percentiles};
 pub use incidents::{DropGroup, Incidents, Loss, Repeats};
 pub use series::{Clustered, Mean, Merge, Series};

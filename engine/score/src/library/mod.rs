@@ -2,20 +2,27 @@
 
 mod abilities;
 mod arguments;
-mod operations;
+mod operands;
 mod pure;
 mod want;
 
 pub use abilities::{Abilities, Ability};
 pub use arguments::{Arguments, Arity, Misplaced, bind};
-pub use operations::operation;
-pub(crate) use operations::settings;
+pub(crate) use operands::settings;
 pub use pure::{Surroundings, evaluate};
 pub use want::Want;
 
+use std::path::PathBuf;
+
+use downbeat_core::Nanos;
 use downbeat_core::radio::{Queueing, Standard};
 use downbeat_core::record::Level;
-use downbeat_operations::Gaps;
+use downbeat_operations::{Change, FileOp, Gaps, Lifecycle, Load, Op, Peers, ProcessOp, Traffic};
+
+use self::operands::{access_point, datagrams, impairment, process};
+use crate::misuse::Misuse;
+
+const DEFAULT_REBOOT_WAIT: Nanos = Nanos::secs(600);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
@@ -149,6 +156,35 @@ builtins! {
     Degrade "degrade" Performed(Machine), (Optional loss: Share, Optional rate: Rate, Optional delay: Duration,
         Optional duration: Duration);
     Restore "restore" Performed(Machine), ();
+}
+
+/// The op for this call, if it is one. `peers` are the other ends of a transfer. The caller completes its paths.
+pub fn operation(arguments: &Arguments, peers: Peers) -> Result<Option<Op>, Misuse> {
+    let (duration, size) = (arguments.duration("duration"), arguments.size("size"));
+    let text = |name| arguments.string(name).unwrap_or_default();
+    let (traffic, timed) = (|load| Traffic { peers, load }.into(), |change| Op::Change { change, duration });
+    Ok(Some(match arguments.builtin {
+        Builtin::Ping => Lifecycle::Ping.into(),
+        Builtin::Exec | Builtin::Shell => ProcessOp::Exec(process(arguments)).into(),
+        Builtin::Start => ProcessOp::Start(process(arguments)).into(),
+        Builtin::Copy => FileOp::Copy { from: text("from").into(), to: text("to"), size }.into(),
+        Builtin::Collect => FileOp::Collect { pattern: text("path"), into: PathBuf::new(), size }.into(),
+        Builtin::Reboot => Op::Lifecycle(Lifecycle::Reboot {
+            wait: arguments.duration("wait").unwrap_or(DEFAULT_REBOOT_WAIT),
+            redeploy: arguments.flag("redeploy").unwrap_or(false),
+        }),
+        Builtin::Send => traffic(Load::Send(size.unwrap_or_default())),
+        Builtin::Fetch => traffic(Load::Fetch(size.unwrap_or_default())),
+        Builtin::Stream => traffic(Load::Stream(datagrams(arguments)?)),
+        Builtin::Multicast => traffic(Load::Multicast(datagrams(arguments)?)),
+        Builtin::Join => Change::Join(access_point(arguments)?).into(),
+        Builtin::Leave => timed(Change::Leave),
+        Builtin::Radio => timed(Change::Radio(arguments.flag("on").unwrap_or(true))),
+        Builtin::Configure => Change::Configure(Box::new(settings(arguments)?)).into(),
+        Builtin::Degrade => timed(Change::Degrade(Some(impairment(arguments)?))),
+        Builtin::Restore => Change::Degrade(None).into(),
+        _ => return Ok(None),
+    }))
 }
 
 impl Builtin {

@@ -14,7 +14,7 @@ use crate::clock::RunClock;
 use crate::job::Responder;
 
 /// One member's test traffic.
-pub struct Traffic {
+pub struct Transfers {
     pub(super) component: String,
     /// Where it reaches the member.
     pub address: IpAddr,
@@ -33,11 +33,11 @@ struct Count {
 
 /// Adds to a count, and reports it when dropped, however the transfer ended.
 pub(super) struct Counter<'a> {
-    traffic: &'a Traffic,
+    traffic: &'a Transfers,
     count: Rc<RefCell<Count>>,
 }
 
-impl Traffic {
+impl Transfers {
     pub fn new(component: String, address: IpAddr, clock: RunClock) -> Self {
         Self { component, address, clock, carried: Default::default(), open: RefCell::default() }
     }

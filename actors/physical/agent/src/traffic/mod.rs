@@ -5,4 +5,4 @@ mod scratch;
 pub mod tcp;
 pub mod udp;
 
-pub use count::Traffic;
+pub use count::Transfers;

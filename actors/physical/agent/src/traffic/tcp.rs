@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::count::{Counter, Traffic};
+use super::count::{Counter, Transfers};
 use super::scratch::{BUFFER, SCRATCH};
 use crate::job::Responder;
 
@@ -23,7 +23,13 @@ use crate::job::Responder;
 const CALLERS: usize = 16;
 const TOKEN_TIME: Duration = Duration::from_secs(120);
 
-pub async fn listen(traffic: &Traffic, job: &Responder, token: u64, role: Role, size: Bytes) -> Result<Answer, String> {
+pub async fn listen(
+    traffic: &Transfers,
+    job: &Responder,
+    token: u64,
+    role: Role,
+    size: Bytes,
+) -> Result<Answer, String> {
     let listener = TcpListener::bind((traffic.address, 0)).await.map_err(|why| traffic.cannot_listen(why))?;
     let counter = traffic.start_count(job, false);
     job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
@@ -46,7 +52,7 @@ pub async fn listen(traffic: &Traffic, job: &Responder, token: u64, role: Role, 
 }
 
 pub async fn dial(
-    traffic: &Traffic,
+    traffic: &Transfers,
     job: &Responder,
     token: u64,
     role: Role,

@@ -14,7 +14,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::count::{Counter, Traffic};
+use super::count::{Counter, Transfers};
 use super::scratch::SCRATCH;
 use crate::job::{Conversation, Responder};
 
@@ -53,7 +53,7 @@ fn listening(own: IpAddr, group: Option<SocketAddrV4>) -> io::Result<UdpSocket> 
 }
 
 pub async fn receive(
-    traffic: &Traffic,
+    traffic: &Transfers,
     talk: &mut Conversation,
     token: u64,
     group: Option<SocketAddrV4>,
@@ -89,7 +89,7 @@ async fn read(counter: &Counter<'_>, socket: &UdpSocket, token: u64) -> u64 {
 }
 
 pub async fn emit(
-    traffic: &Traffic,
+    traffic: &Transfers,
     job: &Responder,
     token: u64,
     to: &[SocketAddr],

@@ -13,10 +13,10 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
+use crate::account::{Account, Entry};
 use crate::assignment::Assignment;
 use crate::endpoint::unexpected;
 use crate::job::Job;
-use crate::ledger::{Entry, Ledger};
 use crate::session::Session;
 
 /// How long a sender waits for its receivers to be ready, and how much longer once half of them are.
@@ -30,7 +30,7 @@ pub fn duration(load: Load) -> Duration {
 
 pub struct Flow<'a> {
     call: &'a Assignment,
-    ledger: &'a Ledger,
+    account: &'a Account,
     token: u64,
     near: Option<Job>,
     legs: Vec<Leg<'a>>,
@@ -65,10 +65,10 @@ impl Leg<'_> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(call: &'a Assignment, ledger: &'a Ledger, entries: &'a [Entry]) -> Self {
+    pub fn new(call: &'a Assignment, account: &'a Account, entries: &'a [Entry]) -> Self {
         let peer = |entry: &Entry| call.fleet.sessions.get(&entry.peer).filter(|peer| !peer.claim.gear);
         let legs = entries.iter().map(|entry| Leg { entry, peer: peer(entry), far: None, ready: None }).collect();
-        Self { call, ledger, token: downbeat_protocol::random(), near: None, legs }
+        Self { call, account, token: downbeat_protocol::random(), near: None, legs }
     }
 
     pub fn began(&self) -> Option<Nanos> {
@@ -78,7 +78,7 @@ impl<'a> Flow<'a> {
     pub async fn run(&mut self) -> Result<(), String> {
         let call = self.call;
         let carried = async {
-            match self.ledger.load {
+            match self.account.load {
                 Load::Send(size) | Load::Fetch(size) => self.connect(size).await,
                 Load::Stream(datagrams) | Load::Multicast(datagrams) => self.emit(datagrams).await,
             }
@@ -93,7 +93,7 @@ impl<'a> Flow<'a> {
         for leg in &self.legs {
             let ending = if ending == Ending::Ok && leg.ready.is_none() { Ending::Error } else { ending };
             leg.entry.ended.update(|early| early.or(Some((ending, call.fleet.run.epoch.now()))));
-            if ending != Ending::Ok && self.ledger.load.kind() == TransferKind::Tcp {
+            if ending != Ending::Ok && self.account.load.kind() == TransferKind::Tcp {
                 leg.far.iter().for_each(Job::cancel);
             }
         }
@@ -103,7 +103,7 @@ impl<'a> Flow<'a> {
     async fn connect(&mut self, size: Bytes) -> Result<(), String> {
         let (call, token, leg) = (self.call, self.token, &mut self.legs[0]);
         let (role, theirs) =
-            if self.ledger.load.is_outward() { (Role::Source, Role::Sink) } else { (Role::Sink, Role::Source) };
+            if self.account.load.is_outward() { (Role::Source, Role::Sink) } else { (Role::Sink, Role::Source) };
         let name = &call.fleet.run.lab[leg.entry.peer].name;
         let blame = |why| format!("{name}: {why}");
         leg.begin(call, Task::Listen { token, role: theirs, size });
@@ -120,7 +120,7 @@ impl<'a> Flow<'a> {
     async fn emit(&mut self, datagrams: Datagrams) -> Result<(), String> {
         let (call, token, start) = (self.call, self.token, Instant::now());
         // On loopback each peer gets a copy instead, since a group address would involve the host's network.
-        let grouped = self.ledger.load.kind() == TransferKind::Multicast && !call.session.address().is_loopback();
+        let grouped = self.account.load.kind() == TransferKind::Multicast && !call.session.address().is_loopback();
         let group = grouped.then(|| group(token));
         self.legs.iter_mut().for_each(|leg| leg.begin(call, Task::Receive { token, group }));
         let (count, mut deadline) = (self.legs.len(), start + READY);
@@ -135,7 +135,7 @@ impl<'a> Flow<'a> {
         }
         drop(waiting);
         if to.is_empty() {
-            sleep_until(start + duration(self.ledger.load)).await;
+            sleep_until(start + duration(self.account.load)).await;
             return Ok(());
         }
         let entry = self.legs[0].entry;
@@ -149,7 +149,7 @@ impl<'a> Flow<'a> {
         let near = self.near.insert(call.session.begin_counted(call.test, emit, &entry.near));
         let all_gone = join_all(self.legs.iter_mut().map(|leg| leg.until_gone(call)));
         // A group is sent to whether or not anyone listens.
-        let is_group = self.ledger.load.kind() == TransferKind::Multicast;
+        let is_group = self.account.load.kind() == TransferKind::Multicast;
         let none_left = async {
             all_gone.await;
             if is_group {
@@ -161,7 +161,7 @@ impl<'a> Flow<'a> {
             ended = near.end() => return ended.map(drop),
             () = none_left => near.cancel(),
         }
-        sleep_until(start + duration(self.ledger.load)).await;
+        sleep_until(start + duration(self.account.load)).await;
         Ok(())
     }
 
@@ -170,7 +170,7 @@ impl<'a> Flow<'a> {
         if let Some(near) = &mut self.near {
             let _ = timeout(self.call.session.claim.grace.to_std(), near.end()).await;
         }
-        let (datagrams, emitted) = (self.ledger.load.kind() != TransferKind::Tcp, self.near.is_some());
+        let (datagrams, emitted) = (self.account.load.kind() != TransferKind::Tcp, self.near.is_some());
         let settle = async |leg: &mut Leg| {
             let (peer, far) = leg.peer.zip(leg.far.as_mut())?;
             if datagrams {

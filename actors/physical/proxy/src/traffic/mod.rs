@@ -10,18 +10,18 @@ use downbeat_operations::{Answer, Event, Failure, Outcome, Traffic};
 use futures_util::future::join_all;
 
 use self::flow::{Flow, duration};
+use crate::account::{Account, Entry};
 use crate::assignment::Assignment;
 use crate::job::SharedCount;
-use crate::ledger::{Entry, Ledger};
 
 /// Reports the op's counts exactly once, however its task ends.
-struct Open<'a>(&'a Assignment, Rc<Ledger>);
+struct Open<'a>(&'a Assignment, Rc<Account>);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {
-        let Self(Assignment { fleet, id, .. }, ledger) = self;
-        fleet.ledgers.borrow_mut().remove(id);
-        fleet.run.outbox.push(Event::Transferred { id: *id, transfers: ledger.rows(fleet.run.epoch.now()) });
+        let Self(Assignment { fleet, id, .. }, account) = self;
+        fleet.accounts.borrow_mut().remove(id);
+        fleet.run.outbox.push(Event::Transferred { id: *id, transfers: account.rows(fleet.run.epoch.now()) });
     }
 }
 
@@ -37,11 +37,12 @@ pub async fn perform(call: Assignment, Traffic { peers, load }: Traffic) {
     // Traffic with a stand-in is assumed, and so has no row.
     let real = peers.iter().filter(|peer| !fleet.is_local() || fleet.sessions.contains_key(peer));
     let (member, start, entries) = (call.session.id, fleet.run.epoch.now(), real.map(entry).collect());
-    let open = Open(&call, Rc::new(Ledger { load, member, start, entries }));
-    let ledger = &*open.1;
-    fleet.ledgers.borrow_mut().insert(call.id, open.1.clone());
+    let open = Open(&call, Rc::new(Account { load, member, start, entries }));
+    let account = &*open.1;
+    fleet.accounts.borrow_mut().insert(call.id, open.1.clone());
     let together = if kind == TransferKind::Multicast { peers.len() } else { 1 };
-    let mut flows: Vec<_> = ledger.entries.chunks(together).map(|entries| Flow::new(&call, ledger, entries)).collect();
+    let mut flows: Vec<_> =
+        account.entries.chunks(together).map(|entries| Flow::new(&call, account, entries)).collect();
     let results = join_all(flows.iter_mut().map(|flow| flow.run())).await;
     if flows.is_empty() {
         call.cancel.run_until_cancelled(tokio::time::sleep(duration(load))).await;
@@ -51,7 +52,7 @@ pub async fn perform(call: Assignment, Traffic { peers, load }: Traffic) {
         _ => Ok(Answer::Nothing),
     };
     let began = flows.iter().filter_map(Flow::began).min();
-    call.finish(Outcome { result, assumed: ledger.entries.len() < peers.len(), began });
+    call.finish(Outcome { result, assumed: account.entries.len() < peers.len(), began });
 
     join_all(flows.iter_mut().map(Flow::settle)).await;
 }

@@ -72,6 +72,6 @@ fn an_unplugged_machine_is_silent_until_it_is_revived() {
         assert!(rig.time("pc", rig.send("server", 1)).await.1.result.is_err() && !rig.finished.contains_key(&ping));
         rig.run("server", Lifecycle::Revive.into()).await;
         assert!(rig.finished.contains_key(&ping));
-        assert_eq!(silences(rig), [(true, 0), (false, 127)]);
+        assert_eq!(silences(rig), [(true, 0), (false, 131)]);
     });
 }

@@ -106,8 +106,8 @@ impl Dice {
 }
 
 fn assert_conserved(rig: &Rig) {
-    let ledger = rig.stage.ledger();
-    assert_eq!(ledger.sent, ledger.delivered + ledger.dropped + ledger.queued, "{ledger:?}");
+    let balance = rig.stage.balance();
+    assert_eq!(balance.sent, balance.delivered + balance.dropped + balance.queued, "{balance:?}");
 }
 
 async fn exercise(rig: &mut Rig, dice: &mut Dice) {
@@ -138,7 +138,7 @@ async fn exercise(rig: &mut Rig, dice: &mut Dice) {
     rig.run_out().await;
     rig.run_until(rig.stage.now() + Nanos::secs(200)).await;
     assert_conserved(rig);
-    assert_eq!(rig.stage.ledger().queued, 0);
+    assert_eq!(rig.stage.balance().queued, 0);
     for (_, id, is_traffic) in begun {
         assert_eq!(rig.transferred.contains_key(&id), is_traffic, "{id:?}");
     }

@@ -219,7 +219,7 @@ impl Network {
         }
         let mut previous = None;
         for packet in packets {
-            self.ledger.sent -= u64::from(packet.size);
+            self.balance.sent -= u64::from(packet.size);
             let is_another_datagram =
                 previous.replace((packet.to, packet.number)) != Some((packet.to, packet.number)) || packet.extent == 0;
             let leg = &mut self.legs[id as usize];

@@ -212,11 +212,11 @@ impl Network {
                 let to = branch.node;
                 let flags = if Some(to) == slowest { packet.flags } else { packet.flags & !Packet::PACED };
                 self.legs[id as usize].in_flight += 1;
-                self.ledger.sent += u64::from(packet.size);
+                self.balance.sent += u64::from(packet.size);
                 self.descend(at, Packet { kind: Kind::Group, to, flags, ..packet });
             }
         }
-        self.ledger.delivered += u64::from(packet.size);
+        self.balance.delivered += u64::from(packet.size);
         if packet.is(Packet::PACED) && slowest.is_none() {
             self.feed_later(id);
         }

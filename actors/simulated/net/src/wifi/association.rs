@@ -247,7 +247,7 @@ impl Network {
         let access_point = self.cells[self.radios[laptop as usize].cell as usize].node;
         let packet = Packet::new(Kind::Handshake, laptop, laptop, HANDSHAKE[usize::from(step)], self.now);
         let (sender, link) = [(laptop, own_link(laptop)), (access_point, down_link(laptop))][usize::from(step % 2)];
-        self.ledger.sent += u64::from(packet.size);
+        self.balance.sent += u64::from(packet.size);
         self.enqueue(sender, link, Packet { flags: Packet::PACED, ..packet });
     }
 

@@ -8,7 +8,7 @@ use downbeat_operations::Load;
 
 use crate::job::SharedCount;
 
-pub struct Ledger {
+pub struct Account {
     pub load: Load,
     pub member: ComponentId,
     pub start: Nanos,
@@ -25,7 +25,7 @@ pub struct Entry {
     pub ended: Cell<Option<(Ending, Nanos)>>,
 }
 
-impl Ledger {
+impl Account {
     pub fn rows(&self, now: Nanos) -> Vec<Transfer> {
         self.entries.iter().map(|entry| self.row(entry, now)).collect()
     }

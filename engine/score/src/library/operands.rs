@@ -1,49 +1,15 @@
-//! From a call to the `Op` that a component carries out.
-
-use std::path::PathBuf;
+//! From a call's arguments to the parts of an `Op`.
 
 use downbeat_core::radio::{Impossible, Queueing, Settings, Standard};
-use downbeat_core::{Bytes, ComponentId, Kind, Nanos};
-use downbeat_operations::{
-    Change, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, Op, Peers, Process, ProcessOp, Traffic,
-};
+use downbeat_core::{Bytes, ComponentId, Kind};
+use downbeat_operations::{Datagrams, Extent, Gaps, Impairment, Process};
 
 use super::{Arguments, Builtin};
 use crate::misuse::Misuse;
 
 const DEFAULT_PAYLOAD: Bytes = Bytes(1200);
-const DEFAULT_REBOOT_WAIT: Nanos = Nanos::secs(600);
 
-/// The op for this call, if it is one. `peers` are the other ends of a transfer. The caller completes its paths.
-pub fn operation(arguments: &Arguments, peers: Peers) -> Result<Option<Op>, Misuse> {
-    let (duration, size) = (arguments.duration("duration"), arguments.size("size"));
-    let text = |name| arguments.string(name).unwrap_or_default();
-    let (traffic, timed) = (|load| Traffic { peers, load }.into(), |change| Op::Change { change, duration });
-    Ok(Some(match arguments.builtin {
-        Builtin::Ping => Lifecycle::Ping.into(),
-        Builtin::Exec | Builtin::Shell => ProcessOp::Exec(process(arguments)).into(),
-        Builtin::Start => ProcessOp::Start(process(arguments)).into(),
-        Builtin::Copy => FileOp::Copy { from: text("from").into(), to: text("to"), size }.into(),
-        Builtin::Collect => FileOp::Collect { pattern: text("path"), into: PathBuf::new(), size }.into(),
-        Builtin::Reboot => Op::Lifecycle(Lifecycle::Reboot {
-            wait: arguments.duration("wait").unwrap_or(DEFAULT_REBOOT_WAIT),
-            redeploy: arguments.flag("redeploy").unwrap_or(false),
-        }),
-        Builtin::Send => traffic(Load::Send(size.unwrap_or_default())),
-        Builtin::Fetch => traffic(Load::Fetch(size.unwrap_or_default())),
-        Builtin::Stream => traffic(Load::Stream(datagrams(arguments)?)),
-        Builtin::Multicast => traffic(Load::Multicast(datagrams(arguments)?)),
-        Builtin::Join => Change::Join(access_point(arguments)?).into(),
-        Builtin::Leave => timed(Change::Leave),
-        Builtin::Radio => timed(Change::Radio(arguments.flag("on").unwrap_or(true))),
-        Builtin::Configure => Change::Configure(Box::new(settings(arguments)?)).into(),
-        Builtin::Degrade => timed(Change::Degrade(Some(impairment(arguments)?))),
-        Builtin::Restore => Change::Degrade(None).into(),
-        _ => return Ok(None),
-    }))
-}
-
-fn access_point(arguments: &Arguments) -> Result<Option<ComponentId>, Misuse> {
+pub(super) fn access_point(arguments: &Arguments) -> Result<Option<ComponentId>, Misuse> {
     let Some(group) = arguments.group() else { return Ok(None) };
     match *group.members {
         [only] if group.lab[only].kind == Kind::AccessPoint => Ok(Some(only)),
@@ -53,7 +19,7 @@ fn access_point(arguments: &Arguments) -> Result<Option<ComponentId>, Misuse> {
     }
 }
 
-fn impairment(arguments: &Arguments) -> Result<Impairment, Misuse> {
+pub(super) fn impairment(arguments: &Arguments) -> Result<Impairment, Misuse> {
     let (loss, rate, delay) = (arguments.number("loss"), arguments.rate("rate"), arguments.duration("delay"));
     if loss.is_none() && rate.is_none() && delay.is_none() {
         return Err(Misuse::of_type("this `degrade` changes nothing").hint("give `loss`, `rate` or `delay`"));
@@ -61,7 +27,7 @@ fn impairment(arguments: &Arguments) -> Result<Impairment, Misuse> {
     Ok(Impairment { loss: loss.unwrap_or(0.0), rate, delay: delay.unwrap_or_default() })
 }
 
-fn process(arguments: &Arguments) -> Box<Process> {
+pub(super) fn process(arguments: &Arguments) -> Box<Process> {
     let pair = |text: &String| text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
     Box::new(Process {
         program: arguments.at(0).to_string(),
@@ -76,7 +42,7 @@ fn process(arguments: &Arguments) -> Box<Process> {
     })
 }
 
-fn datagrams(arguments: &Arguments) -> Result<Datagrams, Misuse> {
+pub(super) fn datagrams(arguments: &Arguments) -> Result<Datagrams, Misuse> {
     let extent = match (arguments.duration("duration"), arguments.size("size")) {
         (Some(duration), None) => Extent::Duration(duration),
         (None, Some(size)) => Extent::Size(size),
