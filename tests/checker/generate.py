@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 # From best to worst.
 VERDICTS = ["skipped", "passed", "degraded", "blocked", "failed", "interrupted"]
 
-# No fault is planted in d, so `students` keeps its minimum. Only e has its agent killed.
+# No fault is planted in d, so `students` keeps its minimum. Only e is lost for good.
 LAB = """
 [[access_point]]
 name = "ap"
@@ -87,7 +87,14 @@ def loss(name: str, text: str, venue: str | None = None, place: str = "any") -> 
     return Move(name, text, "degraded", "lost-member", venue, place)
 
 
+def signal_agent(signal: str) -> str:
+    """A command's parent is its reaper, and the reaper's is the throw-away agent that this run started."""
+    find = "read -r _ _ _ agent _ < /proc/$PPID/stat; grep -qa throwaway /proc/$agent/cmdline"
+    return lone(f"shell('{find} && kill -{signal} $agent'); sleep(40s)")
+
+
 FAULTS = [
+    loss("killed agent", signal_agent("KILL"), "local"),
     loss("failure", lone('fail("x")')),
     loss("failure in a branch", lone('par {\nsleep(40s)\nfail("x")\n}')),
     loss("failure in a block", lone('start { sleep(10ms); fail("x") }; sleep(40s)')),
@@ -136,9 +143,8 @@ FAULTS = [
     for name, call in TRAFFIC.items()
 ]
 
-# A command's parent is its reaper, and the reaper's is the throw-away agent that this run started.
-KILL_AGENT = """read -r _ _ _ agent _ < /proc/$PPID/stat; grep -qa throwaway /proc/$agent/cmdline && kill -9 $agent"""
-DEATH = loss("killed agent", lone(f"shell('{KILL_AGENT}'); sleep(40s)").replace("@", "e"), "local")
+# A killed agent is started again, but a stopped one stays silent until the run ends it.
+DEATH = loss("frozen agent", signal_agent("STOP").replace("@", "e"), "local")
 
 
 @dataclass
@@ -236,7 +242,7 @@ def case(seed: int, venue: str) -> Case:
             moves = some(CLASS, draw.randint(1, 3)) + draw.sample(rest, len(rest)) + ending
         needs = draw.choice(tests).name if tests and draw.random() < 0.25 else None
         tests.append(Test(f"t{number}", moves, needs, draw.choice([1, 1, 1, 2])))
-    if venue == "local" and tests and not casualty and draw.random() < 0.25:
+    if venue == "local" and tests and not casualty and draw.random() < 0.15:
         tests.insert(0, Test("death", some(CLASS, 1) + [DEATH]))
     skip = draw.choice([test.name for test in tests] + ["*"]) if tests and draw.random() < 0.15 else None
     return Case(tests, casualty, draw.random() < 0.5, draw.random() < 0.25, skip)
