@@ -66,7 +66,7 @@ fn a_lock_is_freed_however_its_holder_ends() {
         format!(
             "test 'ending {n}' {{ par {{\n\
                [pc-001] {{\n\
-                 let holder = start('sh', '-c', 'downbeat ctl lock db; downbeat ctl publish held; downbeat ctl lock gate; {ending}')\n\
+                 let holder = start('sh', '-c', 'downbeat ctl lock db; downbeat ctl publish held; downbeat ctl lock gate; {ending}', check = false)\n\
                  start {{ wait_for('stop'); stop(holder) }}\n\
                  wait_for('free', timeout = 60s)\n\
                }}\n\

@@ -1,6 +1,7 @@
 //! The value that `ctl set` gives a param: the one that it would have had if the run had started with that `--set`.
 
 use downbeat_diagnostic::{Diagnostic, Sources};
+use downbeat_score::ast::Program;
 use downbeat_score::{Misuse, Value};
 
 use crate::run::Run;
@@ -16,11 +17,12 @@ impl Run<'_> {
         let exists = |path: &str| (self.config.exists)(&self.config.folder.join(path));
         compiled.diagnostics.extend(compiled.program.missing_files(false, exists));
         if let Some(error) = compiled.diagnostics.iter().find(|one| one.is_error()) {
-            return Err(refusal(&sources, error));
+            return Err(refusal(&compiled.program, &sources, error));
         }
         let production = Production { program: &compiled.program, sources: &sources, lab: self.lab, name: "" };
         let conductor = Conductor::new(production, Config { replay: Vec::new(), ..self.config.clone() });
-        let value = conductor.map_err(|error| refusal(&sources, &error))?.settled().parameters[name].clone();
+        let value =
+            conductor.map_err(|error| refusal(&compiled.program, &sources, &error))?.settled().parameters[name].clone();
         if is_for_everyone {
             self.prologue.borrow_mut().sets = sets;
         }
@@ -28,9 +30,9 @@ impl Run<'_> {
     }
 }
 
-fn refusal(sources: &Sources, error: &Diagnostic) -> Misuse {
-    Misuse {
-        hint: error.hint.clone(),
-        ..Misuse::of_value(format!("{}: {}", sources.locate(error.span), error.message))
-    }
+/// A mistake in the value itself needs no place.
+fn refusal(program: &Program, sources: &Sources, error: &Diagnostic) -> Misuse {
+    let is_in_score = program.file_names.iter().any(|(file, _)| *file == error.span.source);
+    let place = if is_in_score { format!(" ({})", sources.locate(error.span)) } else { String::new() };
+    Misuse { hint: error.hint.clone(), ..Misuse::of_value(format!("{}{place}", error.message)) }
 }

@@ -22,7 +22,7 @@ fn a_param_changes_for_one_member_or_for_everyone() {
         "param gap = 1s\nfor n in 1..3 { sleep(10s); [a1, a2] log(gap) }",
         vec![(5, set("2s", Some("a2"))), (15, set("4KB", None)), (25, set("3s", None))],
     )
-    .is("10s a1: 1s\n10s a2: 2s\n15s not_replayed: --set gap:1: `gap` is a duration, not a size; its default is 1s\n20s a1: 1s\n20s a2: 2s\n30s a1: 3s\n30s a2: 3s\n30s file passed");
+    .is("10s a1: 1s\n10s a2: 2s\n15s not_replayed: `gap` is a duration, not a size; its default is 1s\n20s a1: 1s\n20s a2: 2s\n30s a1: 3s\n30s a2: 3s\n30s file passed");
 }
 
 #[test]

@@ -215,6 +215,13 @@ impl<'a> Resolver<'a> {
         self.expression(&mut define.value, if is_group { Role::Group } else { Role::Value });
         self.scopes[0].names.extend(hidden);
         define.minimum.iter_mut().chain(&mut define.replacement).for_each(|value| self.expression(value, Role::Value));
+        if let Some(Expr { kind: ExprKind::Name(Ident { text, span, meaning: Meaning::Unknown }), .. }) =
+            &define.replacement
+        {
+            let error = Diagnostic::error(*span, format!("`{text}` is not a value that `{name}` can have"));
+            self.errors.pop();
+            self.errors.push(error.hint("write one of the same type as its default"));
+        }
 
         let is_members_own = define.kind == Definition::Let && self.in_step;
         if is_members_own || define.kind == Definition::Assign {
