@@ -154,14 +154,14 @@ class Test:
     needs: str | None = None
     rounds: int = 1
 
-    def text(self, faults: bool) -> str:
+    def cast(self) -> list[tuple[Move, str]]:
+        """The moves in their order, each with its victim if it has one."""
         victims = iter("abc")
         moves = sorted(self.moves, key=lambda move: ["any", "last", "reset"].index(move.place))
-        lines = [
-            move.text.replace("@", next(victims)) if "@" in move.text else move.text
-            for move in moves
-            if faults or move.verdict == "passed"
-        ]
+        return [(move, next(victims) if "@" in move.text else "") for move in moves]
+
+    def text(self, faults: bool) -> str:
+        lines = [move.text.replace("@", victim) for move, victim in self.cast() if faults or move.verdict == "passed"]
         needs = f' <needs = "{self.needs}">' if self.needs else ""
         test = f'test "{self.name}"{needs} {{\n' + "\n".join(lines) + "\n}"
         return f"for round in 1..{self.rounds} {{\n{test}\n}}" if self.rounds > 1 else test
@@ -175,6 +175,8 @@ class Expected:
     causes: set[str] = field(default_factory=set)
     absent: list[str] = field(default_factory=list)
     planted: list[str] = field(default_factory=list)
+    # These must have been dropped, even where a worse fault decides the verdict.
+    victims: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -219,7 +221,9 @@ def outcome(test: Test, is_out: bool) -> Expected:
     marks += [("degraded", "absent-member")] * is_short
     verdict = max((verdict for verdict, _ in marks), key=VERDICTS.index)
     causes = {cause for own, cause in marks if own == verdict and cause}
-    return Expected(test.name, verdict, causes, ["e"] * is_short, [move.name for move in test.moves if move.cause])
+    victims = {victim for move, victim in test.cast() if victim and move.cause not in (None, "missed-transfer")}
+    planted = [move.name for move in test.moves if move.cause]
+    return Expected(test.name, verdict, causes, ["e"] * is_short, planted, victims)
 
 
 def case(seed: int, venue: str) -> Case:

@@ -55,7 +55,11 @@ def unanswered(events: list[Row], actions: list[Row], transfers: list[Row], call
     for row in actions:
         if row["outcome"] in ("error", "timeout") and not was_caught(row["component"], row["end_ns"]):
             yield f"{row['action']} on {row['component']} ended in {row['outcome']}"
+    crashes = {row["component"] for row in events if row["cause"] == "crash"}
     for row in transfers:
+        # A planned crash cuts off the datagrams that are still on their way.
+        if row["kind"] != "tcp" and row["receiver"] in crashes and row["bytes_received"] != 0:
+            continue
         least = row["bytes_asked"] if row["kind"] == "tcp" else 1
         if (row["outcome"] != "ok" or (row["bytes_received"] or 0) < least) and not was_caught(
             row["sender"], row["start_ns"]
@@ -73,7 +77,10 @@ def lost_faults(run: Path, case: Case) -> Complaints:
         return
     least = [(row["test_id"], row["value"]) for row in table(run, "metrics") if row["name"] == "least"]
     yield from (f"test {test} read a delivery of {share} for a peer that got nothing" for test, share in least if share)
+    drops = {(row["test_id"], row["component"]) for row in table(run, "events") if row["kind"] == "dropped"}
     for row, test in zip(found, expected, strict=True):
+        if spared := sorted(victim for victim in test.victims if (row["test_id"], victim) not in drops):
+            yield f"{test.name} has no trace of what was planted on {spared}, among {test.planted}"
         if row["verdict"] != test.verdict or row["cause"] not in (test.causes or {None}):
             got = f"{row['verdict']} ({row['cause']}: {row['message']})"
             yield f"{test.name} is {got}, but with {test.planted} planted it must be {test.verdict} {sorted(test.causes)}"
