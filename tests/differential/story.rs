@@ -43,11 +43,11 @@ impl Story {
             }
         }
         let (mut transfers, drops) = (run.table("transfers"), of_kind("dropped"));
-        // Where both ends are dropped at once, either may be the first to end their transfer.
+        // A drop may stop the step or the test too, and either can be the first to end that member's transfer.
         for row in transfers.iter_mut().filter(|row| row["outcome"] != "ok") {
             let is_dropped =
                 |end| drops.iter().any(|drop| drop["test_id"] == row["test_id"] && drop["component"] == row[end]);
-            if is_dropped("sender") && is_dropped("receiver") {
+            if is_dropped("sender") || is_dropped("receiver") {
                 row["outcome"] = "broken".into();
             }
         }

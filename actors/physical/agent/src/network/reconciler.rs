@@ -180,8 +180,7 @@ impl Reconciler {
             self.undo.entry(aspect).or_default().drain(..count);
             let _ = self.record(site);
             match step.needs {
-                _ if why.contains("not permitted") => format!("the agent must run as root for this: {why}"),
-                Some(needs) => format!("this needs {needs}: {why}"),
+                Some(needs) => format!("this needs {needs}, and an agent that runs as root: {why}"),
                 None => why,
             }
         })
