@@ -24,14 +24,16 @@ impl Score {
 
     /// Each statement is one line. With `lag`, it and each part of it start up to that much late, as on real machines.
     pub fn text(&self, lag: Option<&str>) -> String {
-        let lag = lag.map_or(String::new(), |lag| format!("sleep(uniform(0s, {lag})); "));
+        let sleep =
+            |before, after| lag.map_or(String::new(), |lag| format!("{before}sleep(uniform(0s, {lag})){after}"));
+        let lagged = |text: &str| text.replace('~', &sleep("", "; ")).replace('^', &sleep("; ", ""));
         let lines = |statements: &[String], indent: &str| -> String {
-            statements.iter().map(|statement| format!("{indent}{}\n", statement.replace('~', &lag))).collect()
+            statements.iter().map(|statement| format!("{indent}{}\n", lagged(statement))).collect()
         };
         let test = |(number, body): (usize, &Vec<String>)| format!("test \"t{number}\" {{\n{}}}\n", lines(body, "  "));
         format!(
             "{}{}{}",
-            PRELUDE.replace('~', &lag),
+            lagged(PRELUDE),
             lines(&self.0[0], ""),
             self.0.iter().enumerate().skip(1).map(test).collect::<String>()
         )
@@ -50,7 +52,7 @@ impl Score {
     }
 }
 
-/// `~` marks where a lag may come.
+/// `~` marks a lag before a statement, and `^` one after it.
 struct Writer(Stream);
 
 impl Writer {
@@ -100,7 +102,7 @@ impl Writer {
             body = vec![format!("try {{ {} }} catch (local_exception) {{ log('caught') }}", body.join("; "))];
         }
         let options = self.pick(&["", "", "", "", "", " key = image"]);
-        format!("[{}] <timelimit = 4500ms{options}> {{ {} }}", self.pick(&GROUPS), body.join("; "))
+        format!("[{}] <timelimit = 4500ms{options}> {{ {}^ }}", self.pick(&GROUPS), body.join("; "))
     }
 
     fn operation(&mut self) -> String {

@@ -61,7 +61,7 @@ pub struct Joints {
 enum News {
     /// Its real end has sent its last datagram.
     Sent,
-    Ended(Vec<ComponentId>, Tied),
+    Ended(Vec<ComponentId>, Box<Tied>),
     Panicked(ComponentId),
 }
 
@@ -117,8 +117,9 @@ impl Joints {
             let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone, sending };
             joint.progress.insert(peers[0], sender);
             joint.open_ties += 1;
-            let news =
-                move |tied: Result<_, _>| (id, tied.map_or(News::Panicked(real), |tied| News::Ended(peers, tied)));
+            let news = move |tied: Result<_, _>| {
+                (id, tied.map_or(News::Panicked(real), |tied| News::Ended(peers, Box::new(tied))))
+            };
             self.ties.spawn_local(AssertUnwindSafe(tie.run()).catch_unwind().map(news));
         }
         self.open.insert(id, joint);
@@ -176,7 +177,7 @@ impl Joints {
             *(if matches!(news, News::Sent) { &mut joint.sending } else { &mut joint.open_ties }) -= 1;
             match news {
                 News::Sent => {}
-                News::Ended(peers, tied) => joint.tied.push((peers, tied)),
+                News::Ended(peers, tied) => joint.tied.push((peers, *tied)),
                 News::Panicked(component) => {
                     events.push(Event::Panicked { component, why: "a panic in its stand-in".into() })
                 }
