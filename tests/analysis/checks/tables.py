@@ -23,7 +23,10 @@ for table in TABLES:
 
 (row,) = pq.read_table("runs/full/runs.parquet").to_pylist()
 row |= {key: json.loads(row[key]) for key in ("parameters", "groups", "command")}
-assert row == json.loads(Path("runs/full/run.json").read_text())
+manifest = json.loads(Path("runs/full/run.json").read_text())
+# It is `command` again, as fields.
+del manifest["invocation"]
+assert row == manifest
 standards = duckdb.sql("select distinct origin, standard from 'runs/full/components.parquet' order by 1").fetchall()
 assert standards == [("measured", None), ("simulated", "ac")]
 assert duckdb.sql("select count(*) - count(utilization) from 'runs/full/network.parquet'").fetchall() == [(30,)]
