@@ -61,7 +61,11 @@ impl Reconciler {
         if let Some(why) = change.refusal(&self.changes.conditions()) {
             return Err(why.into());
         }
-        if claim.kind == Kind::AccessPoint && !matches!(change, Change::Degrade(_)) {
+        let is_of_radio = match change {
+            Change::Join(_) | Change::Leave | Change::Radio(_) | Change::Configure(_) => true,
+            Change::Degrade(_) => false,
+        };
+        if claim.kind == Kind::AccessPoint && is_of_radio {
             return Hostapd::of(claim)?.status().await.map(drop);
         }
         let networks = Networks::new_with_refreshed_list().map_err(|why| why.to_string())?;
