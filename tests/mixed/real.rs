@@ -149,7 +149,7 @@ fn an_installed_agent_plays_with_simulated_gear() {
     desk.write("lab.toml", lab);
     let (code, text) = desk.try_run("run s.score --lab lab.toml --mixed --out out");
     agent.kill().and_then(|()| agent.wait()).unwrap();
-    assert!(code == 0 && !text.contains("not checked"), "{text}");
+    assert!(code == 3 && text.contains("missed a transfer") && !text.contains("not checked"), "{text}");
     let received: Vec<_> = transfers(&desk).iter().map(|(.., row)| row.bytes_received.unwrap()).collect();
     assert_eq!(received, [50_000, 50_000, 50_000, 0, 0, 0]);
 }

@@ -128,7 +128,11 @@ mod tests {
         recover(folder).await;
         assert!(!undone.exists());
         downbeat_platform::set_file_mode(&path, 0o600).unwrap();
-        recover(folder).await;
+        // A child that another test is starting holds the lock too, until it has started.
+        for _ in (0..500).take_while(|_| path.exists()) {
+            recover(folder).await;
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
         assert!(undone.exists() && !path.exists());
     }
 }
