@@ -138,3 +138,66 @@ fn a_named_figure_is_judged_alone_and_says_how_many_runs_would_settle_it() {
     desk.run("compare a over --fail-on actions=10%", 5);
     assert_has(&desk.run("compare a/3.21 same/3.2 --fail-on time=10%", 5), &["About 3 runs a side"]);
 }
+
+#[test]
+fn a_test_that_b_did_not_run_leaves_every_limit_inconclusive() {
+    let desk = runs(LESSON, &[("a", "", 0), ("skipped", "--skip quiz", 0)]);
+    desk.write("s.score", LESSON.split("test \"quiz\"").next().unwrap());
+    desk.run("sim s.score --lab lab.toml --out deleted", 0);
+    for side in ["skipped", "deleted"] {
+        for limit in ["time=10%", "actions=5%", "action:Answer=5%", "errors=0"] {
+            assert_has(&desk.run(&format!("compare a {side} --fail-on {limit}"), 5), &["B did not run quiz"]);
+            desk.run(&format!("compare {side} a --fail-on {limit}"), 0);
+        }
+    }
+}
+
+#[test]
+fn an_assumed_time_is_not_judged_against_a_measured_one() {
+    let score = "action Get() { exec('sleep', '0.1') }\n[pc] for n in 1..3 { Get() }";
+    let desk = runs(score, &[("dry", "", 0)]);
+    desk.run("run s.score --lab lab.toml --local --out real", 0);
+    for sides in ["real dry", "dry real"] {
+        for limit in ["action:Get=5%", "actions=5%", "time=5%"] {
+            let found = compare(&desk, &format!("{sides} --fail-on {limit}"), 5);
+            assert_eq!(found["limits"][0]["doubts"][0]["cause"], "assumed");
+            assert!(["Get", "exec", "lab time"].iter().all(|name| figure(&found, name)["change"].is_null()), "{found}");
+        }
+    }
+    desk.run("compare dry dry --fail-on action:Get=5%", 0);
+}
+
+#[test]
+fn the_times_of_the_few_calls_that_did_not_fail_prove_nothing() {
+    let score = "param fault = 'none'\nparam time = 1s
+        action W(n) { if n > 2 && fault == 'error' { fail('x') }; sleep(n > 2 && fault == 'hang' ? 100s : time) }
+        test 'a' { [pc] for n in 1..20 try <timelimit = 3s> { W(n) } catch (local_exception) {} }";
+    let made = [
+        ("a", "", 0),
+        ("errors", "--set fault=error --set time=500ms", 0),
+        ("hangs", "--set fault=hang", 0),
+        ("slower", "--set fault=error --set time=2s", 0),
+    ];
+    let desk = runs(score, &made);
+    for sides in ["a errors", "a hangs", "hangs hangs"] {
+        for limit in ["action:W=5%", "actions=5%"] {
+            let found = compare(&desk, &format!("{sides} --fail-on {limit}"), 5);
+            assert_eq!(figure(&found, "W")["judgement"], "more calls fail");
+        }
+    }
+    assert_has(&desk.run("compare a errors --fail-on time=5%", 5), &["so many calls failed in B that lab time"]);
+    desk.run("compare a slower --fail-on action:W=5%", 1);
+}
+
+#[test]
+fn a_run_that_has_lost_its_run_json_is_refused_by_name() {
+    let desk = runs(LESSON, &[("a", "", 0), ("b/1", "", 0), ("b/2", "--set broken=true", 1)]);
+    let sweep = "sweep s.score --lab lab.toml --seeds 2 --out swept";
+    desk.run(sweep, 0);
+    for run in ["b/2", "swept/seed-2"] {
+        std::fs::remove_file(desk.path(run).join("run.json")).unwrap();
+    }
+    for command in ["compare a b --fail-on drops=0", "compare b a", "report b", "calibrate b", sweep] {
+        assert_has(&desk.run(command, 2), &["2 is not a run's folder: it has no run.json"]);
+    }
+}

@@ -3,6 +3,7 @@
 mod hangup;
 mod nightly;
 mod nightly_labs;
+mod nightly_reuse;
 mod rehearse;
 mod replay;
 #[path = "../support/mod.rs"]

@@ -15,7 +15,7 @@ suite "core" <covers = "core"> { test "join" { [pc] ping() } }
 suite "quiz" <covers = "quiz"> { test "answer" { [pc] ping() } }
 suite "ink" <covers = "ink"> { test "draw" { [pc] ping() } }"#;
 
-fn desk(mode: &str, score: &str) -> Desk {
+pub fn desk(mode: &str, score: &str) -> Desk {
     let plan = format!("{PARTS}[[lab]]\nname = 'a'\nfile = 'lab.toml'\nmode = '{mode}'\n[[score]]\nfile = 's.score'\n");
     let score = if score.contains("param quiz") { score.into() } else { format!("param quiz = 'dev'\n{score}") };
     Desk::new()
@@ -48,7 +48,7 @@ pub fn ran(desk: &Desk, night: &Value) -> String {
 }
 
 #[track_caller]
-fn runs(desk: &Desk, flags: &str, code: i32) -> String {
+pub fn runs(desk: &Desk, flags: &str, code: i32) -> String {
     ran(desk, &night(desk, flags, code))
 }
 
@@ -97,8 +97,8 @@ fn needs_undeclared_tests_imports_and_coverage_files_all_count() {
 
 #[test]
 fn only_a_clean_pass_is_reused_and_junit_agrees() {
-    let score = "group few = pc min 1\ntest 'good' { [pc] ping() }\ntest 'lossy' { [few] if computername == 'pc-001' { fail('x') } }
-        test '<script>bad' { fail('no') }\ntest 'after' <needs = '<script>bad'> {}";
+    let score = "group few = pc min 1\ntest 'lossy' { [few] if computername == 'pc-001' { fail('x') } }
+        test '<script>bad' { fail('no') }\ntest 'after' <needs = '<script>bad'> {}\ntest 'good' { [pc] ping() }";
     let desk = desk("simulated", score);
     let notify = "notify = ['sh', '-c', '(echo $DOWNBEAT_BUILD $DOWNBEAT_EXIT_CODE; cat) > told']\n";
     desk.write("plan.toml", notify.to_owned() + &desk.read("plan.toml"));
@@ -108,7 +108,7 @@ fn only_a_clean_pass_is_reused_and_junit_agrees() {
     assert!(!desk.read("results/index.html").contains("<script>bad"));
     if needs_command(&["python3", "-c", "import junitparser"]) {
         let check = "from junitparser import JUnitXml; x = JUnitXml.fromfile('ci/junit.xml')
-assert [case.is_passed for suite in x for case in suite] == [True, False, False, False] and x.failures == 3";
+assert [case.is_passed for suite in x for case in suite] == [False, False, False, True] and x.failures == 3";
         assert!(
             std::process::Command::new("python3")
                 .args(["-c", check])

@@ -152,3 +152,36 @@ fn no_machine_takes_the_turn_of_one_that_is_down() {
     assert_has(&desk.read("out/report.html"), &["missed its turn"]);
     assert!(!desk.path("out/pc/run.json").exists());
 }
+
+#[test]
+fn no_build_is_accepted_without_the_tests_of_a_machine_that_is_down() {
+    let (desk, [a, _b]) = two_labs("[[score]]\nfile = 's.score'\nlabs = 'a'", "");
+    desk.write("a.toml", desk.read("a.toml") + "\n" + &desk.read("b.toml").replace("'pc'", "'other'"));
+    desk.write("plan.toml", format!("allow_losses = true\n{}", desk.read("plan.toml")));
+    drop(a);
+    for score in [
+        "for s in laptops { test 'on ' + s.name { [s] ping() } }",
+        "for s in laptops { test 'go' { [s] ping() } }",
+        "for s in laptops { test exec('echo', 'x', assume = 'y').stdout + s.name { [s] ping() } }",
+        "for s in pc { test 'on ' + s.name { [s] ping() } }",
+    ] {
+        desk.write("s.score", score);
+        assert_eq!([1, 2].map(|_| night(&desk, "", 3)["build"].clone()), ["undecided"; 2], "{score}");
+    }
+}
+
+#[test]
+fn a_new_secret_reruns_and_the_fingerprint_needs_the_labs_key() {
+    let score = "secret pw\ntest 'go' { [pc] exec('test', pw, '=', 'hunter22') }";
+    let (desk, _agents) = two_labs("[[score]]\nfile = 's.score'\nlabs = 'a'", score);
+    desk.write("plan.toml", format!("secrets = 'secrets.toml'\n{}", desk.read("plan.toml")));
+    desk.write("a.toml", desk.read("a.toml").replace("lab = 'a'", "token = '***'"));
+    let with = |pw: &str, token: &str, code| {
+        desk.write("secrets.toml", format!("pw = '{pw}'\ntoken = '{token}'"));
+        ran(&desk, &night(&desk, "", code))
+    };
+    assert_eq!([with("hunter22", "first", 0), with("hunter22", "first", 0)], ["go", ""]);
+    assert_eq!([with("hunter23", "first", 1), with("hunter22", "second", 0)], ["go", "go"]);
+    desk.write("keys/conductor.pem", desk.read("keys/conductor.pem") + "\n");
+    assert_eq!(with("hunter22", "second", 0), "go");
+}

@@ -1,7 +1,7 @@
 //! The command that replays a robustness failure.
 #![cfg(unix)]
 
-use crate::support::{Desk, assert_has};
+use crate::support::{DOWNBEAT, Desk, assert_has};
 
 const SCORE: &str = r#"
 action Parse(n) { exec("sh", "parser.sh", n) }
@@ -27,7 +27,9 @@ fn run_and_move(desk: &Desk, out: &str) {
 fn assert_replays_the_crash(desk: &Desk, run: &str) {
     let summary = desk.json(&format!("{run}/summary.json"));
     let replay = summary["robustness"][0]["faults"][0]["replay"].as_str().unwrap().strip_prefix("downbeat ").unwrap();
-    let done = desk.command(replay).arg("--out").arg(desk.path("again")).current_dir(desk.path(run)).output().unwrap();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &format!("\"$0\" {replay} --out \"$1\""), DOWNBEAT]).arg(desk.path("again"));
+    let done = shell.current_dir(desk.path(run)).output().unwrap();
     assert_has(&String::from_utf8_lossy(&[done.stdout, done.stderr].concat()), &["signal 11"]);
     let again = downbeat_store::read_summary(&desk.path("again")).unwrap();
     let verdicts: Vec<_> = again.tests().filter(|test| test.test_id > 0).map(|test| test.verdict.as_str()).collect();
@@ -48,4 +50,14 @@ fn a_build_too_large_to_keep_is_found_when_the_project_moves_with_its_runs() {
     run_and_move(&desk, "runs/out");
     assert!(!desk.path("moved/runs/out/copied").exists());
     assert_replays_the_crash(&desk, "moved/runs/out");
+}
+
+#[test]
+fn it_runs_no_test_whose_name_only_looks_like_its_own() {
+    for other in ["a2 b?/c", "a* b2/c", "A* B?/C"] {
+        let score = SCORE.replace("\"fuzz\"", "'a* b?/c'").replace("\"other\"", &format!("'{other}'"));
+        let desk = desk(&score);
+        run_and_move(&desk, "../out");
+        assert_replays_the_crash(&desk, "out");
+    }
 }

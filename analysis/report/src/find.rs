@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use downbeat_store::rows::TABLES;
 use downbeat_store::{Error, is_run};
 use rayon::prelude::*;
 
@@ -30,7 +31,8 @@ pub fn find_runs(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
 }
 
 fn search(dir: &Path, depth: usize, runs: &mut Vec<PathBuf>) -> Result<(), Error> {
-    if is_run(dir) {
+    // One that has lost its run.json is still a run, and reading it says what it lacks.
+    if is_run(dir) || TABLES.iter().any(|table| table.path(dir).is_file()) {
         runs.push(dir.into());
     } else if depth > 0 && !dir.is_file() {
         let entries = fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

@@ -29,6 +29,8 @@ pub struct Candidate {
     pub covers: Vec<String>,
     /// The tests that it needs.
     pub needs: Vec<String>,
+    /// Its `test` statement or its function. The tests of a loop have the same.
+    pub written: Span,
 }
 
 pub type Selection = Arc<dyn Fn(&Candidate) -> bool + Send + Sync>;

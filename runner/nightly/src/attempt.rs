@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use downbeat_core::record::{Cause, Verdict};
+use downbeat_core::ExitCode;
+use downbeat_core::record::{Cause, Verdict, VerdictCause};
 use downbeat_run::files::{read_json, write_json};
-use downbeat_store::summary::TestResult;
+use downbeat_store::summary::{TestResult, acceptable};
 use downbeat_store::{Error, Summary, read_summary};
 use serde::{Deserialize, Serialize};
 
@@ -57,25 +58,22 @@ impl Attempt {
     /// Enters the run's results in the ledger, and gives them.
     pub fn conclude(&self, summary: &Summary, ledger: &Ledger) -> Result<Vec<(Path, TestOutcome)>, Error> {
         let started_at = &summary.run.started_at;
-        let tests = TestOutcome::of_run(summary, |path| Source {
+        let mut tests = TestOutcome::of_run(summary, |path| Source {
             lab: self.lab.clone(),
             run: self.run.clone(),
             started_at: started_at.clone(),
             fingerprint: self.foreseen.get(path).map(|(fingerprint, _)| fingerprint.clone()),
         });
+        let is_excused = self.excuses_emptiness(summary);
+        tests.retain(|(path, _)| !(is_excused && path.is_empty()));
         // A test that no dry run meets would never run again once all the others were reused.
         let is_foreseen = tests.iter().all(|(path, _)| path.is_empty() || self.foreseen.contains_key(path));
-        let is_sound = is_foreseen && is_sound(summary);
+        let is_sound = is_foreseen && is_sound(summary, is_excused);
         let mut by_path = BTreeMap::<_, Vec<_>>::new();
         tests.iter().for_each(|(path, test)| by_path.entry(path).or_default().push(test.clone()));
-        // A failure that kept tests from running withdraws their passes too.
-        if summary.run.verdict == Verdict::Failed {
-            by_path.extend(
-                self.chosen
-                    .iter()
-                    .filter(|path| !tests.iter().any(|(ran, _)| ran == *path))
-                    .map(|path| (path, Vec::new())),
-            );
+        // A test that the run never came to loses its pass too.
+        if summary.run.verdict != Verdict::Interrupted {
+            self.chosen.iter().for_each(|path| _ = by_path.entry(path).or_default());
         }
 
         let mut entries = Vec::new();
@@ -84,8 +82,19 @@ impl Attempt {
             let passed = tests.len() == *count
                 && tests.iter().all(|test| test.verdict == Verdict::Passed && test.absent.is_empty());
             let (night, run, started_at) = (self.night.clone(), self.run.clone(), started_at.clone());
-            let entry =
-                Entry { night, run, started_at, reusable: passed && is_sound, copied: self.copied.clone(), tests };
+            let is_against = |test: &TestOutcome| {
+                test.verdict != Verdict::Interrupted && !acceptable(test.verdict, summary.run.allow_losses)
+            };
+            let failed_at = tests.iter().any(is_against).then(|| started_at.clone());
+            let entry = Entry {
+                night,
+                run,
+                started_at,
+                failed_at,
+                reusable: passed && is_sound,
+                copied: self.copied.clone(),
+                tests,
+            };
             entries.push((&**fingerprint, entry));
         }
         // What follows the last test has not been seen to work, so one test is left to bring the score back.
@@ -96,19 +105,47 @@ impl Attempt {
         }
         // If this is cut short, the passes must not be there without the rest.
         entries.sort_by_key(|(_, entry)| entry.reusable);
-        ledger.put(&entries)?;
+        ledger.put(entries)?;
         self.forget(ledger);
         Ok(tests)
     }
+
+    /// Whether the run failed for having done nothing, when that came of tests that were reused or never reached.
+    fn excuses_emptiness(&self, summary: &Summary) -> bool {
+        let is_empty = |test: &TestResult| test.cause == Some(VerdictCause::Empty);
+        let has_lost_all = summary.tests().count() == 1 && !self.foreseen.contains_key("");
+        (self.chosen.len() < self.foreseen.len() || has_lost_all)
+            && summary.bugs.is_empty()
+            && summary.tests().any(is_empty)
+    }
+
+    pub fn exit_code(&self, summary: &Summary) -> ExitCode {
+        if summary.exit_code() != ExitCode::Failed || !self.excuses_emptiness(summary) {
+            return summary.exit_code();
+        }
+        // No test of an empty run is worse than degraded.
+        let is_degraded =
+            |test: &TestResult| test.verdict == Verdict::Degraded || test.test_id == 0 && has_losses(test);
+        if !summary.run.allow_losses && summary.tests().any(is_degraded) {
+            ExitCode::Degraded
+        } else {
+            ExitCode::Success
+        }
+    }
+}
+
+fn has_losses(test: &TestResult) -> bool {
+    test.dropped.iter().any(|loss| loss.cause != Cause::Crash)
 }
 
 /// Whether the tests had the whole lab, and nothing went wrong around them.
-fn is_sound(summary: &Summary) -> bool {
+fn is_sound(summary: &Summary, may_be_empty: bool) -> bool {
     let mut outside = summary.tests().filter(|test| test.test_id == 0);
     summary.bugs.is_empty()
         && summary.unreachable.is_empty()
         && outside.all(|test| match test.verdict {
-            Verdict::Interrupted => test.dropped.iter().all(|loss| loss.cause == Cause::Crash),
+            Verdict::Interrupted => !has_losses(test),
+            Verdict::Failed => may_be_empty && !has_losses(test),
             verdict => verdict == Verdict::Passed,
         })
 }

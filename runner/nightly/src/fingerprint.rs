@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use downbeat_core::record::{Host, TestHead};
 use downbeat_diagnostic::suggestion;
+use downbeat_run::Carrier;
 use downbeat_run::files::digest;
 
 use crate::build::Build;
@@ -41,6 +42,7 @@ pub fn units(job: &NightlyJob, prospect: &Prospect, build: &Build) -> Result<Vec
         return Ok(vec![Unit { count: 1, parts: build.reach(build.names()), ..Unit::default() }]);
     }
     let (mut units, mut places) = (Vec::new(), BTreeMap::new());
+    let mut carried = BTreeMap::<Carrier, BTreeMap<String, String>>::new();
     for test in &prospect.tests {
         let (head, path) = (&test.head, path_of(&test.head));
         if let Some(part) = test.covers.iter().find(|part| !build.0.contains_key(*part)) {
@@ -58,12 +60,23 @@ pub fn units(job: &NightlyJob, prospect: &Prospect, build: &Build) -> Result<Vec
         });
         units[place].count += 1;
         units[place].parts.extend(if covers.is_empty() { build.reach(build.names()) } else { build.reach(covers) });
+        // What can change a variable can change the tests that read it.
+        let (usage, parts) = (prospect.sharing.of(test), &mut units[place].parts);
+        parts.extend(
+            usage
+                .reads
+                .iter()
+                .filter_map(|carrier| carried.get(carrier))
+                .flatten()
+                .map(|(a, b)| (a.clone(), b.clone())),
+        );
+        usage.writes.iter().for_each(|carrier| carried.entry(*carrier).or_default().extend(parts.clone()));
     }
     Ok(units)
 }
 
 /// What all of a job's tests on one lab have in common. Every machine counts, since the seed moves the roles around.
-pub fn setting(plan: &Plan, job: &NightlyJob, prospect: &Prospect, survey: &Survey) -> String {
+pub fn setting(plan: &Plan, prospect: &Prospect, survey: &Survey) -> String {
     let machines = survey.machines.iter().map(|(name, host)| (name, host.as_ref().ok().map(lasting)));
     let machines: Vec<_> = machines.collect();
     // A pass of an older format was judged by older rules. In format 1 it may have been short of a machine.
@@ -71,7 +84,6 @@ pub fn setting(plan: &Plan, job: &NightlyJob, prospect: &Prospect, survey: &Surv
         env!("CARGO_PKG_VERSION"),
         downbeat_store::FORMAT,
         &prospect.inputs,
-        &job.set,
         prospect.lab.mode,
         plan.seed,
         machines,

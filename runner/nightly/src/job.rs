@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use downbeat_conductor::Candidate;
@@ -19,7 +19,7 @@ use crate::fingerprint::{Path, Unit, path_of, setting, units};
 use crate::ledger::Entry;
 use crate::outcome::{JobOutcome, LabAttempt, TestOutcome};
 use crate::prospect::{Prospect, Survey};
-use crate::{Night, NightlyJob, Plan, cost};
+use crate::{Night, NightlyJob, Plan, cost, foresight};
 
 /// How often busy labs are asked again.
 const POLL: Duration = Duration::from_secs(2);
@@ -39,6 +39,16 @@ struct Look<'a> {
 }
 
 type Results = Vec<(Path, TestOutcome)>;
+
+/// What came of one run.
+struct Played {
+    run: String,
+    summary: Summary,
+    exit_code: ExitCode,
+    results: Results,
+    /// The foreseen tests that it had others in the place of.
+    replaced: BTreeSet<Path>,
+}
 
 impl<'a> ReadyJob<'a> {
     pub(crate) fn new(plan: &Plan, job: &'a NightlyJob, prospects: Vec<Prospect<'a>>) -> Result<Self, crate::Error> {
@@ -79,14 +89,15 @@ impl<'a> ReadyJob<'a> {
             if let Some(look) = looks.iter().filter(untried).find(|look| look.survey.holder.is_none()) {
                 let lab = look.prospect.lab.name.clone();
                 match night.play(self.job, look, &mut passes, audience)? {
-                    Ok((run, summary, results)) => {
+                    Ok(Played { run, summary, exit_code, results, replaced }) => {
                         let (failure, duration_ns) = (lab_failure(&summary), summary.run.duration_ns);
                         let moves_on = failure.is_some() && summary.exit_code() == ExitCode::Failed;
                         job.attempts.push(LabAttempt { lab, run: Some(run), duration_ns, failure });
-                        job.tests = in_order(look.units, results, passes, &job.name);
+                        let due = look.units.iter().filter(|unit| !replaced.contains(&unit.path));
+                        job.tests = in_order(due, results, passes, &job.name);
                         job.trouble = summary.bugs.first().map(|bug| format!("a bug in Downbeat: {}", bug.message));
-                        (job.exit_code, has_run) = (summary.exit_code(), true);
-                        job.refuse_short_tests();
+                        (job.exit_code, has_run) = (exit_code, true);
+                        job.refuse_gaps();
                         if moves_on { continue } else { return Ok(job.noting_interruption()) }
                     }
                     Err(downbeat_run::Error::Proxy(why @ downbeat_proxy::Error::Busy(_))) => {
@@ -136,7 +147,7 @@ impl<'a> ReadyJob<'a> {
                 Ok(survey) => {
                     let rank =
                         (survey.machines.values().any(Result::is_err), cost::of(prospect.lab, &night.folder.history));
-                    let setting = setting(night.plan, self.job, prospect, &survey);
+                    let setting = setting(night.plan, prospect, &survey);
                     looks.push((rank, Look { prospect, units, survey, setting }));
                 }
                 Err(why) => obstacles.push(format!("{}: {why}", prospect.lab.name)),
@@ -148,11 +159,17 @@ impl<'a> ReadyJob<'a> {
 }
 
 impl JobOutcome {
-    /// `allow_losses` excuses a member that a test loses, but not one that was never tested.
-    fn refuse_short_tests(&mut self) {
+    /// `allow_losses` excuses a member that a test loses, but not a member or a test that was never tried.
+    fn refuse_gaps(&mut self) {
         let absent: BTreeSet<_> = self.tests.iter().flat_map(|test| &test.absent).collect();
-        if self.exit_code.is_success() && !absent.is_empty() {
-            self.trouble = Some(format!("tests ran short of {}", some_of(absent, 5)));
+        let not_run: Vec<_> = self.tests.iter().filter(|test| test.source.is_none()).map(TestOutcome::title).collect();
+        let gaps = [
+            (!absent.is_empty()).then(|| format!("tests ran short of {}", some_of(absent, 5))),
+            (!not_run.is_empty()).then(|| format!("the dry run had tests that did not run: {}", some_of(not_run, 5))),
+        ];
+        let gaps: Vec<_> = gaps.into_iter().flatten().collect();
+        if self.exit_code.is_success() && !gaps.is_empty() {
+            self.trouble = Some(gaps.join("; "));
             self.exit_code = ExitCode::Degraded;
         }
     }
@@ -177,6 +194,15 @@ impl Night<'_> {
                 newest.insert(&unit.path, (entry, look));
             }
         }
+        // A test that failed is run again after those that it failed after, for what they may have left on the machines.
+        for look in looks {
+            let mut failed_at: Option<String> = None;
+            for unit in look.units.iter().rev() {
+                let Some((entry, _)) = newest.get_mut(&unit.path) else { continue };
+                entry.reusable &= failed_at.as_ref().is_none_or(|time| entry.started_at < *time);
+                failed_at = failed_at.into_iter().chain(entry.failed_at.clone()).min();
+            }
+        }
         let mut digests = BTreeMap::new();
         newest.retain(|_, (entry, look)| {
             let is_unchanged = |(file, digest): (&String, &Option<String>)| {
@@ -187,6 +213,17 @@ impl Night<'_> {
                 && (!self.folder.start.all || entry.night == self.folder.name)
                 && entry.copied.iter().all(is_unchanged)
         });
+        // A test that runs again may leave other values in its variables.
+        for Look { prospect, .. } in looks {
+            let mut unsettled = BTreeSet::new();
+            for test in &prospect.tests {
+                let (path, usage) = (path_of(&test.head), prospect.sharing.of(test));
+                if !newest.contains_key(&path) || !usage.reads.is_disjoint(&unsettled) {
+                    newest.remove(&path);
+                    unsettled.extend(&usage.writes);
+                }
+            }
+        }
         let each = newest.into_iter().map(|(path, (entry, _))| {
             let reused = entry.night != self.folder.name;
             (path.clone(), entry.tests.into_iter().map(|test| TestOutcome { reused, ..test }).collect())
@@ -201,11 +238,11 @@ impl Night<'_> {
         look: &Look,
         passes: &mut BTreeMap<Path, Vec<TestOutcome>>,
         audience: &dyn Audience,
-    ) -> Result<Result<(String, Summary, Results), downbeat_run::Error>, Error> {
+    ) -> Result<Result<Played, downbeat_run::Error>, Error> {
         let Look { prospect, units, setting, .. } = look;
         let paths = || units.iter().map(|unit| unit.path.clone());
         let mut chosen: BTreeSet<_> = paths().filter(|path| !passes.contains_key(path)).collect();
-        let needed = Selection::needed(&prospect.tests, |test| chosen.contains(&path_of(test)));
+        let needed = Selection::needed(&prospect.tests, &prospect.sharing, |test| chosen.contains(&path_of(test)));
         chosen.extend(
             prospect.tests.iter().filter(|test| needed.contains(&*test.head.name)).map(|test| path_of(&test.head)),
         );
@@ -233,14 +270,21 @@ impl Night<'_> {
                 attempt.save(self.ledger).unwrap_or_else(|_| attempt.forget(self.ledger));
             }
         };
-        let selection = Arc::new(move |test: &Candidate| !skipped.contains(&path_of(&test.head)));
+        let met = Arc::new(Mutex::new(Vec::new()));
+        let noting = met.clone();
+        let selection = Arc::new(move |test: &Candidate| {
+            noting.lock().expect("only the conductor locks it").push(test.clone());
+            !skipped.contains(&path_of(&test.head))
+        });
         let played = prospect.play(selection, &self.ledger.results.join(&run), audience, &copying);
         let attempt = attempt.into_inner();
         match played {
             Ok(summary) => {
                 passes.retain(|path, _| !attempt.chosen.contains(path));
                 let results = attempt.conclude(&summary, self.ledger)?;
-                Ok(Ok((run, summary, results)))
+                let replaced = foresight::replaced(&prospect.tests, &met.lock().expect("the run is over"), &summary);
+                passes.retain(|path, _| !replaced.contains(path));
+                Ok(Ok(Played { run, exit_code: attempt.exit_code(&summary), summary, results, replaced }))
             }
             Err(setback) => {
                 attempt.forget(self.ledger);
@@ -251,8 +295,8 @@ impl Night<'_> {
 }
 
 /// Each unit as it ran, as it was reused or as not run, and then what no dry run foresaw.
-fn in_order(
-    units: &[Unit],
+fn in_order<'a>(
+    units: impl IntoIterator<Item = &'a Unit>,
     results: Results,
     mut known: BTreeMap<Path, Vec<TestOutcome>>,
     job: &str,
@@ -262,7 +306,7 @@ fn in_order(
         let spell = |name: fn(&downbeat_core::record::TestHead) -> Option<&str>| {
             unit.head.as_ref().and_then(name).map(Into::into)
         };
-        vec![TestOutcome {
+        TestOutcome {
             suite: spell(|head| head.suite.as_deref()),
             usecase: spell(|head| head.usecase.as_deref()),
             requirement: spell(|head| head.requirement.as_deref()),
@@ -276,9 +320,13 @@ fn in_order(
             details: Vec::new(),
             reused: false,
             source: None,
-        }]
+        }
     };
-    let foreseen: Vec<_> =
-        units.iter().flat_map(|unit| known.remove(&unit.path).unwrap_or_else(|| not_run(unit))).collect();
+    let each = units.into_iter().flat_map(|unit| {
+        let mut tests = known.remove(&unit.path).unwrap_or_default();
+        tests.resize(tests.len().max(unit.count), not_run(unit));
+        tests
+    });
+    let foreseen: Vec<_> = each.collect();
     foreseen.into_iter().chain(known.into_values().flatten()).collect()
 }

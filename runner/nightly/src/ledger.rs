@@ -24,6 +24,9 @@ pub struct Entry {
     pub started_at: String,
     /// Whether it is a clean pass.
     pub reusable: bool,
+    /// When the run began in which it last counted against the build, if it has had no clean pass since.
+    #[serde(default)]
+    pub failed_at: Option<String>,
     pub copied: Copied,
     pub tests: Vec<TestOutcome>,
 }
@@ -57,10 +60,15 @@ impl Ledger {
     }
 
     /// Each entry replaces an older one, so a failure withdraws the pass before it.
-    pub fn put(&self, entries: &[(&str, Entry)]) -> Result<(), Error> {
+    pub fn put(&self, entries: Vec<(&str, Entry)>) -> Result<(), Error> {
         let _lock = self.lock()?;
-        let mut newer =
-            entries.iter().filter(|(key, new)| self.get(key).is_none_or(|old| old.started_at <= new.started_at));
-        newer.try_for_each(|(fingerprint, entry)| write_json(&self.path(fingerprint), entry))
+        for (fingerprint, mut new) in entries {
+            let old = self.get(fingerprint);
+            if old.as_ref().is_none_or(|old| old.started_at <= new.started_at) {
+                new.failed_at = new.failed_at.or(old.and_then(|old| old.failed_at).filter(|_| !new.reusable));
+                write_json(&self.path(fingerprint), &new)?;
+            }
+        }
+        Ok(())
     }
 }

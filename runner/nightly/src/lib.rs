@@ -14,6 +14,7 @@ mod display;
 mod error;
 mod fingerprint;
 mod folder;
+mod foresight;
 mod job;
 mod junit;
 mod keys;

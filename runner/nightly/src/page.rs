@@ -20,16 +20,26 @@ const MOST_ROWS: usize = 2000;
 /// Of a job on a lab.
 const MOST_SERIES: usize = 10;
 
-/// By job and lab, oldest first.
-pub type PastRuns = BTreeMap<(String, String), Vec<Summary>>;
+#[derive(Default)]
+pub struct PastRuns {
+    /// By job and lab, oldest first.
+    series: BTreeMap<(String, String), Vec<Summary>>,
+    /// Why each run whose folder is still there could not be read.
+    left_out: Vec<String>,
+}
 
 pub fn past_runs(night: &NightOutcome, history: &[NightOutcome], results: &Path) -> PastRuns {
-    let mut runs = PastRuns::new();
+    let mut runs = PastRuns::default();
     let jobs = history.iter().rev().chain([night]).flat_map(|each| &each.jobs);
     for job in jobs.filter(|job| night.jobs.iter().any(|own| (&own.name, own.mode) == (&job.name, job.mode))) {
         for attempt in &job.attempts {
-            let summary = attempt.run.as_ref().and_then(|run| read_summary(&results.join(run)).ok());
-            runs.entry((job.name.clone(), attempt.lab.clone())).or_default().extend(summary);
+            let Some(dir) = attempt.run.as_ref().map(|run| results.join(run)).filter(|dir| dir.exists()) else {
+                continue;
+            };
+            match read_summary(&dir) {
+                Ok(summary) => runs.series.entry((job.name.clone(), attempt.lab.clone())).or_default().push(summary),
+                Err(why) => runs.left_out.push(why.to_string()),
+            }
         }
     }
     runs
@@ -192,7 +202,8 @@ fn trends(nights: &[&NightOutcome], runs: &PastRuns) -> Markup {
             bars("Lab time", Axis::durations, BLUE, |night| night.lab_time_ns.0 as f64),
             bars("Tests that did not pass", Axis::counts, verdict_colour(Verdict::Failed), failures),
         ]))
-        @for ((job, lab), runs) in runs.iter().filter(|(_, runs)| runs.len() > 1).take(MOST_SERIES) {
+        @for why in &runs.left_out { p.advice { "Left out: " (why) "." } }
+        @for ((job, lab), runs) in runs.series.iter().filter(|(_, runs)| runs.len() > 1).take(MOST_SERIES) {
             details { summary { (job) " on " (lab) } (many::trends::section(&runs.iter().collect::<Vec<_>>())) }
         }
     } }

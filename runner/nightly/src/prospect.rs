@@ -7,8 +7,8 @@ use downbeat_conductor::{Candidate, Config, Selection};
 use downbeat_core::Venue;
 use downbeat_core::record::{Host, Verdict};
 use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
-use downbeat_run::files::digest;
-use downbeat_run::{Access, Audience, Checked, Conduct, Error, Inputs, Play, Watch, dry, list_tests};
+use downbeat_run::files::{digest, fresh_key, keyed_digest};
+use downbeat_run::{Access, Audience, Checked, Conduct, Error, Inputs, Play, Sharing, Watch, dry, list_tests};
 use downbeat_stage::block_on;
 use downbeat_store::Summary;
 
@@ -16,9 +16,10 @@ use crate::{NightlyJob, Plan, PlannedLab};
 
 pub struct Prospect<'a> {
     pub lab: &'a PlannedLab,
-    /// The digest of the score, its imports and the resolved lab.
+    /// The digest of the score, its imports, the job's values, the resolved lab and the secrets.
     pub inputs: String,
     pub tests: Vec<Candidate>,
+    pub sharing: Sharing,
     /// What the `from` of a `copy` is relative to.
     pub folder: PathBuf,
     /// The params through which it takes the versions of parts.
@@ -53,9 +54,14 @@ impl<'a> Prospect<'a> {
         let taken: Vec<_> = plan.build.params().filter(|(param, _)| declared.contains_key(param.as_str())).collect();
         inputs.set.extend(taken.iter().map(|(param, version)| format!("{param}={version}")));
         let (simulated, checked) = (inputs.check(Venue::Simulated)?, inputs.check(lab.mode)?);
-        if lab.mode.is_physical() {
-            Key::read(lab.keys.join(CONDUCTOR_FILE)).map_err(downbeat_proxy::Error::from)?;
-        }
+        // Only a real lab has a key that lasts and is kept out of the results.
+        let key = if lab.mode.is_physical() {
+            let file = lab.keys.join(CONDUCTOR_FILE);
+            Key::read(file.clone()).map_err(downbeat_proxy::Error::from)?;
+            std::fs::read(&file).map_err(downbeat_store::Error::reading(&file))?
+        } else {
+            fresh_key()
+        };
 
         let conduct = Conduct { allow_losses: plan.allow_losses, ..Conduct::default() };
         let dry_run = || dry::in_memory(&simulated, &conduct, conduct.config(&simulated, seed));
@@ -65,9 +71,12 @@ impl<'a> Prospect<'a> {
             Some(format!("\"{}\" fails in the dry run of {} on {}: {why}", test.name, job.name, lab.name))
         });
         let params: Vec<_> = taken.into_iter().map(|(param, _)| param.clone()).collect();
+        let secrets = simulated.secrets(&simulated.settle(seed)?);
+        let given = (checked.score_texts(), &job.set, &checked.resolved_lab, &params, &secrets);
         Ok(Self {
             lab,
-            inputs: digest(&(checked.score_texts(), &checked.resolved_lab, &params)),
+            inputs: if secrets.is_empty() { digest(&given) } else { keyed_digest(&key, &given) },
+            sharing: Sharing::new(&simulated.program),
             tests: list_tests(&simulated, seed)?,
             folder: checked.copy_folder(),
             params,

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use downbeat_store::{Error, write_whole};
+use ring::{hmac, rand};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,7 +14,18 @@ pub fn digest(value: &impl Serialize) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&json))
 }
 
-/// The digest of a file, or of the names and contents of all the files and empty folders in a folder.
+/// For a value that holds a secret: without `key`, no guess at the value can be checked against it.
+pub fn keyed_digest(key: &[u8], value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("what is digested has text for keys");
+    digest(&hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), &json).as_ref())
+}
+
+/// A key that nobody will have again.
+pub fn fresh_key() -> Vec<u8> {
+    rand::generate::<[u8; 32]>(&rand::SystemRandom::new()).expect("the system gives random bytes").expose().into()
+}
+
+/// The digest of a file, or of the names, modes and contents of all the files and empty folders in a folder.
 pub fn digest_contents(path: &Path) -> std::io::Result<String> {
     let mut each = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
@@ -23,9 +35,9 @@ pub fn digest_contents(path: &Path) -> std::io::Result<String> {
         let name = name.to_str().map_or_else(|| format!("{name:?}"), str::to_owned);
         if entry.file_type().is_file() {
             std::io::copy(&mut std::io::BufReader::with_capacity(1 << 16, File::open(entry.path())?), &mut hasher)?;
-            each.push((name, hasher.digest128()));
+            each.push((name, hasher.digest128(), downbeat_platform::file_mode(&entry.metadata()?)));
         } else if entry.file_type().is_dir() && fs::read_dir(entry.path())?.next().is_none() {
-            each.push((name + "/", 0));
+            each.push((name + "/", 0, None));
         }
     }
     Ok(digest(&each))

@@ -20,6 +20,7 @@ pub mod replay;
 pub mod rotation;
 mod secrets;
 mod selection;
+mod sharing;
 mod watch;
 mod workers;
 
@@ -32,5 +33,6 @@ pub use inputs::{Checked, Inputs, Purpose, add_file, mistakes};
 pub use interrupts::Interrupts;
 pub use play::Play;
 pub use selection::{Selection, list_tests, path as test_path};
+pub use sharing::{Carrier, Sharing};
 pub use watch::Watch;
 pub use workers::{STACK_BYTES, on_workers};

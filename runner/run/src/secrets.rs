@@ -8,7 +8,7 @@ use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, Sources, composed};
 use downbeat_score::Secrets;
 use downbeat_score::ast::Define;
-use downbeat_secret::{conceal, mask, variable_for};
+use downbeat_secret::{MASK, Vars, conceal, each_secret, mask, variable_for};
 
 use crate::{Checked, Error, add_file, mistakes};
 
@@ -72,6 +72,20 @@ pub(crate) fn supply(lab: &mut Lab, given: &Secrets, are_needed: bool, sources: 
 impl Checked {
     fn param(&self, name: &str) -> Option<&Define> {
         self.program.definitions().find(|define| *define.name.text == *name.trim())
+    }
+
+    /// The secrets that the score's params and the lab's variables hold, each with its name.
+    pub fn secrets(&self, settled: &Settled) -> Vec<(String, String)> {
+        let params = settled.parameters.iter();
+        let params = params.filter(|(name, value)| self.param(name).is_some_and(|define| define.holds_secret(value)));
+        let mut secrets: Vec<_> = params.map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        for component in &self.lab.components {
+            each_secret(&mut Vars::clone(&component.vars), &mut |name, value| {
+                secrets.push((name.into(), value.as_str().map_or_else(|| value.to_string(), Into::into)))
+            });
+        }
+        secrets.retain(|(_, value)| !["", MASK].contains(&&**value));
+        secrets
     }
 
     /// Whether `NAME=VALUE` gives a secret.

@@ -8,7 +8,7 @@ use downbeat_core::record::TestHead;
 use downbeat_secret::mask;
 use wildmatch::WildMatch;
 
-use crate::{Checked, Conduct, Error};
+use crate::{Carrier, Checked, Conduct, Error, Sharing};
 
 /// Names of tests, use cases or suites, in which * matches anything.
 #[derive(Clone, Default)]
@@ -44,7 +44,8 @@ impl Selection {
         (!self.arguments().is_empty()).then(|| Arc::new(move |test: &Candidate| selection.admits(&test.head)) as _)
     }
 
-    /// As [`Self::filter`], but the tests that the chosen ones need run too, unless they are skipped by name.
+    /// As [`Self::filter`], but the tests that the chosen ones need run too, unless they are skipped by name. This
+    /// is for a replay, whose command gives its test's whole path: that stands for itself, whatever else it would match.
     pub fn filter_with_needs(
         &self,
         checked: &Checked,
@@ -53,19 +54,30 @@ impl Selection {
         if self.only.is_empty() {
             return Ok(self.filter());
         }
-        let needed = Self::needed(&list_tests(checked, seed)?, |test| self.admits(test));
-        let (chosen, unskipped) = (self.clone(), Self { only: Vec::new(), ..self.clone() });
+        let (tests, unskipped) = (list_tests(checked, seed)?, Self { only: Vec::new(), ..self.clone() });
+        let (paths, patterns): (Vec<_>, Vec<_>) =
+            self.only.iter().cloned().partition(|name| tests.iter().any(|test| path(&test.head) == *name));
+        let is_named =
+            move |test: &TestHead| paths.contains(&path(test)) || patterns.iter().any(|pattern| matches(pattern, test));
+        let needed =
+            Self::needed(&tests, &Sharing::new(&checked.program), |test| is_named(test) && unskipped.admits(test));
         Ok(Some(Arc::new(move |Candidate { head, .. }: &Candidate| {
-            chosen.admits(head) || (needed.contains(&*head.name) && unskipped.admits(head))
+            (is_named(head) || needed.contains(&*head.name)) && unskipped.admits(head)
         })))
     }
 
-    /// The names of the tests that the chosen ones need, and of those that they need. `tests` are in their order.
-    pub fn needed(tests: &[Candidate], is_chosen: impl Fn(&TestHead) -> bool) -> BTreeSet<String> {
-        let mut needed = BTreeSet::new();
+    /// The names of the tests that the chosen ones need, and of those that they need. A test also needs those that
+    /// assign a variable that it reads. `tests` are in their order.
+    pub fn needed(tests: &[Candidate], sharing: &Sharing, is_chosen: impl Fn(&TestHead) -> bool) -> BTreeSet<String> {
+        let (mut needed, mut read) = (BTreeSet::new(), BTreeSet::from([Carrier::Outside]));
         for test in tests.iter().rev() {
+            let usage = sharing.of(test);
+            if !usage.writes.is_disjoint(&read) {
+                needed.insert(test.head.name.to_string());
+            }
             if is_chosen(&test.head) || needed.contains(&*test.head.name) {
                 needed.extend(test.needs.iter().cloned());
+                read.extend(&usage.reads);
             }
         }
         needed
@@ -93,15 +105,22 @@ impl Selection {
     }
 }
 
-/// Loops and functions make tests, so they are found by a dry run that skips each.
+/// Loops and functions make tests, so they are found by a dry run. It skips each, but for those whose variables
+/// the statements outside tests read, and what they need.
 pub fn list_tests(checked: &Checked, seed: u64) -> Result<Vec<Candidate>, Error> {
+    let tests = meet_tests(checked, seed, BTreeSet::new())?;
+    let needed = Selection::needed(&tests, &Sharing::new(&checked.program), |_| false);
+    if needed.is_empty() { Ok(tests) } else { meet_tests(checked, seed, needed) }
+}
+
+fn meet_tests(checked: &Checked, seed: u64, played: BTreeSet<String>) -> Result<Vec<Candidate>, Error> {
     let (conduct, found) = (Conduct::default(), Arc::new(Mutex::new(Vec::new())));
     let noting = found.clone();
-    let skip_and_note = move |test: &Candidate| {
+    let note = move |test: &Candidate| {
         noting.lock().expect("only this thread locks it").push(test.clone());
-        false
+        played.contains(&*test.head.name)
     };
-    let config = Config { selection: Some(Arc::new(skip_and_note)), ..conduct.dry_config(checked, seed) };
+    let config = Config { selection: Some(Arc::new(note)), ..conduct.dry_config(checked, seed) };
     crate::dry::in_memory(checked, &conduct, config)?;
     Ok(std::mem::take(&mut found.lock().expect("only this thread locks it")))
 }

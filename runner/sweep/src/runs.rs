@@ -4,7 +4,7 @@ use downbeat_core::ExitCode;
 use downbeat_core::record::Verdict;
 use downbeat_report::{REPORT, many};
 use downbeat_run::{Folder, Inputs, Interrupts, Meter, dry};
-use downbeat_store::{RunInfo, Summary, is_finished, read_summary, write_whole};
+use downbeat_store::{RunInfo, Summary, read_summary, write_whole};
 use rayon::prelude::*;
 
 use crate::folder::SweepFolder;
@@ -32,8 +32,9 @@ impl<'a> Sweep<'a> {
         variants.iter().flat_map(move |variant| (1..=seeds).map(move |seed| (variant, seed)))
     }
 
+    /// A run is whole when it is put there, so one that lacks a file is damaged, and reading it says so.
     pub fn has(&self, variant: &Variant, seed: u64) -> bool {
-        is_finished(&self.folder.run(&variant.point, seed))
+        self.folder.run(&variant.point, seed).exists()
     }
 
     /// Makes those of the shard's runs that the folder lacks, and gives the exit code of all of the shard's.

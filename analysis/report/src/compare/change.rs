@@ -1,10 +1,16 @@
 //! One figure, on both sides.
 
+use std::collections::BTreeSet;
+
+use downbeat_core::record::Ending;
 use serde::Serialize;
 
 use super::Judgement;
 use super::interval::{self, Evidence};
 use super::profile::{Key, Profile, Topic};
+
+/// The share of an action's calls that end ok may fall by this much and leave its time worth judging. A guess.
+const NEGLIGIBLE_FAILURES: f64 = 0.01;
 
 #[derive(Serialize)]
 pub struct Change {
@@ -23,6 +29,8 @@ pub struct Change {
     pub key: Key,
     #[serde(skip)]
     pub evidence: Option<Evidence>,
+    #[serde(skip)]
+    pub fails_more: bool,
 }
 
 impl Topic {
@@ -64,6 +72,7 @@ impl Change {
             (None, None) => return None,
             (Some(_), None) => (None, None, if tried_in_b { Judgement::NeverOk } else { Judgement::OnlyInA }),
             (None, Some(_)) => (None, None, Judgement::OnlyInB),
+            _ if sets_assumed_against_measured(key, sides) => (None, None, Judgement::Assumed),
             (Some(a), Some(b)) if topic.is_relative() && a.max(b) <= 0.0 => return None,
             (Some(a), Some(b)) => {
                 // A nanosecond stands in for no time at all, which has no logarithm.
@@ -85,7 +94,35 @@ impl Change {
                 (Some(shown(difference)), margin.map(|by| [difference - by, difference + by].map(shown)), judgement)
             }
         };
+        let fails_more = change.is_some() && fails_more(key, sides);
+        let judgement = if fails_more { judgement.min(Judgement::FailsMore) } else { judgement };
         let (name, key, breaks) = (key.to_string(), key.clone(), Vec::new());
-        Some(Self { topic, name, a, b, change, interval, judgement, breaks, key, evidence })
+        Some(Self { topic, name, a, b, change, interval, judgement, breaks, key, evidence, fails_more })
     }
+}
+
+fn sets_assumed_against_measured(key: &Key, sides: &[Vec<Profile>; 2]) -> bool {
+    let bases: Vec<_> = sides.iter().flatten().filter_map(|run| run.bases.get(key)).collect();
+    bases.iter().any(|basis| basis.is_assumed)
+        && bases.iter().any(|basis| basis.is_measured)
+        && bases.iter().any(|basis| *basis != bases[0])
+}
+
+/// Whether more of the calls behind this time failed in B than in A, or most of B's timed out. An action's time leaves
+/// such calls out, and lab time gains by those that give up early.
+fn fails_more(key: &Key, sides: &[Vec<Profile>; 2]) -> bool {
+    let share = |side: &[Profile], action: &Key, of: &[Ending]| {
+        let each = || side.iter().filter_map(|run| run.endings.get(action));
+        let some: u64 = each().flat_map(|endings| of.iter().map(|&ending| endings[ending as usize])).sum();
+        some as f64 / each().flatten().sum::<u64>().max(1) as f64
+    };
+    let mut actions = sides[1].iter().flat_map(|run| run.endings.keys()).collect::<BTreeSet<_>>().into_iter();
+    actions.any(|action| {
+        let not_ok = |side| share(side, action, &[Ending::Error, Ending::Timeout, Ending::Cancelled]);
+        let has_risen = || not_ok(&sides[1]) > not_ok(&sides[0]) + NEGLIGIBLE_FAILURES;
+        match key.topic {
+            Topic::Time => has_risen(),
+            _ => action == key && (has_risen() || share(&sides[1], action, &[Ending::Timeout]) > 0.5),
+        }
+    })
 }

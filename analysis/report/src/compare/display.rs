@@ -48,6 +48,11 @@ impl Ruling {
                 format!("{figure} is so close to it that {} runs a side would not tell", whole(MOST_RUNS as u64))
             }
             Doubt::NoBaseline { figure } => format!("A has no time for {figure}"),
+            Doubt::Assumed { figure } => format!("{figure} is assumed in some runs and measured in others"),
+            Doubt::FailedCalls { figure } => {
+                format!("so many calls failed in B that {figure} says nothing of its speed")
+            }
+            Doubt::NotRun { tests } => format!("B did not run {}", some_of(tests, 5)),
             Doubt::NotCompared => "it covers tests whose times are not compared".into(),
             Doubt::Unfinished => "a run of B did not finish".into(),
         };
@@ -101,12 +106,16 @@ impl Comparison {
         unknown.filter(|change| matches!(change.topic, Topic::Time | Topic::Drops | Topic::Errors))
     }
 
+    pub(super) fn missed(&self) -> impl Iterator<Item = &str> {
+        self.tests.iter().filter(|test| test.is_missed()).map(|test| &*test.name)
+    }
+
     /// Verdicts come first, and no figure makes up for one.
     pub(super) fn judgement(&self) -> Judgement {
         let of_figures = self.changes.iter().map(|change| change.judgement);
         let all = self.tests.iter().map(|test| test.judgement).chain(of_figures);
         match all.min() {
-            Some(Judgement::Better) if self.b.interrupted > 0 => Judgement::Unclear,
+            Some(Judgement::Better) if self.b.interrupted > 0 || self.missed().next().is_some() => Judgement::Unclear,
             worst => worst.unwrap_or(Judgement::Unclear),
         }
     }
@@ -120,7 +129,10 @@ impl Comparison {
         let lists = [
             ("B has worse verdicts", some_of(&worse, 5)),
             ("B has better verdicts", some_of(tests(Judgement::Better), 5)),
+            ("B did not run", some_of(self.missed().collect::<Vec<_>>(), 5)),
             ("B is worse in", figures(&[Judgement::Worse, Judgement::NeverOk])),
+            ("Too many of B's calls failed to judge", figures(&[Judgement::FailsMore])),
+            ("Assumed in some runs and measured in others, so not judged", figures(&[Judgement::Assumed])),
             (
                 if worse.is_empty() { "B is better in" } else { "In the other tests it gains in" },
                 figures(&[Judgement::Better]),

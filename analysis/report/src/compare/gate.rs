@@ -10,6 +10,7 @@ use super::change::Change;
 use super::interval::ENOUGH_RUNS;
 use super::profile::{Key, Topic};
 use super::scope::Scope;
+use super::verdicts::TestChange;
 use super::{Error, Judgement, Side};
 
 words! {
@@ -38,6 +39,12 @@ pub enum Doubt {
     NoBaseline { figure: String },
     /// What it is to judge lies, at least in part, in tests whose times were left out.
     NotCompared,
+    /// Its time was assumed in some runs and measured in others.
+    Assumed { figure: String },
+    /// Its time in B leaves out, or gains by, calls that failed.
+    FailedCalls { figure: String },
+    /// These tests worked in A, and B did not run them.
+    NotRun { tests: Vec<String> },
     /// A run of B was interrupted, or has no results.
     Unfinished,
 }
@@ -87,11 +94,23 @@ impl Gate {
     }
 
     /// Notes itself in the changes that break it.
-    pub(super) fn rule(&self, changes: &mut [Change], scope: &Scope, sides: [&Side; 2]) -> Result<Ruling, Error> {
+    pub(super) fn rule(
+        &self,
+        changes: &mut [Change],
+        tests: &[TestChange],
+        scope: &Scope,
+        sides: [&Side; 2],
+    ) -> Result<Ruling, Error> {
         let (mut covered, mut is_broken, mut doubts) = (0, false, Vec::new());
         for change in changes.iter_mut().filter(|change| self.covers(&change.key)) {
             covered += 1;
             match self.judge(change) {
+                _ if change.judgement == Judgement::Assumed => {
+                    doubts.push(Doubt::Assumed { figure: change.name.clone() })
+                }
+                Standing::Holds | Standing::Inconclusive if change.fails_more => {
+                    doubts.push(Doubt::FailedCalls { figure: change.name.clone() })
+                }
                 Standing::Holds if change.a.is_none() && self.action.is_some() => {
                     doubts.push(Doubt::NoBaseline { figure: change.name.clone() })
                 }
@@ -112,6 +131,8 @@ impl Gate {
         }
         doubts.extend((covered == 0 || (is_partial && self.action.is_none())).then_some(Doubt::NotCompared));
         doubts.extend((sides[1].interrupted > 0 || !sides[1].left_out.is_empty()).then_some(Doubt::Unfinished));
+        let tests: Vec<_> = tests.iter().filter(|test| test.is_missed()).map(|test| test.name.clone()).collect();
+        doubts.extend((!tests.is_empty()).then_some(Doubt::NotRun { tests }));
         let result = match () {
             _ if is_broken => Standing::Broken,
             _ if doubts.is_empty() => Standing::Holds,

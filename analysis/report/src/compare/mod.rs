@@ -38,7 +38,11 @@ words! {
         Worse = "worse",
         /// An action that ended ok in A, and only ever failed in B.
         NeverOk = "never ok in B",
+        /// Its time is that of the calls that were left.
+        FailsMore = "more calls fail",
         Better = "better",
+        /// A time that was assumed is not set against one that was measured.
+        Assumed = "assumed, not measured",
         Unclear = "no clear change",
         /// There are too few samples for an interval.
         Unknown = "too few samples",
@@ -91,7 +95,7 @@ impl Comparison {
             Change::new(key, &profiles, RISK / sharing as f64, b.was_cut_short())
         });
         let mut changes: Vec<_> = changes.collect();
-        let limits = gates.iter().map(|gate| gate.rule(&mut changes, &compared, [&a, &b]));
+        let limits = gates.iter().map(|gate| gate.rule(&mut changes, &tests, &compared, [&a, &b]));
         let limits = limits.collect::<Result<Vec<_>, _>>()?;
 
         let by_verdicts = tests.iter().any(|test| test.breaks).then_some(Standing::Broken);

@@ -20,6 +20,7 @@ const MOST_ACTIONS: usize = 30;
 fn tone(judgement: Judgement) -> Verdict {
     match judgement {
         Judgement::Worse | Judgement::NeverOk => Verdict::Failed,
+        Judgement::FailsMore => Verdict::Degraded,
         Judgement::Better => Verdict::Passed,
         _ => Verdict::Skipped,
     }
@@ -30,9 +31,12 @@ pub fn page(comparison: &Comparison) -> String {
     let worst = comparison.judgement();
     let headline = match tone(worst) {
         Verdict::Failed => "worse",
+        Verdict::Degraded => worst.as_str(),
         Verdict::Passed => "better",
         _ if comparison.b.interrupted > 0 || !comparison.compared.cut_short.is_empty() => "cut short",
         _ if comparison.compared.shares_no_test() => "no test in common",
+        _ if comparison.missed().next().is_some() => "tests not run",
+        _ if worst == Judgement::Assumed => worst.as_str(),
         _ if comparison.unsure().next().is_some() => "too few runs to tell",
         _ => "no clear change",
     };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use downbeat_core::record::{Ending, LinkKind, Origin, TransferKind};
+use downbeat_core::record::{Ending, LinkKind, Mode, Origin, TransferKind};
 use downbeat_core::{Nanos, words};
 use downbeat_store::rows::{ActionRow, NetworkRow, Row, TransferRow};
 use downbeat_store::table::read;
@@ -62,16 +62,28 @@ impl std::fmt::Display for Key {
     }
 }
 
+/// What a time rests on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Basis {
+    pub is_measured: bool,
+    /// Whether any of it is the nominal time of an operation that only pretended.
+    pub is_assumed: bool,
+}
+
 pub struct Profile {
     pub manifest: Manifest,
     /// `None` for an action that was called and never ended ok.
     pub figures: BTreeMap<Key, Option<Figure>>,
+    pub bases: BTreeMap<Key, Basis>,
+    /// How each action's calls ended, by [`Ending`].
+    pub endings: BTreeMap<Key, [u64; 4]>,
     /// As `(value, share of the weight)`.
     pub curves: BTreeMap<Key, Vec<(f64, f64)>>,
     /// The mean of the access points, as `(start, end, utilization)`.
     pub air_over_time: Vec<(f64, f64, Option<f64>)>,
 }
 
+const LAB_TIME: &str = "lab time";
 pub const ALL_AIR: &str = "air busy, mean";
 
 /// Equal shares of the weight, in order of time, so that the same slice of two runs covers the same part of the score.
@@ -141,6 +153,8 @@ impl Profile {
         let mut profile = Self {
             manifest: summary.run.clone(),
             figures: BTreeMap::new(),
+            bases: BTreeMap::new(),
+            endings: BTreeMap::new(),
             curves: BTreeMap::new(),
             air_over_time: Vec::new(),
         };
@@ -154,7 +168,10 @@ impl Profile {
     pub fn add_times(&mut self, dir: &Path, took: Nanos, only: Option<&BTreeSet<u32>>) -> Result<(), Error> {
         let whole = || Run::open(dir).map(|run| (run.tally, run.names));
         let (tally, names) = only.map_or_else(whole, |tests| tally_of(dir, tests))?;
-        self.put(Topic::Time, "lab time", Figure::single(took.0 as f64));
+        self.put(Topic::Time, LAB_TIME, Figure::single(took.0 as f64));
+        let is_assumed = tally.calls.timings.iter().any(|timing| timing.assumed > 0);
+        let is_measured = self.manifest.mode != Mode::Simulated;
+        self.bases.insert(Key::new(Topic::Time, LAB_TIME), Basis { is_measured, is_assumed });
         self.add_air(&tally, &names, took);
 
         for timing in tally.calls.timings.iter().filter(|timing| !timing.idle) {
@@ -165,6 +182,9 @@ impl Profile {
                 Figure::clustered(&timing.means).map(|figure| Figure { shared_luck: shared_luck(timing), ..figure });
             if figure.is_some() || timing.endings[Ending::Error as usize] + timing.endings[Ending::Timeout as usize] > 0
             {
+                let basis = Basis { is_measured: timing.origin != Origin::Simulated, is_assumed: timing.assumed > 0 };
+                self.bases.insert(key.clone(), basis);
+                self.endings.insert(key.clone(), timing.endings);
                 self.curves.insert(key.clone(), curve(&timing.durations));
                 self.figures.insert(key, figure);
             }

@@ -116,6 +116,11 @@ pub fn changes(sides: [&Side; 2], gates: &[Gate]) -> Vec<TestChange> {
 }
 
 impl TestChange {
+    /// Whether it worked in A, and no run of B has it.
+    pub fn is_missed(&self) -> bool {
+        self.b.is_empty() && self.a.keys().any(|verdict| *verdict <= Verdict::Degraded)
+    }
+
     fn new(key: &TestKey, sides: [&Side; 2], gates: &[Gate]) -> Option<Self> {
         let [a, b] = sides.map(|side| {
             let runs = side.runs.iter().filter_map(|run| Some((run.verdicts.get(key)?, run.summary.run.allow_losses)));

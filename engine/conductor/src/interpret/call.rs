@@ -191,7 +191,9 @@ impl<'p> Context<'p> {
                 } else {
                     format!("{}({})", function.name, shown.join(", ")).into()
                 };
-                Box::pin(inside.test(name, &Options::default(), body, span)).await.map(|()| Value::Nothing)
+                Box::pin(inside.test(name, &Options::default(), body, function.span, span))
+                    .await
+                    .map(|()| Value::Nothing)
             }
             _ if function.is_action => {
                 self.needs_run(span)?;

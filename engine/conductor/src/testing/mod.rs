@@ -117,7 +117,7 @@ impl<'p> Context<'p> {
         let mut name: Name = self.wanted(&section.name, Want::Shown, "a name").await?.to_string().into();
         let (inside, options) = self.apply_options(&section.options).await?;
         if section.tier == Tier::Test {
-            return inside.test(name, &options, &section.body, span).await;
+            return inside.test(name, &options, &section.body, span, span).await;
         }
         self.admit(section.tier, span)?;
         downbeat_secret::mask_in_place(&mut name);
@@ -139,7 +139,7 @@ impl<'p> Context<'p> {
         Ok(())
     }
 
-    pub async fn test(&self, mut name: Name, options: &Options, body: &'p Block, span: Span) -> Flow {
+    pub async fn test(&self, mut name: Name, options: &Options, body: &'p Block, written: Span, span: Span) -> Flow {
         self.admit(Tier::Test, span)?;
         downbeat_secret::mask_in_place(&mut name);
         let (run, rules) = (&self.run, &self.rules);
@@ -150,7 +150,7 @@ impl<'p> Context<'p> {
         let head = TestHead { id, suite, usecase, requirement, name, start: run.now() };
         let test = Rc::new(TestState::new(head.clone()));
         run.record(Record::TestStarted(head));
-        if let Some((cause, why)) = self.obstacle(&test.head, options, span) {
+        if let Some((cause, why)) = self.obstacle(&test.head, options, written, span) {
             test.mark(cause, why);
             run.close(test.row(run.now(), run.lab));
             return Ok(());
@@ -172,9 +172,19 @@ impl<'p> Context<'p> {
     }
 
     /// Why a test is not to run.
-    fn obstacle(&self, head: &TestHead, options: &Options, span: Span) -> Option<(VerdictCause, String)> {
-        let candidate =
-            || Candidate { head: head.clone(), covers: self.rules.covers.to_vec(), needs: options.needs.clone() };
+    fn obstacle(
+        &self,
+        head: &TestHead,
+        options: &Options,
+        written: Span,
+        span: Span,
+    ) -> Option<(VerdictCause, String)> {
+        let candidate = || Candidate {
+            head: head.clone(),
+            covers: self.rules.covers.to_vec(),
+            needs: options.needs.clone(),
+            written,
+        };
         if self.run.config.selection.as_ref().is_some_and(|selected| !selected(&candidate())) {
             return Some((VerdictCause::NotSelected, "not selected".into()));
         }
