@@ -234,3 +234,13 @@ fn a_nightly_its_pages_and_its_message_show_no_secret() {
     assert_has(&run(&desk, "nightly plan.toml", 2), &["cannot be varied"]);
     search(&desk.path("results"));
 }
+
+#[test]
+fn no_collected_folder_is_named_after_a_part_of_a_secret() {
+    let score = r#"secret key
+        test "t" { [server] { shell('mkdir -p d/$1 d/empty; touch d/$1/f', key); collect("d"); collect("d/" + key) } }"#;
+    let desk = desk().with("s.score", score);
+    run(&desk, "run --local s.score --lab lab.toml --set key=Zq9a/Zq9b/Zq9c --out out", 0);
+    search(&desk.path("out"));
+    assert!(["d/____/____/____/f", "d/empty"].iter().all(|it| desk.path("out/files/t/server").join(it).exists()));
+}

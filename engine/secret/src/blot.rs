@@ -21,16 +21,21 @@ impl Blotter {
         self.is_binary |= piece.contains(&0);
         let before = self.plain.len() - self.held.len();
         let uncertain = known::with(|known| {
+            // What is held back is searched again, so that waits until as much is new.
+            if !is_last && self.held.len() < 2 * known.reach() {
+                return self.held.len();
+            }
             // Whether a short secret is a word of its own shows only in the bytes on both sides of it.
             let is_decided = |at: &std::ops::Range<usize>| at.start >= before && (is_last || at.end < self.plain.len());
             for at in known
                 .occurrences(&self.plain)
+                .into_iter()
                 .filter(is_decided)
                 .filter(|at| !self.is_binary || at.len() >= known::SHORTEST)
             {
                 self.held[at.start - before..at.end - before].fill(b'*');
             }
-            if is_last { 0 } else { known.longest() }
+            if is_last { 0 } else { known.reach() }
         });
         let certain = self.held.len().saturating_sub(uncertain.unwrap_or(0));
         self.plain.drain(..(before + certain).saturating_sub(1));

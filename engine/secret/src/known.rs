@@ -1,13 +1,12 @@
 //! The secrets that this process has been told, and where they stand in some bytes.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{OnceLock, PoisonError, RwLock};
-
-use aho_corasick::AhoCorasick;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use crate::forms;
+use crate::spelling::{LONGEST_STUB, may_begin_escape};
+use crate::trie::{ROOT, Trie};
 
 /// A shorter secret would turn up inside most text, so it is masked only where it is a word of its own.
 pub const SHORTEST: usize = 4;
@@ -15,13 +14,9 @@ pub const SHORTEST: usize = 4;
 const SHORTEST_PART: usize = 3;
 
 static ANY: AtomicBool = AtomicBool::new(false);
-static KNOWN: RwLock<Known> = RwLock::new(Known { forms: BTreeSet::new(), searcher: OnceLock::new() });
+static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| RwLock::new(Known(Trie::new())));
 
-pub struct Known {
-    forms: BTreeSet<String>,
-    /// Made when it is first needed, since a lab may name a secret for each of its machines.
-    searcher: OnceLock<AhoCorasick>,
-}
+pub struct Known(Trie);
 
 pub fn any() -> bool {
     ANY.load(Ordering::Acquire)
@@ -34,9 +29,7 @@ pub fn conceal(value: &str) {
     }
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     for form in forms::of(value) {
-        if known.forms.insert(form) {
-            known.searcher = OnceLock::new();
-        }
+        known.0.insert(form.as_bytes());
     }
     ANY.store(true, Ordering::Release);
 }
@@ -48,31 +41,65 @@ pub fn with<T>(look: impl FnOnce(&Known) -> T) -> Option<T> {
 }
 
 impl Known {
-    fn searcher(&self) -> &AhoCorasick {
-        self.searcher.get_or_init(|| AhoCorasick::new(&self.forms).expect("inputs are far below its limits"))
+    /// The most bytes that one secret can take up.
+    pub fn reach(&self) -> usize {
+        self.0.reach()
     }
 
-    pub fn longest(&self) -> usize {
-        self.searcher().max_pattern_len()
-    }
-
-    /// Each whole secret, in no order. They may overlap.
-    pub fn occurrences<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+    /// Each whole secret, however its characters are spelled. They may overlap.
+    pub fn occurrences(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let in_word = |at: usize| bytes.get(at).is_some_and(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-        let found = self.searcher().find_overlapping_iter(bytes).map(|found| found.range());
-        found.filter(move |at| at.len() >= SHORTEST || !in_word(at.start.wrapping_sub(1)) && !in_word(at.end))
+        let mut found = Vec::new();
+        for (start, _) in bytes.iter().enumerate().filter(|&(_, &byte)| self.0.may_open(byte)) {
+            let mut furthest = None;
+            self.0.follow(ROOT, bytes, start, |node, end| {
+                let is_word = || end - start == node.depth && !in_word(start.wrapping_sub(1)) && !in_word(end);
+                if node.is_whole && (node.depth >= SHORTEST || is_word()) {
+                    furthest = Some(start..end);
+                }
+            });
+            found.extend(furthest);
+        }
+        found
+    }
+
+    /// The end of a secret, with which `bytes` begin. The cut may have gone through an escape.
+    fn tail(&self, bytes: &[u8]) -> Option<Range<usize>> {
+        let (stub, mut furthest) = (bytes.iter().take(LONGEST_STUB).take_while(|b| b.is_ascii_graphic()).count(), None);
+        for (id, from) in self.0.nodes.iter().enumerate().skip(1) {
+            for start in 0..=if from.byte.is_ascii_alphanumeric() { 0 } else { stub } {
+                self.0.follow(id, bytes, start, |node, end| {
+                    if node.is_whole && node.depth - from.depth >= SHORTEST_PART {
+                        furthest = furthest.max(Some(end));
+                    }
+                });
+            }
+        }
+        furthest.map(|end| 0..end)
+    }
+
+    /// The start of a secret, with which `bytes` end.
+    fn head(&self, bytes: &[u8]) -> Option<Range<usize>> {
+        let is_stub = |rest: &[u8]| {
+            rest.len() <= LONGEST_STUB
+                && rest.first().is_none_or(|&first| may_begin_escape(first))
+                && rest.iter().all(u8::is_ascii_graphic)
+        };
+        let start = (bytes.len().saturating_sub(self.reach())..bytes.len()).find(|&start| {
+            let mut runs_out = false;
+            self.0.follow(ROOT, bytes, start, |node, end| {
+                runs_out |= node.depth >= SHORTEST_PART && !node.is_whole && is_stub(&bytes[end..]);
+            });
+            runs_out
+        });
+        start.map(|start| start..bytes.len())
     }
 
     /// The stretches to mask, in order and apart, with any part of a secret at an end that is cut.
     pub fn find(&self, bytes: &[u8], cut_at_start: bool, cut_at_end: bool) -> Vec<Range<usize>> {
-        let mut found: Vec<_> = self.occurrences(bytes).collect();
-        for form in self.forms.iter().map(String::as_bytes).take_while(|_| cut_at_start || cut_at_end) {
-            let parts = || (SHORTEST_PART..form.len()).rev();
-            let tail = parts().find(|&length| cut_at_start && bytes.starts_with(&form[form.len() - length..]));
-            let head = parts().find(|&length| cut_at_end && bytes.ends_with(&form[..length]));
-            found.extend(tail.map(|length| 0..length));
-            found.extend(head.map(|length| bytes.len() - length..bytes.len()));
-        }
+        let mut found = self.occurrences(bytes);
+        found.extend(cut_at_start.then(|| self.tail(bytes)).flatten());
+        found.extend(cut_at_end.then(|| self.head(bytes)).flatten());
         found.sort_by_key(|at| at.start);
         found.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;

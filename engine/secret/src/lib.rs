@@ -8,6 +8,8 @@ mod blot;
 mod forms;
 mod known;
 mod names;
+mod spelling;
+mod trie;
 mod vars;
 
 use std::borrow::Cow;

@@ -82,3 +82,50 @@ fn vars_are_masked_by_name_and_by_value() {
     let wanted = json!({ "db": { "password": "***", "url": "u:***@h" }, "secrets": { "a": ["***"] }, "tokens": 5 });
     assert_eq!(json!(masked_vars(vars.as_object().unwrap())), wanted);
 }
+
+/// Python's encoders wrote these, but for the two in the styles of PHP and Go.
+#[test]
+fn each_character_is_found_in_any_of_its_spellings() {
+    conceal("Zq7&x\"hunter/2é😀");
+    for written in [
+        "Zq7%26x%22hunter/2%C3%A9%F0%9F%98%80",
+        "Zq7%2526x%2522hunter/2%25C3%25A9%25F0%259F%2598%2580",
+        r#"Zq7&x\"hunter\/2\u00e9\ud83d\ude00"#,
+        r#"Zq7\u0026x\"hunter/2é😀"#,
+        r#"Zq7&x\\\"hunter/2\\u00e9\\ud83d\\ude00"#,
+        r#"Zq7&x"hunter/2\xc3\xa9\xf0\x9f\x98\x80"#,
+        r#"Zq7&x"hunter/2\xe9\U0001f600"#,
+        "Zq7&amp;x&quot;hunter/2&#233;&#128512;",
+        "Zq7%26x%5C%22hunter/2%5Cu00e9%5Cud83d%5Cude00",
+        r#"Zq7&x""hunter/2é😀"#,
+    ] {
+        assert_eq!(mask(&format!("<{written}>")), "<***>");
+        assert_eq!(downbeat_secret::blot(written.as_bytes()), vec![b'*'; written.len()]);
+        let name = written.find("hunter").unwrap();
+        for cut in (name + 6..written.len()).filter(|&cut| written.is_char_boundary(cut) && cut < name + 14) {
+            assert!(!mask_cut(&written[..cut], false, true).contains("hunter"), "{}", &written[..cut]);
+        }
+        (1..=name).for_each(|cut| assert_eq!(mask_cut(&written[cut..], true, false), "***", "{}", &written[cut..]));
+    }
+    let other = "Zq7%27x%22hunter/2%C3%A9%F0%9F%98%80";
+    assert_eq!(mask(other), other);
+}
+
+#[test]
+fn a_secret_that_looks_like_escapes_is_found_and_a_run_of_them_does_not_multiply_the_work() {
+    ["k%41\\n&lt;+/k", &format!("{}!", "\\".repeat(12))].into_iter().for_each(conceal);
+    assert_eq!(mask(r"k%41\n&lt;+/k k%41\\n&lt;+\/k k%2541%5Cn%26lt%3B%2B/k"), "*** *** ***");
+    let run = "\\".repeat(300);
+    assert_eq!(mask(&run), run);
+}
+
+#[test]
+fn an_escaped_secret_is_blotted_wherever_a_piece_ends() {
+    conceal("Tr0ub/4dor&é");
+    let spelled = br"Tr0ub\\/4dor\\u0026\\u00e9";
+    let file = [&spelled[..], b"....."].concat().repeat(1000);
+    let mut blotter = Blotter::default();
+    let mut blotted: Vec<_> = file.chunks(7).flat_map(|piece| blotter.pass(piece, false)).collect();
+    blotted.extend(blotter.pass(&[], true));
+    assert!(blotted == [&vec![b'*'; spelled.len()][..], b"....."].concat().repeat(1000));
+}

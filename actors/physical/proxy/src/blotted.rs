@@ -5,10 +5,19 @@ use downbeat_protocol::files::Pipe;
 use downbeat_secret::{Blotter, blot};
 use xxhash_rust::xxh3::Xxh3;
 
-/// A file's name. Not every system allows an asterisk in one.
-pub fn without_secrets(name: &[u8]) -> Vec<u8> {
-    let plain = |(&blotted, &byte): (&u8, &u8)| if blotted == byte || byte == b'/' { byte } else { b'_' };
-    blot(name).iter().zip(name).map(plain).collect()
+/// The name of a file that `pattern` found. A secret may begin in the pattern's folders, which the name leaves out.
+/// Not every system allows an asterisk in a name.
+pub fn without_secrets(name: &[u8], pattern: &str) -> Vec<u8> {
+    let mut kept = name.to_vec();
+    for folders in pattern.match_indices('/').map(|(at, _)| &pattern[..=at]).chain([""]) {
+        let blotted = blot(&[folders.as_bytes(), name].concat());
+        for (at, &byte) in blotted[folders.len()..].iter().enumerate() {
+            if byte != name[at] && name[at] != b'/' {
+                kept[at] = b'_';
+            }
+        }
+    }
+    kept
 }
 
 /// Gives the receiver each file as if it had been blotted before it was sent. Its size stays the same.

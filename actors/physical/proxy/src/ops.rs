@@ -103,8 +103,8 @@ async fn copy(call: &Assignment, from: PathBuf, to: String) -> Result<Outcome, S
 
 /// What comes from an agent is never executable here, and is no more widely readable than it was there.
 async fn collect(call: &Assignment, pattern: String, into: &Path) -> Result<Outcome, String> {
-    let mut job = call.session.begin(call.test, Task::Gather { pattern });
-    let place = |name: &[u8]| files::within(into, without_secrets(name));
+    let mut job = call.session.begin(call.test, Task::Gather { pattern: pattern.clone() });
+    let place = |name: &[u8]| files::within(into, without_secrets(name, &pattern));
     let received =
         files::receive(&mut Blotted::new(&mut job), place, |mode| mode & 0o644 | 0o600, Clash::KeepBoth).await;
     if let Err(ReceiveError::Disk(lost)) = &received {

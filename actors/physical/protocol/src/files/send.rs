@@ -1,6 +1,6 @@
 //! The side that has the files.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::Read;
 use std::path::Path;
@@ -21,9 +21,14 @@ const QUICK: Duration = Duration::from_millis(50);
 /// Sends all that can be carried, and then fails if something could not.
 pub async fn send(pipe: &mut impl Pipe, mut listing: Listing) -> Result<(), String> {
     let mut window = Window { sent: VecDeque::new(), chunk: CHUNK };
+    // Only an empty folder is sent by itself. The name of another may be part of a secret that shows whole further in.
+    let parent = |entry: &Entry| Some(entry.name[..entry.name.iter().rposition(|&byte| byte == b'/')?].to_vec());
+    let filled: HashSet<_> = listing.entries.iter().filter_map(parent).collect();
     for Entry { name, path, is_folder } in std::mem::take(&mut listing.entries) {
         if is_folder {
-            window.put(FilePiece::Folder(name), pipe).await?;
+            if !filled.contains(&name) {
+                window.put(FilePiece::Folder(name), pipe).await?;
+            }
             continue;
         }
         match fs::File::open(&path) {
