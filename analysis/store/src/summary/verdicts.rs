@@ -12,7 +12,7 @@ words! {
     pub enum Build {
         Accepted = "accepted",
         Rejected = "rejected",
-        /// It was skipped, or the run was stopped in it before anything failed.
+        /// It was skipped, or the run was stopped before anything failed.
         Undecided = "undecided",
     }
 }
@@ -97,12 +97,24 @@ fn is_unfinished(tests: &[TestResult], stopped_after: Option<u32>) -> bool {
     tests.iter().any(|test| test.verdict == Verdict::Interrupted || Some(test.test_id) == stopped_after)
 }
 
-fn build(usecases: &[UseCase], stopped_after: Option<u32>) -> Build {
+/// The best that a suite can say, given what befell the run outside its tests.
+fn ceiling(tally: &Tally, allow_losses: bool) -> Build {
+    match tally.tests.get(&0).map(|outside| outside.verdict) {
+        Some(Verdict::Interrupted) => Build::Undecided,
+        Some(verdict) if !acceptable(verdict, allow_losses) => Build::Rejected,
+        _ if !tally.incidents.bugs.groups.is_empty() => Build::Undecided,
+        _ => Build::Accepted,
+    }
+}
+
+fn build(usecases: &[UseCase], stopped_after: Option<u32>, ceiling: Build) -> Build {
+    let ran = usecases.iter().flat_map(|usecase| &usecase.tests).any(|test| test.verdict != Verdict::Skipped);
     let any = |wanted: Functional| usecases.iter().any(|usecase| usecase.functional == wanted);
     let cut_short = usecases.iter().any(|usecase| is_unfinished(&usecase.tests, stopped_after));
     match () {
         _ if any(Functional::Partly) || any(Functional::Not) => Build::Rejected,
-        _ if any(Functional::Fully) && !cut_short => Build::Accepted,
+        _ if ran && ceiling == Build::Rejected => Build::Rejected,
+        _ if any(Functional::Fully) && !cut_short => ceiling,
         _ => Build::Undecided,
     }
 }
@@ -148,7 +160,7 @@ pub fn suites(tally: &Tally, names: &Names, allow_losses: bool) -> Vec<Suite> {
             .usecases
             .iter_mut()
             .for_each(|usecase| usecase.functional = functional(&usecase.tests, allow_losses, stopped_after));
-        suite.build = build(&suite.usecases, stopped_after);
+        suite.build = build(&suite.usecases, stopped_after, ceiling(tally, allow_losses));
     }
     suites
 }

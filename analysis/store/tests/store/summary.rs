@@ -74,10 +74,22 @@ fn drops_that_are_alike_share_a_line_and_a_factor_points_to_rehearse() {
 }
 
 #[test]
-fn a_suite_in_which_the_run_was_stopped_does_not_accept_the_build() {
-    let within = |id, suite: &str| ended(TestHead { suite: Some(suite.into()), ..head(id) }, Passed);
-    let Record::Test(outside) = ended(head(0), Failed) else { unreachable!() };
-    let records = [within(1, "whole"), within(2, "stopped"), Record::Test(Test { cut_short: true, ..outside })];
-    let builds: Vec<_> = summarise(records, false, false).suites.iter().map(|suite| suite.build).collect();
-    assert_eq!(builds, [Build::Rejected, Build::Accepted, Build::Undecided]);
+fn a_suite_is_no_better_than_the_run_around_it() {
+    use Build::{Accepted, Rejected, Undecided};
+    for (around, cut_short, allow_losses, wanted) in [
+        (Passed, false, false, Accepted),
+        (Degraded, false, false, Rejected),
+        (Degraded, false, true, Accepted),
+        (Failed, false, true, Rejected),
+        (Failed, true, false, Rejected),
+        (Interrupted, true, false, Undecided),
+    ] {
+        let within = |id, suite: &str, verdict| ended(TestHead { suite: Some(suite.into()), ..head(id) }, verdict);
+        let Record::Test(outside) = ended(head(0), around) else { unreachable!() };
+        let outside = Record::Test(Test { cut_short, ..outside });
+        let records = [within(1, "first", Passed), within(2, "skipped", Skipped), within(3, "last", Passed), outside];
+        let summary = summarise(records, allow_losses, around == Interrupted);
+        let builds: Vec<_> = summary.suites.iter().map(|suite| suite.build).collect();
+        assert_eq!(builds, [wanted, wanted, Undecided, wanted], "{around}");
+    }
 }
