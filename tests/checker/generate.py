@@ -20,6 +20,13 @@ name = "server"
 LIBRARY = """
 action Serve() { return start("sh", "-c", "until [ -e poison ]; do sleep 0.02; done; rm poison; sleep 0.1; exit 9") }
 action Feed(n) { shell('[ $1 = 1 ] || touch poison', n) }
+action Missing(n) { exec("./no-such-parser", n) }
+action Unchecked(n) { shell('kill -SEGV $$', check = false) }
+action Fragile() {
+  let server = start("sh", "-c", 'trap "kill -ABRT $$" TERM; touch up; while :; do sleep 0.05; done')
+  shell('until [ -e up ]; do sleep 0.02; done; rm up')
+  return server
+}
 """
 
 
@@ -61,6 +68,8 @@ CLASS = [Move(name, f"[server] {call}") for name, call in TRAFFIC.items()] + [
     Move("heartbeat", "[students] start { while true { ping(); sleep(100ms) } }"),
     Move("branches", "par {\n[students] sleep(20ms)\n[server] ping()\n}"),
 ]
+# The group is picked before the first test, and after any casualty.
+PICKED = Move("picked class", "[picked-students] ping()")
 SERVER_ONLY = [Move("server ping", "[server] ping()"), Move("true expect", "[server] expect(1 < 2)")]
 
 HANDLED = [
@@ -104,6 +113,7 @@ FAULTS = [
     loss("failed command", lone('exec("false")'), "local"),
     loss("failed process", lone('start("sh", "-c", "sleep 0.05; exit 1"); sleep(40s)'), "local"),
     loss("crashed process", lone("""start("sh", "-c", 'kill -SEGV $$'); sleep(40s)"""), "local"),
+    loss("crash on being stopped", lone("stop(Fragile())"), "local"),
     loss("process at the end", lone('start("sh", "-c", "exit 1")'), "local", "last"),
     loss("process in reset", "reset { " + lone('start("false")') + " }", "local", "reset"),
     Move("false expect", lone("expect(1 > 2)"), "failed", "expect"),
@@ -129,6 +139,8 @@ FAULTS = [
         "failure",
         stops=True,
     ),
+    Move("missing program", "[d] combine Missing(n = invalid(1))", "failed", "robustness", "local"),
+    Move("unchecked crash", "[d] combine Unchecked(n = invalid(1))", "failed", "robustness", "local"),
     Move(
         "late death of a service", "[d] combine <watch = Serve> Feed(n = valid(1, 2))", "failed", "robustness", "local"
     ),
@@ -190,6 +202,7 @@ class Case:
 
     def score(self, faults: bool = True) -> str:
         prelude = '[students] if computername == "e" { fail("x") }\n' if self.casualty and faults else ""
+        prelude += "let picked-students = pick(students, 100%)\n"
         tests = "\n".join(test.text(faults) for test in self.tests)
         return LIBRARY + prelude + (f'suite "all" {{\n{tests}\n}}' if self.suite else tests) + "\n"
 
@@ -248,5 +261,7 @@ def case(seed: int, venue: str) -> Case:
         tests.append(Test(f"t{number}", moves, needs, draw.choice([1, 1, 1, 2])))
     if venue == "local" and tests and not casualty and draw.random() < 0.15:
         tests.insert(0, Test("death", some(CLASS, 1) + [DEATH]))
+    if casualty:
+        tests.append(Test("picked", [PICKED]))
     skip = draw.choice([test.name for test in tests] + ["*"]) if tests and draw.random() < 0.15 else None
     return Case(tests, casualty, draw.random() < 0.5, draw.random() < 0.25, skip)

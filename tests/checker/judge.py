@@ -114,7 +114,7 @@ def disagreements(run: Path, code: int) -> Complaints:
     if {test["test_id"]: (test["verdict"], test["cause"]) for test in told} != stored:
         yield "summary.json and tests.parquet give other verdicts"
     for suite in summary["suites"]:
-        own = [test["verdict"] for test in tests if test["suite"] == suite["name"]]
+        own = [test["verdict"] for test in tests if test["suite"] == suite["name"] or test["test_id"] == 0]
         if suite["build"] == "accepted" and not all(is_acceptable(it, row["allow_losses"]) for it in own):
             yield f"the suite {suite['name']} accepts the build with {own}"
     for kind in summary["delivery"]:

@@ -107,3 +107,58 @@ fn a_killed_conductor_leaves_no_agent_process_or_folder() {
     linger(&desk).kill();
     eventually("all was gone", || is_tidy(&desk));
 }
+
+#[test]
+fn only_the_program_can_refuse_a_robustness_call_and_no_crash_is_hidden() {
+    let cases = [
+        ("exec('false')", "error"),
+        ("fail('refused')", "error"),
+        ("exec('false', check = false)", "ok"),
+        ("stop(start('sleep', 600))", "ok"),
+        ("exec('./no-such-parser')", "untested"),
+        ("shell('./no-such-parser')", "untested"),
+        ("shell('./no-such-parser', check = false)", "untested"),
+        ("shell('touch plain; ./plain')", "untested"),
+        ("exec('true', cwd = 'nowhere')", "untested"),
+        ("start('./no-such-parser')", "untested"),
+        ("try { exec('./no-such-parser') } catch (local_exception) { fail('refused') }", "untested"),
+        ("collect('no-such-file')", "untested"),
+        ("exec('true', number('x' + x))", "untested"),
+        ("shell('kill -SEGV $$', check = false)", "crash"),
+        ("shell('exit 139', check = false)", "crash"),
+        ("try { shell('kill -SEGV $$') } catch (local_exception) { }", "crash"),
+    ];
+    let test =
+        |(n, (body, _))| format!("action P{n}(x) {{ {body} }}\ntest 't{n}' {{ [a] combine P{n}(invalid(1)) }}\n");
+    let desk = pair();
+    let run = desk.run("--local", &cases.into_iter().enumerate().map(test).collect::<String>()).ends(1);
+    let (calls, tests) = (run.table("calls"), run.table("tests"));
+    assert_eq!((calls.len(), tests.len()), (cases.len(), cases.len()));
+    for (((body, class), call), test) in cases.into_iter().zip(calls).zip(tests) {
+        let verdict = if ["ok", "error"].contains(&class) { "passed" } else { "failed" };
+        assert_eq!([&call["class"], &test["verdict"]], [class, verdict], "{body}");
+    }
+}
+
+#[test]
+fn a_process_that_crashes_while_it_is_stopped_fails_its_member() {
+    let desk = pair();
+    let score = r#"
+        action Serve(ending = 'kill -ABRT $$', checked = true) {
+          let server = start("sh", "-c", 'trap "$0" TERM; touch up; while :; do sleep 0.05; done', ending, check = checked)
+          shell('until [ -e up ]; do sleep 0.02; done; rm up')
+          return server
+        }
+        action Ask(n) { exec("true") }
+        test "aborts" { [a, b] stop(Serve()) }
+        test "watched" { [a] combine <watch = Serve> Ask(1) }
+        test "may" { [a] expect(stop(Serve(checked = false)).signal == 6) }
+        test "exits" { [a] expect(stop(Serve('exit 1')).code == 1) }
+        test "dies" { [a] expect(stop(Serve('-')).signal == 15) }
+        test "is killed" { [a] expect(stop(Serve('')).signal == 9) }"#;
+    let run = desk.run("--local", score).ends(1);
+    let verdicts: Vec<_> = run.table("tests").iter().map(|test| test["verdict"].clone()).collect();
+    assert_eq!(verdicts, ["failed", "failed", "passed", "passed", "passed", "passed"]);
+    let drops = run.events("dropped");
+    assert!(drops.len() == 3 && drops.iter().all(|drop| drop.contains("was ended by signal 6")), "{drops:?}");
+}

@@ -15,6 +15,7 @@ use crate::coordination::Held;
 use crate::deadline::Patience;
 use crate::effort::Stamina;
 use crate::interpret::CallTotals;
+use crate::robustness::Trial;
 use crate::run::Run;
 use crate::step::StepState;
 use crate::testing::{Stop, TestState};
@@ -53,6 +54,8 @@ pub struct Rules<'p> {
     pub usecase: Option<Name>,
     pub requirement: Option<Name>,
     pub covers: Rc<[String]>,
+    /// The robustness call that this is within.
+    pub trial: Option<Rc<Trial>>,
     pub in_reset: bool,
     pub in_parallel: bool,
     pub in_background: bool,
@@ -100,11 +103,10 @@ pub struct Failure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FailureKind {
     Error,
-    /// A command failed. `signal` is set if it crashed.
-    Exit {
-        code: Option<i32>,
-        signal: Option<i32>,
-    },
+    /// The score called `fail()`.
+    Declared,
+    /// A command failed, with this exit code if it had one.
+    Exit(Option<i32>),
     /// Uncaught, it fails the test.
     Expectation,
     Timelimit,
@@ -258,6 +260,10 @@ impl Surroundings for Context<'_> {
 
     fn is_live(&self, id: ComponentId) -> bool {
         self.finds_live(id)
+    }
+
+    fn is_lost(&self, id: ComponentId) -> bool {
+        self.run.roster[id].is_lost(self.run.place().test)
     }
 
     fn now(&self) -> Nanos {

@@ -88,6 +88,11 @@ impl Member {
         self.out.get().is_some_and(is_gone)
     }
 
+    /// Whether it is out, other than by a `crash()` in this test or outside any.
+    pub fn is_lost(&self, test: TestId) -> bool {
+        self.out.get().is_some_and(|out| out.cause != Cause::Crash || ![TestId(0), test].contains(&out.test))
+    }
+
     pub fn absence(&self) -> Option<MemberState> {
         self.out.get().map(|_| MemberState::Dropped).or(self.countdown.get().map(|_| MemberState::Silent))
     }

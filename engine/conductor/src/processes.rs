@@ -28,6 +28,11 @@ impl Title {
         Self(cut(mask(&process.program).trim().lines().next().unwrap_or_default(), TITLE_BYTES).into())
     }
 
+    /// For what `stop` answers, which does not say whose it is.
+    pub fn stopped() -> Self {
+        Self("stop(...)".into())
+    }
+
     /// Why the command counts as failed, if it does.
     pub fn complaint(&self, output: &Output) -> Option<String> {
         let how = match (output.code, output.signal) {

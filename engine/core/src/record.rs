@@ -396,6 +396,8 @@ words! {
         Error = "error",
         Crash = "crash",
         Timeout = "timeout",
+        /// The lab or the score failed, so the program gave no answer.
+        Untested = "untested",
     }
 }
 
@@ -439,7 +441,7 @@ impl RobustnessCall {
         match self.class {
             CallClass::Ok => false,
             CallClass::Error => self.arguments.iter().all(|argument| argument.valid),
-            CallClass::Crash | CallClass::Timeout => true,
+            CallClass::Crash | CallClass::Timeout | CallClass::Untested => true,
         }
     }
 }

@@ -42,8 +42,8 @@ pub enum Event {
         id: OpId,
         transfers: Vec<Transfer>,
     },
-    /// A started process has ended by itself: not through `Stop`, a drop or the end of its test. It comes before the
-    /// answer to any later op that could have found it ended.
+    /// A started process has ended by itself: not through `Stop`, a drop or the end of its test. One that crashes
+    /// while it is being stopped counts. It comes before the answer to any op that could have found it ended.
     Exited {
         component: ComponentId,
         handle: OpId,

@@ -56,7 +56,7 @@ impl Launch {
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {
     pub status: ExitStatus,
-    /// Whether that was not the doing of `terminate` or `kill`.
+    /// Whether that was not the doing of `terminate` or `kill`. A signal that neither sent never is.
     pub by_itself: bool,
 }
 

@@ -22,16 +22,25 @@ pub fn section(run: &Run) -> Markup {
         }
     });
     let counts = trials.iter().map(|trial| {
-        let refused = trial.errors + trial.crashes + trial.timeouts - trial.failures;
+        let refused = trial.calls() - trial.ok - trial.failures;
         html! {
             td { (trial.action) " " span.faint { (trial.test.as_deref().unwrap_or_default()) } }
             td.tight { (page::origin(trial.origin)) @if trial.assumed > 0 { " " span.badge { "assumed: not run" } } }
             @for count in [trial.calls(), trial.ok, refused] { (number(whole(count))) }
-            @for count in [trial.errors - refused, trial.crashes, trial.timeouts] { (trouble(count)) }
+            @for count in [trial.errors - refused, trial.crashes, trial.timeouts, trial.untested] { (trouble(count)) }
         }
     });
-    let headings =
-        ["Action", "Origin", "#Calls", "#Ok", "#Rightly refused", "#Wrongly refused", "#Crashes", "#Timeouts"];
+    let headings = [
+        "Action",
+        "Origin",
+        "#Calls",
+        "#Ok",
+        "#Rightly refused",
+        "#Wrongly refused",
+        "#Crashes",
+        "#Timeouts",
+        "#Untested",
+    ];
     html! {
         (table(&["Failure", "Values in common, and the command that replays one from this folder", "#Seen in"], 200, faults))
         (table(&headings, 200, counts))

@@ -125,6 +125,9 @@ impl Summary {
             let test = trial.test.as_ref().map(|test| format!(" in \"{test}\"")).unwrap_or_default();
             let [ok, errors, crashes, timeouts] = [trial.ok, trial.errors, trial.crashes, trial.timeouts].map(whole);
             let mut lines = vec![format!("{ok} ok, {errors} error, {crashes} crash, {timeouts} timeout")];
+            if trial.untested > 0 {
+                lines[0] += &format!(", {} untested", whole(trial.untested));
+            }
             if trial.assumed > 0 {
                 lines[0] += &format!("; {} of them assumed, not run", whole(trial.assumed));
             }

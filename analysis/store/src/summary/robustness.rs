@@ -20,7 +20,9 @@ pub struct Robustness {
     pub errors: u64,
     pub crashes: u64,
     pub timeouts: u64,
-    /// The crashes and timeouts, and the errors on valid values.
+    #[serde(default)]
+    pub untested: u64,
+    /// The crashes, timeouts and untested calls, and the errors on valid values.
     pub failures: u64,
     /// Calls that only pretended, and so tested nothing.
     pub assumed: u64,
@@ -58,17 +60,17 @@ pub fn summarise(run: &Manifest, tally: &Tally, names: &Names) -> Vec<Robustness
             message: found.example.message.map(|message| trial.messages[message].into()),
             replay: run.replay_call(path.as_deref(), &found.example.call),
         });
-        let [ok, errors, crashes, timeouts] = trial.classes;
+        let [ok, errors, crashes, timeouts, untested] = trial.classes;
         let (test, action) = (test.map(|test| names[test.test].into()), names[action].into());
         let (failures, assumed, faults) = (trial.failures, trial.assumed, faults.collect());
-        Robustness { test, action, origin, ok, errors, crashes, timeouts, failures, assumed, faults }
+        Robustness { test, action, origin, ok, errors, crashes, timeouts, untested, failures, assumed, faults }
     });
     trials.collect()
 }
 
 impl Robustness {
     pub fn calls(&self) -> u64 {
-        self.ok + self.errors + self.crashes + self.timeouts
+        self.ok + self.errors + self.crashes + self.timeouts + self.untested
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Trials {
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
     /// By [`CallClass`].
-    pub classes: [u64; 4],
+    pub classes: [u64; 5],
     pub failures: u64,
     pub assumed: u64,
     /// Each value that was tried, numbered as in `values`.

@@ -89,7 +89,7 @@ impl<'p> Context<'p> {
     pub fn uncaught(&self, failure: &Failure) -> Stop {
         let message = self.located(&failure.message, failure.span);
         let cause = match failure.kind {
-            FailureKind::Error | FailureKind::Exit { .. } => VerdictCause::Failure,
+            FailureKind::Error | FailureKind::Declared | FailureKind::Exit(_) => VerdictCause::Failure,
             FailureKind::Timelimit | FailureKind::DefaultLimit => VerdictCause::Timelimit,
             FailureKind::Expectation => {
                 self.incident(kinds::EXPECT_FAILED, Level::Error, message.clone());

@@ -59,7 +59,7 @@ impl<'p> Context<'p> {
             }
             Builtin::Expect => self.expect(arguments, call, span)?,
             Builtin::Fail => {
-                return Err(FailureKind::Error.at(span, arguments.string("msg").unwrap_or_else(|| "fail()".into())));
+                return Err(FailureKind::Declared.at(span, arguments.string("msg").unwrap_or_else(|| "fail()".into())));
             }
             Builtin::Report => run.record(Record::ReportWanted),
             Builtin::Crash => {}

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Answer, FileOp, Lifecycle, Op, Output, Peers, ProcessOp};
-use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
+use downbeat_operations::{Answer, FileOp, Lifecycle, Op, Peers, ProcessOp};
+use downbeat_score::library::{self, Ability, Arguments, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 
 use super::call::{CallTotals, NetworkTime};
@@ -85,6 +85,7 @@ impl Context<'_> {
         self.note_for_cleanup(&op);
         let silence = op.silence();
         silence.inspect(|&silence| run.excuse(performer, asked + silence));
+        let witness = self.rules.trial.as_ref().and_then(|trial| trial.witness(&op));
         let request = run.ask(performer, self.place(), op);
         let id = request.id;
         if let Some(title) = checked.take_if(|_| starts) {
@@ -109,6 +110,9 @@ impl Context<'_> {
         {
             step.note_beginning(performer, asked, began);
         }
+        if let Some(witness) = witness {
+            witness.see(&outcome.result);
+        }
         totals.assumed.set(outcome.assumed && !is_fitted);
         let doubt = match (outcome.assumed, arguments.get("assume")) {
             (false, _) => Doubt::None,
@@ -128,10 +132,7 @@ impl Context<'_> {
                 Ok(flag.into())
             }
             Answer::Output(output) => match checked.and_then(|title| title.complaint(&output)) {
-                Some(complaint) => {
-                    Err(FailureKind::Exit { code: output.code, signal: crash_signal(&output, arguments) }
-                        .at(span, complaint))
-                }
+                Some(complaint) => Err(FailureKind::Exit(output.code).at(span, complaint)),
                 None => Ok(Record::output(*output, doubt).into()),
             },
         }
@@ -146,15 +147,4 @@ impl Context<'_> {
         };
         list.borrow_mut().insert(self.performer());
     }
-}
-
-/// The signal that ended a command. A shell reports its child's as 128 more, and Windows an exception as a status
-/// with the two top bits set.
-fn crash_signal(output: &Output, call: &Arguments) -> Option<i32> {
-    const SIGSEGV: i32 = 11;
-    output.signal.or_else(|| match output.code? {
-        code @ 129..=159 if call.builtin == Builtin::Shell => Some(code - 128),
-        code if code.cast_unsigned() >> 28 == 0xC => Some(SIGSEGV),
-        _ => None,
-    })
 }

@@ -1,6 +1,7 @@
 //! `combine`: robustness tests. A step's members share out the combinations of an action's values.
 
 mod sample;
+mod trial;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -15,8 +16,11 @@ use downbeat_score::{Doubt, Handle, Value};
 
 use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::{CallTotals, Options};
+use crate::processes::Started;
 use crate::runtime::Urgency;
 use sample::Combination;
+use trial::Finding;
+pub use trial::Trial;
 
 const DEFAULT_CALLS: usize = 1000;
 const DEFAULT_TIMELIMIT: Nanos = Nanos::secs(10);
@@ -36,6 +40,13 @@ pub struct Batch {
     left: RefCell<std::vec::IntoIter<Combination>>,
     made: Cell<usize>,
     failed: Cell<usize>,
+}
+
+/// What `watch` started.
+struct Service {
+    handle: Handle,
+    /// Set if its failure would be its member's. While calls are made, it is a call's crash instead.
+    started: Option<Started>,
 }
 
 /// A call under way. If its member is dropped, the call is recorded as the likely cause.
@@ -72,8 +83,9 @@ impl Batch {
     /// Why the test fails, if it does.
     pub fn complaint(&self) -> Option<String> {
         let (failed, made) = (self.failed.get(), self.made.get());
-        (failed > 0)
-            .then(|| format!("{failed} of {made} calls of {} crashed, hung or refused valid values", self.action))
+        (failed > 0).then(|| {
+            format!("{failed} of {made} calls of {} crashed, hung, refused valid values or went untested", self.action)
+        })
     }
 }
 
@@ -107,10 +119,11 @@ impl<'p> Context<'p> {
             }
             self.try_one(function, &batch, combination, &options, &mut service, span).await?;
         }
-        match service {
-            Some(service) => self.on_service(Builtin::Stop, service, span).await.map(drop),
-            None => Ok(()),
+        let Some(Service { handle, started }) = service else { return Ok(()) };
+        if let (Handle::Process(member, process), Some(started)) = (handle, started) {
+            self.run.processes.watch(member, process, started);
         }
+        self.on_service(Builtin::Stop, handle, span).await.map(drop)
     }
 
     fn next_of(batch: &Batch) -> Option<Combination> {
@@ -159,7 +172,7 @@ impl<'p> Context<'p> {
         batch: &Batch,
         combination: Combination,
         options: &Options,
-        service: &mut Option<Handle>,
+        service: &mut Option<Service>,
         span: Span,
     ) -> Flow {
         let chosen = || {
@@ -193,9 +206,12 @@ impl<'p> Context<'p> {
             assumed: false,
         }));
         let (timelimit, totals) = (options.timelimit.unwrap_or(DEFAULT_TIMELIMIT), Rc::new(CallTotals::default()));
+        let trial = Rc::new(Trial::default());
         let inside = Self {
             call: Some(totals.clone()),
-            ..self.with_rules(|rules| (rules.limited, rules.catches_local) = (true, true))
+            ..self.with_rules(|rules| {
+                (rules.limited, rules.catches_local, rules.trial) = (true, true, Some(trial.clone()))
+            })
         };
         let given = chosen().map(|(at, _, (value, _))| (at, value.clone(), Doubt::None)).collect();
         let called = self
@@ -203,23 +219,12 @@ impl<'p> Context<'p> {
             .await;
         let end = self.run.now();
         self.add_to_call(&totals, start);
-        let (class, (code, signal), message) = match called {
-            Ok(Ok(_)) => (CallClass::Ok, (None, None), None),
-            Err(_) => (CallClass::Timeout, (None, None), Some(format!("still running after {timelimit}"))),
-            Ok(Err(Unwind::Local(failure))) => match failure.kind {
-                FailureKind::Exit { code, signal } if signal.is_some() => {
-                    (CallClass::Crash, (code, signal), Some(failure.message))
-                }
-                FailureKind::Exit { code, signal } => (CallClass::Error, (code, signal), Some(failure.message)),
-                FailureKind::Timelimit | FailureKind::DefaultLimit => {
-                    (CallClass::Timeout, (None, None), Some(failure.message))
-                }
-                FailureKind::Error | FailureKind::Expectation => {
-                    (CallClass::Error, (None, None), Some(failure.message))
-                }
-            },
+        let Finding { class, code, signal, message } = trial.conclude(match called {
+            Ok(Ok(_)) => Finding::new(CallClass::Ok, None),
+            Err(_) => Finding::new(CallClass::Timeout, Some(format!("still running after {timelimit}"))),
+            Ok(Err(Unwind::Local(failure))) => Finding::of_failure(*failure),
             Ok(Err(unwind)) => return Err(unwind),
-        };
+        });
         let wait = if class == CallClass::Ok { WAIT_AFTER_SUCCESS } else { WAIT_AFTER_FAILURE };
         let mut death = self.check_service(service, wait, class, span).await?;
         if death.is_none() && batch.left.borrow().len() == 0 && !self.run.is_modelled(self.member) {
@@ -240,14 +245,14 @@ impl<'p> Context<'p> {
         Ok(())
     }
 
-    async fn start_service(&self, watch: &Value, span: Span) -> Flow<Handle> {
+    async fn start_service(&self, watch: &Value, span: Span) -> Flow<Service> {
         match self.invoke(self.function(watch), Vec::new(), span).await? {
             Value::Handle(handle) => {
-                // From now on its death is a call's crash, and not its member's failure.
-                if let Handle::Process(member, process) = handle {
-                    self.run.processes.forget(member, process);
-                }
-                Ok(handle)
+                let started = match handle {
+                    Handle::Process(member, process) => self.run.processes.forget(member, process),
+                    Handle::Block(..) => None,
+                };
+                Ok(Service { handle, started })
             }
             other => {
                 Err(FailureKind::Error
@@ -259,12 +264,12 @@ impl<'p> Context<'p> {
     /// How the service ended, if it has. One that has died, or may be hung, is stopped and is to be started afresh.
     async fn check_service(
         &self,
-        service: &mut Option<Handle>,
+        service: &mut Option<Service>,
         wait: Nanos,
         class: CallClass,
         span: Span,
     ) -> Flow<Option<Value>> {
-        let Some(handle) = *service else { return Ok(None) };
+        let Some(Service { handle, .. }) = *service else { return Ok(None) };
         self.run.sleep_until(self.run.now() + wait, Urgency::Prompt).await;
         let has_died = self.on_service(Builtin::Running, handle, span).await? == Value::Bool(false);
         if !has_died && class != CallClass::Timeout {

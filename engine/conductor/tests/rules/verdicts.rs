@@ -329,3 +329,31 @@ fn so_is_the_spread_of_a_start() {
     // These machines do not say when they began.
     assert_eq!(spreads(play(score, real, vec![])), [None, None]);
 }
+
+#[test]
+fn a_group_that_came_up_short_runs_short_of_the_machine_that_was_out() {
+    let a1 = member("a1");
+    for (group, is_short) in [
+        ("first(groupA, 4)", true),
+        ("first(groupA, 9)", true),
+        ("pick(groupA, 100%)", true),
+        ("first(pick(groupA, 100%), 4) - a2", true),
+        ("first(groupA, 4) - a1", false),
+        ("first(groupA, 3)", false),
+        ("pick(groupA, 3)", false),
+        ("pick(groupA, 50%)", false),
+    ] {
+        for score in [
+            format!("group g = {group}\ntest 't' {{ [g] ping() }}"),
+            format!("let g = {group}\ntest 't' {{ [boss] send(to = g, size = 1KB) }}"),
+            format!("let g = {group}\ntest 't' {{ for one in g {{ log(one) }} }}"),
+            format!("test 't' {{ [{group}] ping() }}"),
+        ] {
+            let story = play(&score, |config| config.presence[a1.index()] = Presence::Unreachable("no".into()), vec![]);
+            let (test, wanted) = (tests(&story)[0], is_short.then_some(a1));
+            assert_eq!((test.cause, test.absent.first().copied()), (wanted.map(|_| AbsentMember), wanted), "{score}");
+        }
+    }
+    let planned = story("[a1] crash()\nlet g = pick(groupA, 100%)\ntest 't' { [g] ping() }");
+    has_causes(&planned, &[None, None]);
+}

@@ -6,6 +6,7 @@ use downbeat_core::{ComponentId, Nanos};
 use regex_lite::Regex;
 
 use super::{Arguments, Builtin};
+use crate::group::Group;
 use crate::misuse::Misuse;
 use crate::operators::{Binary, alike, equal};
 use crate::record::Record;
@@ -17,6 +18,11 @@ pub trait Surroundings {
     fn draw<T>(&self, draw: impl FnOnce(&mut Stream) -> T) -> T;
     fn is_live(&self, id: ComponentId) -> bool;
     fn now(&self) -> Nanos;
+
+    /// Whether it is out, and the score did not plan that. To ask is not to use it.
+    fn is_lost(&self, _id: ComponentId) -> bool {
+        false
+    }
 
     /// The one that a `pick` among these must choose, if any.
     fn favourite(&self, _candidates: &[ComponentId]) -> Option<ComponentId> {
@@ -42,23 +48,7 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
     match (builtin, first) {
         (Builtin::Count | Builtin::Len, Value::Text(text)) => Ok(text.chars().count().into()),
         (Builtin::Count | Builtin::Len, _) => Ok(first.items(live)?.count().into()),
-        (Builtin::Pick | Builtin::First, Value::Group(group)) => {
-            let mut members: Vec<_> = group.members.iter().copied().filter(|&id| live(id)).collect();
-            let (count, have) = (second().portion_of(members.len()), members.len());
-            if builtin == Builtin::First {
-                members.truncate(count);
-                return Ok(group.of(members).into());
-            }
-            if count > have {
-                let message = format!("cannot pick {count} from {}, which has {have}", group.title());
-                return Err(Misuse::of_value(message).hint("pick fewer, or a percentage"));
-            }
-            let favourite = run.favourite(&members);
-            run.draw(|stream| stream.shuffle_first(&mut members, count));
-            members.sort_by_key(|&id| Some(id) != favourite);
-            members.truncate(count);
-            Ok(group.of(members).into())
-        }
+        (Builtin::Pick | Builtin::First, Value::Group(group)) => select(builtin, group, second(), run),
         (Builtin::Choose, _) => choose(&first.items(live)?, arguments.get("weights"), run),
         (Builtin::Contains, _) => contains(first, second(), live).map(Value::Bool),
         (Builtin::Trim, Value::Text(text)) => Ok(text.trim().into()),
@@ -75,6 +65,28 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
         (_, &Value::Quantity(quantity)) => arithmetic(arguments, quantity, run),
         _ => Err(Misuse::of_type(format!("`{}` takes text, not {}", builtin.name(), first.noun()))),
     }
+}
+
+/// `pick` and `first`. Where the live members are too few, lost ones fill the places that are left, so that whatever
+/// uses the group runs short of them.
+fn select(builtin: Builtin, group: &Group, portion: &Value, run: &impl Surroundings) -> Result<Value, Misuse> {
+    let (mut lost, mut members): (Vec<_>, Vec<_>) = group.members.iter().partition(|&&id| run.is_lost(id));
+    members.retain(|&id| run.is_live(id));
+    let (count, have) = (portion.portion_of(members.len()), members.len());
+    lost.truncate(portion.portion_of(have + lost.len()).saturating_sub(count.min(have)));
+    if builtin == Builtin::Pick {
+        if count > have {
+            // There will be no group to use, so it is the caller that runs short of them.
+            lost.iter().for_each(|&id| _ = run.is_live(id));
+            let message = format!("cannot pick {count} from {}, which has {have}", group.title());
+            return Err(Misuse::of_value(message).hint("pick fewer, or a percentage"));
+        }
+        let favourite = run.favourite(&members);
+        run.draw(|stream| stream.shuffle_first(&mut members, count));
+        members.sort_by_key(|&id| Some(id) != favourite);
+    }
+    members.truncate(count);
+    Ok(group.of([members, lost].concat()).into())
 }
 
 fn arithmetic(arguments: &Arguments, first: Quantity, run: &impl Surroundings) -> Result<Value, Misuse> {

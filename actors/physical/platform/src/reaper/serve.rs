@@ -14,7 +14,7 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use rustix::process::{getpgid, kill_process, kill_process_group, test_kill_process_group, wait, waitid};
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGKILL, SIGTERM};
 
 use super::orders::{ANCILLARY, HEADER, NAME, Notice, Order, decode, encode};
 use crate::launch::Launch;
@@ -148,8 +148,12 @@ impl Held {
             let Some((pid, status)) = ended else { return true };
             if pid == self.leader && !std::mem::replace(&mut self.exited, true) {
                 // One that was dumping core when it was killed still shows its own signal.
-                let killed = self.killed && status.terminating_signal() == Some(Signal::KILL.as_raw());
-                let by_itself = !self.terminated && !killed;
+                let by_itself = match status.terminating_signal() {
+                    Some(SIGTERM) => !self.terminated,
+                    Some(SIGKILL) => !self.killed,
+                    Some(_) => true,
+                    None => !self.terminated,
+                };
                 notices.extend(encode(&Notice::Exited { wait_status: status.as_raw(), by_itself }));
             }
         }
