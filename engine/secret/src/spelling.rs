@@ -16,7 +16,12 @@ const CONTROLS: [(u8, u8); 8] =
 type Found<'a> = &'a mut dyn FnMut(&[u8], usize);
 
 pub fn may_begin_escape(byte: u8) -> bool {
-    matches!(byte, b'\\' | b'%' | b'&' | b'+' | b'\'' | b'"')
+    matches!(byte, b'\\' | b'%' | b'&' | b'+') || is_quote(byte)
+}
+
+/// An escape that begins with a quote stands for that quote.
+pub fn is_quote(byte: u8) -> bool {
+    matches!(byte, b'\'' | b'"')
 }
 
 /// Gives each way to read `text` at `at`, of which one is the byte as it stands. Some may come twice.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::spelling::{GREATEST_GROWTH, may_begin_escape, readings};
+use crate::spelling::{GREATEST_GROWTH, is_quote, may_begin_escape, readings};
 
 pub const ROOT: usize = 0;
 
@@ -25,7 +25,8 @@ pub struct Node {
 
 impl Trie {
     pub fn new() -> Self {
-        Self { nodes: vec![Node::default()], openers: std::array::from_fn(|at| may_begin_escape(at as u8)), longest: 0 }
+        let openers = std::array::from_fn(|at| may_begin_escape(at as u8) && !is_quote(at as u8));
+        Self { nodes: vec![Node::default()], openers, longest: 0 }
     }
 
     pub fn insert(&mut self, secret: &[u8]) {
@@ -67,6 +68,7 @@ impl Trie {
                 Some(&byte) if !may_begin_escape(byte) && forks.is_empty() => {
                     next = self.child(node, byte).map(|child| (at + 1, child));
                 }
+                Some(&byte) if is_quote(byte) && self.child(node, byte).is_none() => {}
                 _ => readings(text, at, &mut |meant, end| {
                     let child = meant.iter().try_fold(node, |node, &byte| self.child(node, byte));
                     forks.extend(child.map(|child| (end, child)));
