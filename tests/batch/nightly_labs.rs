@@ -163,6 +163,8 @@ fn no_build_is_accepted_without_the_tests_of_a_machine_that_is_down() {
         "for s in laptops { test 'on ' + s.name { [s] ping() } }",
         "for s in laptops { test 'go' { [s] ping() } }",
         "for s in laptops { test exec('echo', 'x', assume = 'y').stdout + s.name { [s] ping() } }",
+        "group g = first(laptops, 2)\ntest 'a' { [g] ping() }",
+        "group g = pick(laptops, 100%)\ntest 'a' { [g] ping() }",
         "for s in pc { test 'on ' + s.name { [s] ping() } }",
     ] {
         desk.write("s.score", score);
