@@ -5,11 +5,19 @@ use serde_json::Value;
 use crate::harness::{Desk, Running};
 use crate::lab::Lab;
 
-/// Runs `check` on the dry run, and on the namespace lab if there can be one.
+const SIM_AND_AGENTS: [&str; 2] = ["sim --lab lab.toml", "run --lab lab.toml"];
+/// The laptop `b` is simulated.
+const EVERY_VENUE: [&str; 3] = ["sim --lab lab.toml", "run --lab lab.toml", "run --mixed --lab mixed-0.toml"];
+
 fn in_sim_and_on_agents(score: &str, code: i32, check: impl Fn(&Running)) {
+    play(&SIM_AND_AGENTS, score, code, check);
+}
+
+/// Runs `check` on what each command makes of the score, if there can be a namespace lab.
+fn play(commands: &[&str], score: &str, code: i32, check: impl Fn(&Running)) {
     let Some(Lab(lab)) = Lab::new() else { return };
     lab.desk.write("s.score", score);
-    for command in ["sim --lab lab.toml", "run --lab lab.toml"] {
+    for command in commands {
         println!("{command}");
         check(&lab.desk.play(command, "s.score").ends(code));
     }
@@ -69,6 +77,60 @@ fn a_cut_holds_beside_a_loss_and_a_limit() {
     in_sim_and_on_agents(score, 3, |run| {
         assert_eq!(Vec::from_iter(run.table("transfers").iter().map(delivery)), [0.0; 2])
     });
+}
+
+#[test]
+fn nothing_slips_through_between_one_impairment_and_the_next() {
+    let next =
+        ["loss = 100%", "rate = 500kbps", "loss = 1%, rate = 400kbps", "loss = 100%, rate = 1Gbps", "rate = 1Mbps"];
+    let changes: String = next.iter().map(|next| format!("sleep(300ms); degrade({next}); ")).collect();
+    let score = format!(
+        "[b] degrade(rate = 1Mbps)
+         [server] start {{ stream(to = b, rate = 20Mbps, duration = 1min) }}
+         [b] {{ {changes} }}
+         expect(delivery(b).max < 6%)"
+    );
+    in_sim_and_on_agents(&score, 0, |run| assert!(run.table("transfers")[0]["packets_received"].as_u64() > Some(20)));
+}
+
+#[test]
+fn what_both_ends_do_to_a_stream_happens_to_the_same_datagrams() {
+    let score = "test 'two limits' {
+          [server] degrade(rate = 500kbps)
+          [b] degrade(rate = 500kbps)
+          [server] stream(to = b, rate = 1Mbps, duration = 2s)
+          expect(delivery(b).min > 48% && delivery(b).min < 60%)
+        }
+        test 'one cut after another' {
+          [server] degrade(loss = 100%)
+          [server] start { stream(to = b, rate = 96kbps, duration = 3s) }
+          sleep(1s)
+          [b] degrade(loss = 100%)
+          [server] { restore(); sleep(3s) }
+        }";
+    play(&EVERY_VENUE, score, 3, |run| {
+        assert_eq!(run.verdicts(), ["one cut after another degraded", "two limits passed"]);
+        assert_eq!(delivery(&run.table("transfers")[1]), 0.0);
+    });
+}
+
+/// Two frames pass at once, and two more wait a second each.
+#[test]
+fn datagrams_that_a_slow_link_holds_up_are_waited_for() {
+    let score = "[a] degrade(rate = 10kbps)
+        [b] stream(to = a, rate = 1Mbps, duration = 200ms)
+        expect(delivery(a).min > 18%)";
+    play(&EVERY_VENUE, score, 0, |run| assert!(run.table("transfers")[0]["packets_received"].as_u64() >= Some(4)));
+}
+
+#[test]
+fn what_is_asked_of_a_machine_that_reboots_waits_for_it() {
+    let score = "par {
+          [a] reboot()
+          [a] { sleep(10ms); ping(); exec('true'); send(to = b, size = 1KB) }
+          [b] { sleep(10ms); fetch(from = a, size = 1KB) }
+        }";
+    play(&EVERY_VENUE, score, 0, |run| assert!(run.table("actions").iter().all(|row| row["outcome"] == "ok")));
 }
 
 #[test]

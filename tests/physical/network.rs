@@ -151,3 +151,21 @@ fn an_undo_that_fails_degrades_its_test_and_is_tried_again_until_it_works() {
     assert_eq!(lab.desk.run("", &freed).ends(3).verdicts(), ["cut degraded", "freed passed", "next degraded"]);
     lab.assert_clean();
 }
+
+#[test]
+fn a_machine_that_is_free_first_stays_free_while_another_cleans_up() {
+    let Some(lab) = Netlab::bare(&[("server", "slow", ""), SERVER]) else { return };
+    lab.desk.write("slow/bin/nft", "#!/bin/sh\nsleep 2; PATH=${PATH#*:} exec nft \"$@\"\n");
+    lab.at("slow", "chmod +x bin/nft");
+    lab.start_agent("slow", "env PATH=\"$PWD/bin:$PATH\"");
+    lab.start_agent("server", "");
+    let run = lab.desk.run("", &format!("test 't' {{ [slow] {{ degrade(loss = 100%); {GATE} }} }}"));
+    lab.desk.wait_for(&Netlab::work("slow", "started"));
+    for _ in 0..2 {
+        run.signal("INT");
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+    run.ends(130);
+    lab.desk.run("", "[all] ping()").ends(0);
+    lab.assert_clean();
+}

@@ -1,20 +1,22 @@
 //! Traffic ops that have both real and modelled ends, whose parts are put together into one answer.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use downbeat_core::record::{Ending, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Lab, OpId, TestId};
-use downbeat_model::Simulation;
+use downbeat_model::{Relayed, Simulation};
 use downbeat_operations::{Answer, Event, Load, Outcome};
 use downbeat_proxy::RealStage;
 use futures_util::FutureExt;
-use tokio::sync::watch;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::tie::{Tie, Tied};
+use crate::tie::{Relay, Tie, Tied};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -42,6 +44,10 @@ struct Joint {
     open_ties: usize,
     /// The real ends that still send datagrams.
     sending: usize,
+    /// How their sending ended.
+    sent: Outcome,
+    /// What has come to each tie, if the model relays a real member's datagrams.
+    relays: Vec<Rc<Cell<Relayed>>>,
     tied: Vec<(Vec<ComponentId>, Tied)>,
     /// Why a tie failed, if none of the model's transfers is left that succeeded.
     failure: Option<String>,
@@ -55,19 +61,21 @@ pub struct Joints {
     seed: u64,
     open: BTreeMap<OpId, Joint>,
     ties: JoinSet<(OpId, News)>,
+    /// Rings when there is a datagram to relay.
+    bell: Rc<Notify>,
 }
 
 /// What a tie says.
 enum News {
-    /// Its real end has sent its last datagram.
-    Sent,
+    /// Its real end has sent its last datagram, or could not.
+    Sent(Result<(), String>),
     Ended(Vec<ComponentId>, Box<Tied>),
     Panicked(ComponentId),
 }
 
 impl Joints {
     pub fn new(lab: &Arc<Lab>, seed: u64) -> Self {
-        Self { lab: lab.clone(), seed, open: BTreeMap::new(), ties: JoinSet::new() }
+        Self { lab: lab.clone(), seed, open: BTreeMap::new(), ties: JoinSet::new(), bell: Rc::default() }
     }
 
     pub fn has(&self, id: OpId) -> bool {
@@ -94,6 +102,8 @@ impl Joints {
             gone: HashMap::new(),
             open_ties: 0,
             sending: 0,
+            sent: Outcome::DONE,
+            relays: Vec::new(),
             tied: Vec::new(),
             failure: None,
             cancel: CancellationToken::new(),
@@ -108,13 +118,18 @@ impl Joints {
             let (sender, progress) = watch::channel(0);
             let seed = downbeat_core::random::Stream::new(self.seed ^ id.0, &self.lab[peers[0]].name, "traffic").bits();
             let (cancel, peer_gone) = (joint.cancel.clone(), joint.gone.entry(peers[0]).or_default().clone());
-            let sent = CancellationToken::new();
-            let sending = (real_sends && !joint.is_tcp).then(|| sent.clone().drop_guard());
-            if sending.is_some() {
+            let sending = (real_sends && !joint.is_tcp).then(|| {
+                let (sending, sent) = oneshot::channel();
                 joint.sending += 1;
-                self.ties.spawn_local(sent.cancelled_owned().map(move |()| (id, News::Sent)));
-            }
-            let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone, sending };
+                self.ties.spawn_local(
+                    sent.map(move |sent| (id, News::Sent(sent.unwrap_or(Err("it could not send".into()))))),
+                );
+                sending
+            });
+            let is_relayed = real_sends && load.datagrams().is_some_and(|datagrams| datagrams.rate.is_some());
+            let relay = is_relayed.then(|| Relay { come: Rc::default(), bell: self.bell.clone() });
+            joint.relays.extend(relay.iter().map(|relay| relay.come.clone()));
+            let tie = Tie { session, test, load, real_sends, seed, progress, cancel, peer_gone, sending, relay };
             joint.progress.insert(peers[0], sender);
             joint.open_ties += 1;
             let news = move |tied: Result<_, _>| {
@@ -146,11 +161,14 @@ impl Joints {
         own.map(|(&id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
     }
 
-    /// Lets each tie go as far as the model has.
+    /// Lets each tie go as far as the model has, and the model as far as each real sender has.
     pub fn follow(&self, simulation: &Simulation) {
-        let network = simulation.network();
+        let mut network = simulation.network();
         for (&id, joint) in &self.open {
             network.progress(joint.member, id, |peer, bytes| joint.advance(peer, bytes));
+            if !joint.relays.is_empty() {
+                network.relay(joint.member, id, joint.relays.iter().map(|come| come.get()), joint.open_ties == 0);
+            }
         }
     }
 
@@ -168,15 +186,20 @@ impl Joints {
         self.settle(id, events);
     }
 
-    /// Waits until some ties have ended. Dropping this loses nothing.
-    pub async fn ties_ended(&mut self, events: &mut Vec<Event>) {
-        let Some(first) = self.ties.join_next().await else { return std::future::pending().await };
+    /// Waits until some ties have ended, or have a datagram to relay. Dropping this loses nothing.
+    pub async fn ties_stirred(&mut self, events: &mut Vec<Event>) {
+        let first = tokio::select! {
+        biased;
+        Some(first) = self.ties.join_next() => first,
+        () = self.bell.notified() => return,
+        };
         let ended: Vec<_> = [first].into_iter().chain(std::iter::from_fn(|| self.ties.try_join_next())).collect();
         for (id, news) in ended.into_iter().flatten() {
             let Some(joint) = self.open.get_mut(&id) else { continue };
-            *(if matches!(news, News::Sent) { &mut joint.sending } else { &mut joint.open_ties }) -= 1;
+            *(if matches!(news, News::Sent(_)) { &mut joint.sending } else { &mut joint.open_ties }) -= 1;
             match news {
-                News::Sent => {}
+                News::Sent(Ok(())) => {}
+                News::Sent(Err(why)) => joint.sent = Outcome::failed(why),
                 News::Ended(peers, tied) => joint.tied.push((peers, *tied)),
                 News::Panicked(component) => {
                     events.push(Event::Panicked { component, why: "a panic in its stand-in".into() })
@@ -242,11 +265,13 @@ impl Joint {
     /// A `send` ends when its last byte has arrived both in the model and really. It fails only if no peer got it.
     fn outcome(&self) -> Option<Outcome> {
         let is_waiting = self.sending > 0 || self.is_tcp && (self.open_ties > 0 || self.model.rows.is_none());
-        if is_waiting || self.shares().any(|share| share.outcome.is_none()) {
+        if is_waiting || self.real.as_ref().is_some_and(|share| share.outcome.is_none()) {
             return None;
         }
+        // A relayed stream ends when its real sender has, and the model goes on with what is late.
+        let own = if self.relays.is_empty() { self.model.outcome.clone()? } else { self.sent.clone() };
         let real = self.real.as_ref().and_then(|share| share.outcome.as_ref());
-        let model = self.failure.clone().map_or(self.model.outcome.clone()?, Outcome::failed);
+        let model = self.failure.clone().map_or(own, Outcome::failed);
         Some(if real.is_some_and(|real| real.result.is_ok()) { Outcome::ok(Answer::Nothing) } else { model })
     }
 }

@@ -31,7 +31,10 @@ impl Model {
                 component.attachment = Attachment::Wired(TWIN_WIRE);
             }
         }
-        Self { follower: Follower::new(Simulation::new(Arc::new(lab), seed, interval)), lag: Lag::new() }
+        let real: Vec<_> = lab.ids().filter(|&id| !lab[id].machine.modelled).collect();
+        let simulation = Simulation::new(Arc::new(lab), seed, interval);
+        real.into_iter().for_each(|id| simulation.network().relay_for(id));
+        Self { follower: Follower::new(simulation), lag: Lag::new() }
     }
 
     /// When it wants its next turn.

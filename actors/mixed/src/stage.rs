@@ -231,7 +231,7 @@ impl Stage for MixedStage {
             tokio::select! {
                 biased;
                 () = real.wait(Nanos::NEVER, from_real) => {}
-                () = joints.ties_ended(&mut self.events) => {}
+                () = joints.ties_stirred(&mut self.events) => {}
                 () = rest => {}
                 () = poll_fn(|context| emulation.poll_packets(context)), if left > Nanos::ZERO => {}
             }

@@ -40,6 +40,12 @@ impl Impairment {
     /// The most packets that each direction delays at once. Any more are lost.
     pub const MOST_DELAYED: usize = 100_000;
 
+    /// The longest that it holds a packet up.
+    pub fn longest_wait(&self) -> Nanos {
+        let queue = |it: TokenBucket| Nanos::secs(8).scaled(it.limit.0 as f64 / it.rate.0.max(1) as f64);
+        self.delay + self.bucket().map_or(Nanos::ZERO, queue)
+    }
+
     pub fn bucket(&self) -> Option<TokenBucket> {
         self.rate.map(TokenBucket::new)
     }

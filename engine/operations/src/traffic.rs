@@ -128,7 +128,19 @@ impl Datagrams {
         }
     }
 
-    /// The first one is due at once.
+    /// When the first one is due, in nanoseconds, if gaps are even. Senders are never in step, so each starts at some
+    /// `share` of the time that it has to spare.
+    pub fn first_due(self, share: f64) -> f64 {
+        let spare = match (self.extent, self.gap().zip(self.count())) {
+            (_, None) => 0.0,
+            (Extent::Size(_), Some((gap, _))) => gap.min(1e6),
+            (Extent::Duration(duration), Some((gap, count))) => {
+                duration.0 as f64 - count.saturating_sub(1) as f64 * gap
+            }
+        };
+        0.99 * spare * share
+    }
+
     fn count_within(self, time: Nanos) -> Option<u64> {
         self.gap().map(|gap| (time.0 as f64 / gap - 1e-9).ceil() as u64)
     }

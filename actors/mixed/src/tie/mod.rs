@@ -3,17 +3,19 @@
 mod tcp;
 mod udp;
 
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
 use downbeat_core::record::{Ending, Latency, Transfer};
 use downbeat_core::{Nanos, TestId};
+use downbeat_model::Relayed;
 use downbeat_operations::Load;
 use downbeat_protocol::{EndCount, Piece, Task};
 use downbeat_proxy::{Job, Session, SharedCount};
-use tokio::sync::watch;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::timeout;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
 pub struct Tie {
     pub session: Rc<Session>,
@@ -25,8 +27,15 @@ pub struct Tie {
     pub progress: watch::Receiver<u64>,
     pub cancel: CancellationToken,
     pub peer_gone: CancellationToken,
-    /// Held for as long as the real end sends datagrams.
-    pub sending: Option<DropGuard>,
+    /// Hears when the real end has sent its last datagram.
+    pub sending: Option<oneshot::Sender<Result<(), String>>>,
+    pub relay: Option<Relay>,
+}
+
+/// Hands a real sender's datagrams on to the model.
+pub struct Relay {
+    pub come: Rc<Cell<Relayed>>,
+    pub bell: Rc<Notify>,
 }
 
 /// What came of a tie.
@@ -46,6 +55,15 @@ pub struct Tied {
 struct Count {
     bytes: u64,
     packets: u64,
+    /// When the last datagram came, and when the real end had sent them all.
+    latest: Nanos,
+    all_sent: Option<Nanos>,
+}
+
+impl Count {
+    fn add(&mut self, datagram: u64) {
+        (self.bytes, self.packets) = (self.bytes + datagram, self.packets + 1);
+    }
 }
 
 /// A tie under way.
@@ -125,12 +143,19 @@ impl Tied {
             Load::Send(_) | Load::Fetch(_) => {
                 (row.bytes_sent, row.packets_sent, row.bytes_received) = (bytes, packets, Some(self.stand_in.bytes));
             }
-            Load::Stream(datagrams) | Load::Multicast(datagrams) => {
-                // Of what reached the stand-in, the same share arrives as of what the model sent. A model that set
-                // the pace, or stopped early, had no room for more than it sent.
-                let is_limit = datagrams.rate.is_none() || row.outcome != Ending::Ok;
+            Load::Stream(datagrams) | Load::Multicast(datagrams) if datagrams.rate.is_some() => {
+                (row.bytes_sent, row.packets_sent) = (bytes, packets);
+                // The model's leg stayed open for stragglers, and nothing that came of that is the stream's.
+                if let Some(all_sent) = self.stand_in.all_sent.filter(|&all_sent| row.end >= all_sent) {
+                    let last_arrival = self.stand_in.latest + row.latency.map_or(Nanos::ZERO, |latency| latency.max);
+                    (row.outcome, row.end) = (Ending::Ok, row.end.min(all_sent.max(last_arrival)));
+                }
+            }
+            Load::Stream(_) | Load::Multicast(_) => {
+                // Of what reached the stand-in, the same share arrives as of what the model sent. The model set its
+                // own pace, so it had no room for more than it sent.
                 let thinned = |reached: u64, sent: Option<u64>, received: Option<u64>| {
-                    let offered = if is_limit { reached.min(sent?) } else { reached };
+                    let offered = reached.min(sent?);
                     Some((u128::from(offered) * u128::from(received?) / u128::from(sent?.max(1))) as u64)
                 };
                 row.bytes_received = thinned(self.stand_in.bytes, row.bytes_sent, row.bytes_received);

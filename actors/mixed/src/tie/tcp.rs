@@ -29,6 +29,7 @@ impl OpenTie {
     pub(super) async fn connect(&mut self, size: Bytes) -> Result<(), String> {
         let (token, real_sends) = (self.token, self.tie.real_sends);
         let role = if real_sends { Role::Source } else { Role::Sink };
+        self.tie.session.until_booted().await;
         let to = self.listening(Task::Listen { token, role, size }).await?;
         let Self { tie, job, count, .. } = self;
         let (job, grace) = (job.as_mut().expect("it is listening"), tie.session.claim.grace.to_std());

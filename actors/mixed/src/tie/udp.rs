@@ -3,18 +3,16 @@
 use std::cell::RefCell;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::Duration;
 
+use downbeat_model::Relayed;
 use downbeat_operations::Datagrams;
 use downbeat_protocol::{Datagram, Header, Piece, Task};
 use socket2::SockRef;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Count, OpenTie, owed};
+use super::{Count, OpenTie, Relay, Tie, owed};
 
-/// How long the last datagrams from a real sender are waited for.
-const LANDING: Duration = Duration::from_millis(500);
 const RECEIVE_BUFFER: usize = 4 << 20;
 
 thread_local! {
@@ -35,16 +33,19 @@ fn unusable(why: io::Error) -> String {
 }
 
 /// Waits for a datagram, and counts it if it belongs to this transfer.
-async fn read(socket: &UdpSocket, token: u64, count: &mut Count) {
+async fn read(socket: &UdpSocket, token: u64, tie: &Tie, count: &mut Count) {
     tokio::task::coop::consume_budget().await;
     let _ = socket.readable().await;
-    SCRATCH.with_borrow_mut(|buffer| {
-        if let Ok(length) = socket.try_recv(buffer)
-            && Header::read(&buffer[..length], token).is_some()
-        {
-            *count = Count { bytes: count.bytes + length as u64, packets: count.packets + 1 };
-        }
-    });
+    let ours = |buffer: &mut Vec<u8>| {
+        socket.try_recv(buffer).ok().filter(|&length| Header::read(&buffer[..length], token).is_some())
+    };
+    let Some(length) = SCRATCH.with_borrow_mut(ours) else { return };
+    count.add(length as u64);
+    count.latest = tie.session.run.epoch.now();
+    if let Some(Relay { come, bell }) = &tie.relay {
+        come.set(Relayed { packets: count.packets, bytes: count.bytes });
+        bell.notify_one();
+    }
 }
 
 impl OpenTie {
@@ -57,10 +58,10 @@ impl OpenTie {
             let length = owed.min(datagrams.payload.0);
             // A datagram that this machine refuses is lost like any other.
             let _ = socket.send_to(datagram.stamped(self.tie.session.run.epoch.now(), length as usize), to).await;
-            self.count = Count { bytes: self.count.bytes + length, packets: self.count.packets + 1 };
+            self.count.add(length);
         }
         let job = self.job.as_mut().expect("it is listening");
-        job.give(Piece::Sent(Some(self.count.packets)));
+        job.give(Piece::Sent { count: Some(self.count.packets), quiet: self.tie.session.run.quiet() });
         let _ = timeout((self.tie.session.claim.grace + Datagrams::LANDING).to_std(), job.end()).await;
         // One that was stopped has still given its count, and the model knows if that was before the end.
         job.began.map(drop).ok_or("it stopped answering".into())
@@ -68,6 +69,7 @@ impl OpenTie {
 
     /// Has the real end send its datagrams, and counts those that come.
     pub(super) async fn take(&mut self, datagrams: Datagrams) -> Result<(), String> {
+        self.tie.session.until_booted().await;
         let (token, socket) = (self.token, facing(self.tie.session.address()).await.map_err(unusable)?);
         // The system gives as much of it as it allows.
         let _ = SockRef::from(&socket).set_recv_buffer_size(RECEIVE_BUFFER);
@@ -77,13 +79,18 @@ impl OpenTie {
         let ended = loop {
             tokio::select! {
                 ended = job.end() => break ended,
-                () = read(&socket, token, &mut self.count) => {}
+                () = read(&socket, token, &self.tie, &mut self.count) => {}
             }
         };
-        self.tie.sending = None;
-        let (sent, last) =
-            (self.counted.get().and_then(|counted| counted.packets).unwrap_or(0), Instant::now() + LANDING);
-        while self.count.packets < sent && timeout_at(last, read(&socket, token, &mut self.count)).await.is_ok() {}
-        ended.map(drop)
+        let (run, ended) = (&self.tie.session.run, ended.map(drop));
+        self.count.all_sent = ended.is_ok().then(|| run.epoch.now());
+        self.tie.sending.take().map(|sending| sending.send(ended.clone()));
+        let sent = self.counted.get().and_then(|counted| counted.packets).unwrap_or(0);
+        let (quiet, last) = (run.quiet().to_std(), Instant::now() + Datagrams::LANDING.to_std());
+        while self.count.packets < sent && Instant::now() < last {
+            let next = read(&socket, token, &self.tie, &mut self.count);
+            let Ok(()) = timeout_at(last.min(Instant::now() + quiet), next).await else { break };
+        }
+        ended
     }
 }

@@ -133,8 +133,11 @@ pub enum Piece {
         unbidden: Option<OpId>,
     },
     Port(u16),
-    /// How many datagrams were sent, if that is known.
-    Sent(Option<u64>),
+    /// How many datagrams were sent, if that is known, and after how long a gap no more are to be expected.
+    Sent {
+        count: Option<u64>,
+        quiet: Nanos,
+    },
     Counted(EndCount),
     Bssid(String),
     Busy(Nanos),

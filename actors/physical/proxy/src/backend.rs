@@ -36,6 +36,7 @@ impl Backend for Proxy {
 
     fn perform(&mut self, id: OpId, test: TestId, op: Op) {
         let Self { fleet, session, .. } = self;
+        fleet.run.note(test, &op);
         let cancel = CancellationToken::new();
         let outlives_loss = matches!(op, Op::Lifecycle(Lifecycle::Revive | Lifecycle::Silence));
         self.pending.insert(id, Pending { cancel: cancel.clone(), outlives_loss });
@@ -44,7 +45,13 @@ impl Backend for Proxy {
             session.spawn(traffic::perform(call, traffic));
         } else {
             session.spawn(async move {
-                if let Some(outcome) = call.cancel.run_until_cancelled(ops::perform(&call, op)).await {
+                let perform = async {
+                    if !matches!(op, Op::Lifecycle(op) if op.is_cleanup()) {
+                        call.session.until_booted().await;
+                    }
+                    ops::perform(&call, op).await
+                };
+                if let Some(outcome) = call.cancel.run_until_cancelled(perform).await {
                     call.finish(outcome);
                 }
             });

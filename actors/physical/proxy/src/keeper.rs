@@ -53,7 +53,7 @@ pub async fn claim_once(session: &Session) -> Result<Connection, String> {
 }
 
 async fn reclaim(session: &Rc<Session>) -> Connection {
-    let attempt = async || if session.redeploying.get() { None } else { claim_once(session).await.ok() };
+    let attempt = async || if session.unwanted.get() { None } else { claim_once(session).await.ok() };
     let connection = persist(session, attempt).await;
     let boot = session.grant.borrow().as_ref().map(|grant| grant.boot.clone());
     session.rebooting.send_if_modified(|ending| ending.take_if(|ending| Some(&*ending) != boot.as_ref()).is_some());

@@ -20,7 +20,7 @@ struct Excused(Vec<Rc<Session>>);
 impl Drop for Excused {
     fn drop(&mut self) {
         for session in &self.0 {
-            session.redeploying.set(false);
+            session.unwanted.set(false);
             if session.rebooting.send_replace(None).is_some() && !session.is_answering() {
                 session.fell_silent(session.run.epoch.now());
             }
@@ -42,7 +42,7 @@ pub async fn reboot(call: &Assignment, wait: Nanos, redeploy: bool) -> Result<Ou
     let excused = Excused(fleet.sessions.values().filter(together).cloned().collect());
     for session in &excused.0 {
         session.rebooting.send_replace(Some(boot.clone()));
-        session.redeploying.set(deployer.is_some());
+        session.unwanted.set(deployer.is_some());
     }
     let mut obstacle = None;
     let back = async {
@@ -58,10 +58,10 @@ pub async fn reboot(call: &Assignment, wait: Nanos, redeploy: bool) -> Result<Ou
                 obstacle = Some(why);
                 sleep(DEPLOY_PAUSE).await;
             }
-            excused.0.iter().for_each(|session| session.redeploying.set(false));
+            excused.0.iter().for_each(|session| session.unwanted.set(false));
         }
         for session in &excused.0 {
-            let _ = session.rebooting.subscribe().wait_for(Option::is_none).await;
+            session.until_booted().await;
         }
         Ok(Outcome { began: job.began, ..Outcome::DONE })
     };

@@ -51,8 +51,8 @@ pub struct Session {
     pub give_up: Notify,
     /// The boot that a `reboot()` is ending. Until there is another, silence and loss are as planned.
     pub rebooting: watch::Sender<Option<String>>,
-    /// While set, the agent is about to be replaced and is not to be claimed.
-    pub redeploying: Cell<bool>,
+    /// While set, the agent is not to be claimed: it is about to be replaced, or the run is over.
+    pub unwanted: Cell<bool>,
     /// Set once the conductor's own agent has been started.
     pub woken: OnceCell<()>,
     pub actor: RefCell<Option<Actor>>,
@@ -107,7 +107,7 @@ impl Session {
             answering: watch::Sender::new(false),
             give_up: Notify::new(),
             rebooting: watch::Sender::new(None),
-            redeploying: Cell::new(false),
+            unwanted: Cell::new(false),
             woken: OnceCell::new(),
             actor: RefCell::default(),
             said_silent: Cell::new(false),
@@ -138,6 +138,17 @@ impl Session {
 
     pub async fn until_answering(&self, answering: bool) {
         let _ = self.answering.subscribe().wait_for(|&is| is == answering).await;
+    }
+
+    pub fn is_rebooting(&self) -> bool {
+        self.rebooting.borrow().is_some()
+    }
+
+    /// Waits out a `reboot()` that is under way.
+    pub async fn until_booted(&self) {
+        if self.is_rebooting() {
+            let _ = self.rebooting.subscribe().wait_for(Option::is_none).await;
+        }
     }
 
     pub(crate) fn link(&self) -> Rc<Link<Request>> {

@@ -79,7 +79,17 @@ impl RealStage {
             since: downbeat_protocol::wall_clock(),
         };
         let (epoch, outbox, test) = (Epoch::new(), Outbox::default(), Cell::new(None));
-        let run = Rc::new(Booking { lab: lab.clone(), holder, seed, interval, folder, epoch, outbox, test });
+        let run = Rc::new(Booking {
+            lab: lab.clone(),
+            holder,
+            seed,
+            interval,
+            folder,
+            epoch,
+            outbox,
+            test,
+            holdups: RefCell::default(),
+        });
         let nursery =
             Nursery::new(&program).map_err(|why| Error::Lab(format!("cannot make a temporary folder: {why}")))?;
         let (mut endpoints, deployer, wait) = match agents {
@@ -248,6 +258,8 @@ impl Stage for RealStage {
 
     async fn close(self) {
         let sessions = self.fleet.sessions.values().chain([&self.conductor]);
+        // A machine that is free first must not be claimed again while the others clean up.
+        sessions.clone().for_each(|session| session.unwanted.set(true));
         join_all(sessions.clone().filter(|session| session.is_answering()).map(lease::release)).await;
         self.closed.cancel();
         sessions.for_each(|session| drop(session.actor.take()));

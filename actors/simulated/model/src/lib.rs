@@ -13,6 +13,7 @@ mod simulation;
 mod timers;
 mod world;
 
+pub use downbeat_net::Relayed;
 pub use follower::Follower;
 pub use model::{Input, Model};
 pub use simulation::Simulation;

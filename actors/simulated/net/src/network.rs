@@ -199,6 +199,7 @@ impl Network {
         self.nodes.push(Node {
             setup: Setup::of(attachment),
             powered: true,
+            relays: false,
             shapers: Default::default(),
             lines: Default::default(),
             random,

@@ -51,6 +51,8 @@ pub const IN: usize = 1;
 pub struct Node {
     pub setup: Setup,
     pub powered: bool,
+    /// Whether it stands for a real machine, whose streams with a rate it only relays.
+    pub relays: bool,
     /// The rate and delay of `degrade`.
     pub shapers: [Shaper; 2],
     pub lines: [VecDeque<(Ns, Packet)>; STRETCHES.len()],

@@ -31,6 +31,8 @@ pub struct Reconciler {
     undo: BTreeMap<Aspect, Vec<Tool>>,
     /// The aspects that are not as `actual` says, since a command failed or was interrupted.
     unsettled: BTreeSet<Aspect>,
+    /// Present while the impairment is wholly as `actual` says.
+    scaffold: Option<filter::Scaffold>,
     /// Of the access points that it has been told to join.
     pub bssids: BTreeMap<ComponentId, String>,
     /// The interface under test, which is remembered since it may lose its address while it is cut.
@@ -135,13 +137,27 @@ impl Reconciler {
     }
 
     async fn settle(&mut self, site: &Site, aspect: Aspect, wanted: &Conditions) -> Result<(), String> {
-        self.revert(site, aspect).await?;
-        self.apply(site, aspect, wanted).await?;
+        let is_impairment = aspect == Aspect::Impairment;
+        let kept = self.scaffold.take_if(|_| is_impairment).filter(|_| wanted.impairment.is_some());
+        if kept.is_none() {
+            self.revert(site, aspect).await?;
+        }
+        let mut scaffold = kept.unwrap_or_default();
+        self.apply(site, aspect, wanted, &mut scaffold).await?;
+        if is_impairment {
+            self.scaffold = Some(scaffold);
+        }
         self.unsettled.remove(&aspect);
         Ok(())
     }
 
-    async fn apply(&mut self, site: &Site, aspect: Aspect, wanted: &Conditions) -> Result<(), String> {
+    async fn apply(
+        &mut self,
+        site: &Site,
+        aspect: Aspect,
+        wanted: &Conditions,
+        scaffold: &mut filter::Scaffold,
+    ) -> Result<(), String> {
         let hostapd = (site.claim.kind == Kind::AccessPoint).then(|| Hostapd::of(&site.claim).ok()).flatten();
         let interface = self.interface.clone().unwrap_or_default();
         let filter = filter::Filter { interface: &interface, session: site.session, control_port: site.control_port };
@@ -160,7 +176,9 @@ impl Reconciler {
                 Some(bssid) if wireless => radio::roam(&interface, bssid).await?,
                 _ => Vec::new(),
             },
-            (Aspect::Impairment, _) => wanted.impairment.map_or(Ok(Vec::new()), |wanted| filter.degrade(wanted))?,
+            (Aspect::Impairment, _) => {
+                wanted.impairment.map_or(Ok(Vec::new()), |wanted| filter.degrade(wanted, scaffold))?
+            }
         };
         let changed = !steps.is_empty();
         for step in steps {
@@ -174,14 +192,17 @@ impl Reconciler {
 
     /// The undoing is on disk before the step is taken.
     async fn take(&mut self, site: &Site, aspect: Aspect, step: Step) -> Result<(), String> {
-        let count = step.undo.len();
-        self.undo.entry(aspect).or_default().splice(..0, step.undo);
+        let before = self.undo.get(&aspect).cloned().unwrap_or_default();
+        // One impairment after another is undone by the same commands.
+        let is_repeated = |command: &&Tool| aspect == Aspect::Impairment && step.undo.contains(command);
+        let earlier = before.iter().filter(|command| !is_repeated(command));
+        self.undo.insert(aspect, step.undo.iter().chain(earlier).cloned().collect());
         let result = match self.record(site) {
             Ok(()) => tool::run(&step.run).await.map(drop),
             failed => failed,
         };
         result.map_err(|why| {
-            self.undo.entry(aspect).or_default().drain(..count);
+            self.undo.insert(aspect, before);
             let _ = self.record(site);
             match step.needs {
                 Some(needs) => format!("this needs {needs}, and an agent that runs as root: {why}"),

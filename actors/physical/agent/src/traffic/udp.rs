@@ -6,8 +6,8 @@ use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 use std::pin::pin;
 use std::time::Duration;
 
+use downbeat_core::Bytes;
 use downbeat_core::random::Stream;
-use downbeat_core::{Bytes, Nanos};
 use downbeat_operations::{Answer, Datagrams, Extent, Gaps};
 use downbeat_protocol::{Datagram, Header, Piece, Role};
 use socket2::{Domain, Socket, Type};
@@ -18,8 +18,6 @@ use super::count::{Counter, Transfers};
 use super::scratch::SCRATCH;
 use crate::job::{Conversation, Responder};
 
-/// Once the sender is done, a receiver that still misses datagrams waits for a gap this much longer than any has taken.
-const QUIET: Nanos = Nanos::millis(500);
 /// A sender that is at most this many datagrams behind at its end was only held up, and has this long to send them.
 const CATCH_UP: (f64, Duration) = (1024.0, Duration::from_millis(20));
 const RECEIVE_BUFFER: usize = 4 << 20;
@@ -62,15 +60,18 @@ pub async fn receive(
     let counter = traffic.start_count(&talk.job, true);
     talk.job.give(Piece::Port(socket.local_addr().map_err(|why| why.to_string())?.port()));
     let mut received = 0;
-    let sent = loop {
+    let (sent, quiet) = loop {
         tokio::select! {
-            piece = talk.pieces.recv() => break if let Some(Piece::Sent(sent)) = piece { sent } else { None },
+            piece = talk.pieces.recv() => match piece {
+                Some(Piece::Sent { count, quiet }) => break (count, quiet),
+                _ => return Err("it was never told how much was sent".into()),
+            },
             _ = socket.readable() => received += read(&counter, &socket, token).await,
         }
     };
     let last = Instant::now() + Datagrams::LANDING.to_std();
     while sent.is_none_or(|sent| received < sent) && Instant::now() < last {
-        let patience = Instant::now() + (QUIET + counter.longest_delay()).to_std();
+        let patience = Instant::now() + (quiet + counter.longest_delay()).to_std();
         let Ok(_) = timeout_at(patience.min(last), socket.readable()).await else { break };
         received += read(&counter, &socket, token).await;
     }
@@ -112,11 +113,12 @@ pub async fn emit(
         Extent::Duration(duration) => (u64::MAX, duration.0 as f64),
     };
     let (gap, mut random) = (datagrams.gap().unwrap_or(0.0), Stream::new(seed, &traffic.component, "gaps"));
+    let first = if gaps == Gaps::Poisson { random.exponential(gap) } else { datagrams.first_due(random.unit()) };
     let mut next_gap = || if gaps == Gaps::Poisson { random.exponential(gap) } else { gap };
     let (mut datagram, counter) = (Datagram::new(token, payload), traffic.start_count(job, true));
     let start = Instant::now();
     let after = |nanos: f64| start + Duration::from_nanos(nanos.min(1e18) as u64);
-    let due = Cell::new(if gaps == Gaps::Poisson { next_gap() } else { 0.0 });
+    let due = Cell::new(first);
     let mut sending = pin!(async {
         for _ in (0..datagrams.count().unwrap_or(u64::MAX)).take_while(|_| due.get() < duration) {
             if after(due.get()) > Instant::now() {

@@ -46,7 +46,10 @@ struct Leg<'a> {
 
 impl Leg<'_> {
     fn begin(&mut self, call: &Assignment, task: Task) {
-        self.far = self.peer.map(|peer| peer.begin_counted(call.test, task, &self.entry.far));
+        self.far = self
+            .peer
+            .filter(|peer| !peer.is_rebooting())
+            .map(|peer| peer.begin_counted(call.test, task, &self.entry.far));
     }
 
     /// A receiver that ends before it is told how much was sent has been dropped or lost.
@@ -78,6 +81,7 @@ impl<'a> Flow<'a> {
     pub async fn run(&mut self) -> Result<(), String> {
         let call = self.call;
         let carried = async {
+            call.session.until_booted().await;
             match self.account.load {
                 Load::Send(size) | Load::Fetch(size) => self.connect(size).await,
                 Load::Stream(datagrams) | Load::Multicast(datagrams) => self.emit(datagrams).await,
@@ -106,6 +110,9 @@ impl<'a> Flow<'a> {
             if self.account.load.is_outward() { (Role::Source, Role::Sink) } else { (Role::Sink, Role::Source) };
         let name = &call.fleet.run.lab[leg.entry.peer].name;
         let blame = |why| format!("{name}: {why}");
+        if let Some(peer) = leg.peer {
+            peer.until_booted().await;
+        }
         leg.begin(call, Task::Listen { token, role: theirs, size });
         let dial = Task::Dial { token, role, size, to: leg.listening().await.map_err(blame)? };
         let near = self.near.insert(call.session.begin_counted(call.test, dial, &leg.entry.near));
@@ -134,6 +141,9 @@ impl<'a> Flow<'a> {
             }
         }
         drop(waiting);
+        for leg in self.legs.iter().filter(|leg| leg.far.is_none()) {
+            leg.entry.ended.set(Some((Ending::Error, call.fleet.run.epoch.now())));
+        }
         if to.is_empty() {
             sleep_until(start + duration(self.account.load)).await;
             return Ok(());
@@ -174,8 +184,8 @@ impl<'a> Flow<'a> {
         let settle = async |leg: &mut Leg| {
             let (peer, far) = leg.peer.zip(leg.far.as_mut())?;
             if datagrams {
-                let sent = leg.entry.near.get().and_then(|tally| tally.packets);
-                far.give(Piece::Sent(if emitted { sent } else { Some(0) }));
+                let sent = leg.entry.near.get().and_then(|count| count.packets);
+                far.give(Piece::Sent { count: if emitted { sent } else { Some(0) }, quiet: peer.run.quiet() });
             }
             let _ = timeout((peer.claim.grace + Datagrams::LANDING).to_std(), far.end()).await;
             // One that is stopped while it waits for stragglers has still given its count.

@@ -10,7 +10,7 @@ use super::blank_row;
 use super::multicast::Group;
 use crate::packet::{IP_HEADER, Kind, MTU, Packet, UDP_HEADER};
 use crate::wifi::own_link;
-use crate::{MS, NEVER, NONE, Network, Ns};
+use crate::{NEVER, NONE, Network, Ns};
 
 const FRAGMENT: u32 = MTU - IP_HEADER;
 
@@ -121,12 +121,7 @@ impl Network {
         if datagrams.gaps == Gaps::Poisson {
             leg.beat = Beat::poisson(self.now, gap, Stream::new(random.bits(), "", "gaps"));
         } else {
-            // Real senders are never in step, so each starts somewhere within the time that it has to spare.
-            let spare = match datagrams.extent {
-                Extent::Size(_) => gap.min(MS as f64),
-                Extent::Duration(duration) => duration.0 as f64 - leg.left.saturating_sub(1) as f64 * gap,
-            };
-            leg.beat = Beat::even(self.now + (0.99 * spare * random.unit()) as Ns, gap);
+            leg.beat = Beat::even(self.now + datagrams.first_due(random.unit()) as Ns, gap);
         }
         if leg.left == 0 { self.stop_leg(id, Ending::Ok) } else { self.beats.set(id as usize, leg.beat.next) }
     }

@@ -4,6 +4,7 @@ use downbeat_core::record::{Ending, Transfer};
 use downbeat_core::{Bytes, ComponentId, OpId};
 use downbeat_operations::{Datagrams, Extent, Failure, Load, Traffic};
 
+use super::relay::Relayed;
 use crate::agenda::Timer;
 use crate::tcp::Connection;
 use crate::{Direction, NEVER, Network, Notice, Ns};
@@ -56,6 +57,12 @@ impl Network {
                 self.start_legs(job, vec![leg], datagrams);
             }
         }
+        // Datagrams wait for nobody, so a machine that is down when they start has missed them.
+        for peer in peers.iter().filter(|_| load.datagrams().is_some()) {
+            if !self.nodes[peer.index()].powered {
+                self.cut_legs(job, peer.0);
+            }
+        }
     }
 
     /// Moves a file to or from the conductor, over in-band control. It has no `Transferred` notice.
@@ -98,6 +105,9 @@ impl Network {
         let job = &mut self.jobs[index as usize];
         (job.sending, job.undrained) = (legs.len(), legs.len());
         job.parts = legs.iter().copied().map(Part::Leg).collect();
+        if self.nodes[job.owner as usize].relays && datagrams.rate.is_some() {
+            return;
+        }
         if let Extent::Duration(duration) = datagrams.extent {
             job.end = self.now.saturating_add(duration.0);
             self.agenda.set(job.end, Timer::JobEnd, index);
@@ -106,6 +116,32 @@ impl Network {
             Some(gap) => legs.into_iter().for_each(|leg| self.schedule_leg(leg, gap, datagrams)),
             None => self.start_feeders(&legs),
         }
+    }
+
+    fn cut_legs(&mut self, job: u32, peer: u32) {
+        for leg in self.legs_of(job) {
+            if self.legs[leg as usize].to == peer {
+                self.stop_leg(leg, Ending::Error);
+            } else if self.legs[leg as usize].group.is_some() {
+                self.deafen(peer);
+            }
+        }
+    }
+
+    fn legs_of(&self, job: u32) -> Vec<u32> {
+        let leg = |part: &Part| if let Part::Leg(id) = *part { Some(id) } else { None };
+        self.jobs[job as usize].parts.iter().filter_map(leg).collect()
+    }
+
+    /// From now on this component's streams with a rate have only what [`Self::relay`] gives them.
+    pub fn relay_for(&mut self, component: ComponentId) {
+        self.nodes[component.index()].relays = true;
+    }
+
+    /// Says what has come for each peer of a stream, in order, or for a multicast's group.
+    pub fn relay(&mut self, owner: ComponentId, id: OpId, come: impl Iterator<Item = Relayed>, is_over: bool) {
+        let legs = self.find_job(owner, id).map_or(Vec::new(), |job| self.legs_of(job));
+        legs.into_iter().zip(come).for_each(|(leg, come)| self.relay_leg(leg, come, is_over));
     }
 
     /// Stops a load, if it is still going.

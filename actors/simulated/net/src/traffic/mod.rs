@@ -6,6 +6,7 @@ mod datagram;
 mod flood;
 mod job;
 mod multicast;
+mod relay;
 
 use downbeat_core::record::{Ending, Origin, Transfer, TransferKind};
 use downbeat_core::{ComponentId, Nanos};
@@ -13,6 +14,7 @@ use downbeat_core::{ComponentId, Nanos};
 pub use datagram::Leg;
 pub use flood::Feeder;
 pub use job::FlowSet;
+pub use relay::Relayed;
 
 use crate::Ns;
 
