@@ -132,7 +132,7 @@ fn traffic_ports_are_open_only_during_a_transfer() {
 #[test]
 fn an_undo_that_fails_degrades_its_test_and_is_tried_again_until_it_works() {
     let Some(lab) = Netlab::bare(&[SERVER]) else { return };
-    let nft = "#!/bin/sh\ncase $1 in *delete*) [ -e \"${0%/*}/stuck\" ] && { echo 'it is stuck' >&2; exit 1; };; esac\n\
+    let nft = "#!/bin/sh\ncase $1 in *chain*) ;; *) [ -e \"${0%/*}/stuck\" ] && { echo 'it is stuck' >&2; exit 1; };; esac\n\
                PATH=${PATH#*:} exec nft \"$@\"\n";
     lab.desk.write("server/bin/nft", nft);
     lab.at("server", "chmod +x bin/nft; touch bin/stuck");
