@@ -20,7 +20,7 @@ const MIXES: [(&[&str], &str); 4] =
     [(&["b"], ""), (&["a", "b", "ap"], ""), (&["server"], ""), (&["a"], "emulated = true")];
 
 /// A real run is compared with up to this many dry ones. All but the first lag at random.
-const DRY_RUNS: usize = 48;
+const DRY_RUNS: usize = 200;
 const LAGS: [&str; 4] = ["20ms", "100ms", "300ms", "900ms"];
 
 #[derive(Clone, Copy, Debug)]

@@ -21,6 +21,10 @@ pub struct Story {
     figures: BTreeMap<String, (f64, f64)>,
 }
 
+fn seconds(row: &Value) -> f64 {
+    (row["end_ns"].as_f64().unwrap() - row["start_ns"].as_f64().unwrap()) / 1e9
+}
+
 impl Story {
     pub fn of(run: &Running, exit_code: i32) -> Self {
         let mut story = Self { facts: [format!("exit {exit_code}")].into(), figures: BTreeMap::new() };
@@ -36,6 +40,8 @@ impl Story {
         // An action's two bodies call different things.
         let mut calls = run.table("actions");
         calls.retain(|row| row["depth"] == 0 && row["action"] != "sleep");
+        // A short call is under way for longer on a real machine, so only there is it likely to be cut off.
+        calls.retain(|row| row["outcome"] != "cancelled" || seconds(row) > TIME.0);
         let names = story.count("call", &calls, &["test_id", "component", "action", "outcome"]);
         for (name, row) in names.iter().zip(&calls) {
             if !UNTIMED.iter().any(|&untimed| row["action"] == untimed) {
@@ -71,7 +77,7 @@ impl Story {
     }
 
     fn time(&mut self, name: &str, row: &Value) {
-        let seconds = (row["end_ns"].as_f64().unwrap() - row["start_ns"].as_f64().unwrap()) / 1e9;
+        let seconds = seconds(row);
         self.figures.insert(format!("seconds of {name}"), (seconds, TIME.0 + TIME.1 * seconds));
     }
 
