@@ -116,11 +116,11 @@ impl Writer {
             14 | 15 => {
                 let name = format!("p{}", self.0.below(1000));
                 let stop = format!(
-                    "; let {name}e = stop({name}); log({name}e.code + ' ' + {name}e.signal); log(running({name}))"
+                    "; ~let {name}e = stop({name}); log({name}e.code + ' ' + {name}e.signal); ~log(running({name}))"
                 );
-                format!("let {name} = start('sleep', 600); log(running({name})){}", self.pick(&["", &stop, &stop]))
+                format!("let {name} = start('sleep', 600); ~log(running({name})){}", self.pick(&["", &stop, &stop]))
             }
-            16 => "copy('lab.toml', 'copied', size = 1KB); collect('copied', size = 1KB)".into(),
+            16 => "copy('lab.toml', 'copied', size = 1KB); ~collect('copied', size = 1KB)".into(),
             17 => "Misfire".into(),
             18 => self.pick(&["expect(false)", "fail()", "crash()", "reboot()"]).into(),
             _ => self

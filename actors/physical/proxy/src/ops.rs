@@ -65,6 +65,11 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
                 return Ok(Outcome::DONE);
             }
         },
+        Op::Lifecycle(op) if op.is_cleanup() => {
+            let outcome = begin(Task::Lifecycle(op)).outcome().await;
+            // An agent that lost the session before it could answer cleans up by itself.
+            return Ok(if outcome.began.is_some() { outcome } else { Outcome::DONE });
+        }
         Op::Lifecycle(op) => Task::Lifecycle(op),
         Op::Model(_) => unreachable!("only models get {op:?}"),
         Op::Traffic(_) => unreachable!("traffic has a task of its own"),
