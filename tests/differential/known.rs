@@ -134,6 +134,12 @@ fn what_is_asked_of_a_machine_that_reboots_waits_for_it() {
 }
 
 #[test]
+fn a_reboot_that_nobody_waits_for_any_more_is_no_loss() {
+    let score = "[a] { degrade(rate = 1Mbps); let block = start { reboot() }; sleep(20ms); stop(block); ping() }";
+    play(&EVERY_VENUE, score, 0, |run| assert_eq!(run.events("dropped"), [""; 0]));
+}
+
+#[test]
 fn stop_gives_signal_15_on_a_model_an_agent_and_a_stand_in() {
     let desk = Desk::new();
     desk.write("lab.toml", "[[access_point]]\nname = 'ap'\n[[server]]\nname = 'server'");

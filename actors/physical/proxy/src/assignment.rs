@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::fleet::Fleet;
 use crate::session::{Input, Session};
 
+#[derive(Clone)]
 pub struct Assignment {
     pub fleet: Rc<Fleet>,
     pub session: Rc<Session>,

@@ -31,6 +31,9 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
             None => {}
         }
     }
+    if matches!(op, Op::Lifecycle(op) if op.is_cleanup()) && session.is_rebooting() {
+        return Ok(Outcome::DONE);
+    }
     let begin = |task| session.begin(call.test, task);
     let task = match op {
         Op::Process(op @ ProcessOp::Exec(_)) => return Ok(exec(begin(Task::Process(call.id, op))).await?),

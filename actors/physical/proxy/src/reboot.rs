@@ -6,6 +6,7 @@ use std::time::Duration;
 use downbeat_core::Nanos;
 use downbeat_operations::{Answer, Failure, Lifecycle, Outcome};
 use downbeat_protocol::Task;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use crate::assignment::Assignment;
@@ -28,7 +29,14 @@ impl Drop for Excused {
     }
 }
 
+/// A machine goes on rebooting when nobody waits for it any more, and that is still no loss.
 pub async fn reboot(call: &Assignment, wait: Nanos, redeploy: bool) -> Result<Outcome, Failure> {
+    let (own, (sender, ended)) = (call.clone(), oneshot::channel());
+    call.session.spawn(async move { drop(sender.send(see_through(&own, wait, redeploy).await)) });
+    ended.await.unwrap_or(Err("the run is over".into()))
+}
+
+async fn see_through(call: &Assignment, wait: Nanos, redeploy: bool) -> Result<Outcome, Failure> {
     let Assignment { session, fleet, .. } = call;
     if session.claim.gear {
         return Err("it has no agent of its own to reboot it; write an action that does".into());
