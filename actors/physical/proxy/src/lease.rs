@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::session::{Refusal, Session};
 
 const RETRY: Duration = Duration::from_secs(1);
-const RELEASE: Duration = Duration::from_secs(10);
+pub const RELEASE: Duration = Duration::from_secs(10);
 /// Clocks are read only a few at a time, since a crowd would lengthen each round trip.
 const CLOCKS_AT_ONCE: usize = 4;
 

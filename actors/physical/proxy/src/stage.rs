@@ -258,6 +258,9 @@ impl Stage for RealStage {
 
     async fn close(self) {
         let sessions = self.fleet.sessions.values().chain([&self.conductor]);
+        // One that comes back from a reboot just now would be claimed, and never released.
+        let booted = join_all(sessions.clone().map(|session| session.until_booted()));
+        let _ = tokio::time::timeout(lease::RELEASE, booted).await;
         // A machine that is free first must not be claimed again while the others clean up.
         sessions.clone().for_each(|session| session.unwanted.set(true));
         join_all(sessions.clone().filter(|session| session.is_answering()).map(lease::release)).await;
