@@ -266,6 +266,10 @@ impl Surroundings for Context<'_> {
         self.run.roster[id].is_lost(self.run.place().test)
     }
 
+    fn is_guessing(&self) -> bool {
+        self.strand.doubt.get() == Doubt::Guessed
+    }
+
     fn now(&self) -> Nanos {
         self.run.now()
     }

@@ -229,10 +229,12 @@ pub struct Expr {
 #[derive(Debug)]
 pub enum ExprKind {
     Literal(Value),
-    /// Text with the member's name between its parts.
-    Template(Vec<String>),
+    /// Text with values in it: its parts, in order.
+    Template(Vec<Expr>),
     Name(Ident),
     List(Vec<Expr>),
+    /// Each key with its value.
+    Map(Vec<[Expr; 2]>),
     Unary(Unary, Box<Expr>),
     Binary(Binary, Box<[Expr; 2]>),
     /// `a ? b : c`.
@@ -271,7 +273,11 @@ pub enum Meaning {
     Variable(Variable),
     /// A function, a builtin, or one of the lab's groups.
     Constant(Value),
+    /// A variable that is called, and has a builtin's name. It hides the builtin only while it holds a function.
+    VariableOr(Variable, Builtin),
     ComputerName,
+    /// The member's place in its step.
+    Index,
     Vars,
 }
 

@@ -1,11 +1,14 @@
 //! The score language: syntax, values and checks. It has no clock, socket or runtime, and opens no file itself.
 
 pub mod ast;
+mod bulk;
 mod check;
 mod copies;
 mod group;
 mod imports;
+mod json;
 pub mod library;
+mod map;
 mod misuse;
 pub mod operators;
 pub mod options;
@@ -23,6 +26,7 @@ use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 
 pub use group::Group;
+pub use map::Map;
 pub use misuse::Misuse;
 pub use record::{Doubt, Record, RecordKind};
 pub use secrets::Secrets;

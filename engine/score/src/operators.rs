@@ -46,6 +46,7 @@ const BYTE: f64 = 8e9;
 impl Unary {
     pub fn apply(self, operand: &Value) -> Result<Value, Misuse> {
         match (self, operand) {
+            (_, Value::Unknown) => Ok(Value::Unknown),
             (Self::Not, _) => Ok((!operand.truth()?).into()),
             (Self::Invert, _) => Ok(Value::number(!operand.whole()? as f64)),
             (Self::Negate, Value::Quantity(q)) => Ok(Quantity::new(-q.value, q.dimension).into()),
@@ -92,6 +93,8 @@ impl Binary {
         left.check_uncut(|_| true)?;
         right.check_uncut(|_| true)?;
         match (self, left, right) {
+            (Self::Add, Value::Text(_), _) | (Self::Add, _, Value::Text(_)) => Value::joined([left, right]),
+            (_, Value::Unknown, _) | (_, _, Value::Unknown) => Ok(Value::Unknown),
             (Self::Or, ..) => Ok((left.truth()? | right.truth()?).into()),
             (Self::And, ..) => Ok((left.truth()? & right.truth()?).into()),
             (Self::BitOr, ..) => bits(|a, b| a | b),
@@ -114,7 +117,7 @@ impl Binary {
             (Self::Add, Value::List(a), Value::List(b)) => Value::list([&a.items[..], &b.items].concat()),
             (Self::Add, Value::Group(a), Value::Group(b)) => Ok(a.union(b).into()),
             (Self::Subtract, Value::Group(a), Value::Group(b)) => Ok(a.without(b).into()),
-            (Self::Add, Value::Text(_), _) | (Self::Add, _, Value::Text(_)) => Value::text(format!("{left}{right}")),
+            (Self::Add, Value::Map(a), Value::Map(b)) => a.merged(b),
             _ => self.order(left, right).map(Value::Bool).ok_or_else(|| self.misfit(left, right)),
         }
     }
@@ -171,13 +174,15 @@ pub fn alike(a: Quantity, b: Quantity) -> Option<(f64, f64, Dimension)> {
     Some((convert(a)?, convert(b)?, dimension))
 }
 
-/// `None` if the two cannot be compared. A group of one equals its member's name.
+/// `None` if the two cannot be compared. A group of one equals its member's name, and anything can be
+/// compared with `null`.
 pub fn equal(left: &Value, right: &Value) -> Option<bool> {
     match (left, right) {
         (Value::Quantity(a), Value::Quantity(b)) => alike(*a, *b).map(|(a, b, _)| a == b),
         (Value::Group(group), Value::Text(name)) | (Value::Text(name), Value::Group(group)) => {
             Some(matches!(*group.members, [only] if group.lab[only].name == *name))
         }
+        (Value::Null, other) | (other, Value::Null) if *other != Value::Nothing => Some(*other == Value::Null),
         _ => (left.type_of() == right.type_of()).then(|| left == right),
     }
 }

@@ -1,4 +1,4 @@
-//! Values with named fields: a command's result, a summary, and a member's `vars`.
+//! Values with named fields: a command's result, a summary and an event.
 
 use std::fmt;
 
@@ -6,7 +6,6 @@ use downbeat_core::Name;
 use downbeat_core::text::MAX_TEXT_BYTES;
 use downbeat_core::units::{Dimension, Quantity};
 use downbeat_operations::Output;
-use serde_json::Value as Json;
 
 use crate::misuse::Misuse;
 use crate::value::Value;
@@ -29,7 +28,6 @@ pub enum RecordKind {
     /// What `invalid` makes of a value.
     Invalid,
     Event,
-    Vars,
 }
 
 #[derive(Debug, PartialEq)]
@@ -85,21 +83,6 @@ impl Record {
         }
     }
 
-    pub fn vars(vars: &serde_json::Map<String, Json>) -> Self {
-        fn convert(json: &Json) -> Value {
-            match json {
-                Json::Null => Value::Nothing,
-                Json::Bool(truth) => (*truth).into(),
-                Json::Number(number) => Value::number(number.as_f64().unwrap_or_default()),
-                Json::String(text) => text.as_str().into(),
-                Json::Array(items) => Value::list(items.iter().map(convert).collect()).unwrap_or_default(),
-                Json::Object(fields) => Record::vars(fields).into(),
-            }
-        }
-        let fields = vars.iter().map(|(name, value)| (name.as_str().into(), convert(value))).collect();
-        Self { kind: RecordKind::Vars, fields, doubt: Doubt::None }
-    }
-
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.fields.iter().find(|(own, _)| **own == *name).map(|(_, value)| value)
     }
@@ -132,7 +115,12 @@ impl Value {
 
     /// Records that held records could nest without bound.
     pub fn holds_record(&self) -> bool {
-        matches!(self, Self::Record(_)) || matches!(self, Self::List(list) if list.items.iter().any(Self::holds_record))
+        match self {
+            Self::Record(_) => true,
+            Self::List(list) => list.items.iter().any(Self::holds_record),
+            Self::Map(map) => map.iter().any(|(_, value)| value.holds_record()),
+            _ => false,
+        }
     }
 
     /// `value.name`. A figure of a summary with no samples is [`Value::Nothing`].
@@ -144,17 +132,20 @@ impl Value {
                 .get(name)
                 .cloned()
                 .ok_or_else(|| missing().suggest(name, record.fields.iter().map(|(own, _)| &**own))),
+            (Self::Map(map), _) => map.at(name),
+            (Self::Unknown, _) => Ok(Self::Unknown),
             (Self::Group(group), "name") => Ok(group.to_string().into()),
             (Self::Group(group), "vars" | "address") => {
                 match *group.members {
-                    [only] if name == "vars" => Ok(Record::vars(&group.lab[only].vars).into()),
+                    [only] if name == "vars" => Self::vars(&group.lab[only].vars),
                     [only] => Ok(group.lab.address(only).into()),
                     _ => Err(Misuse::of_value(format!("only a group of one has `.{name}`"))
                         .hint("visit its members with `for`")),
                 }
             }
             (Self::Group(_), _) => Err(missing().hint("it has `.name`, `.address` and `.vars`; count(g) counts it")),
-            (Self::List(_) | Self::Text(_), _) => Err(missing().hint("len(x) gives its length")),
+            (Self::Text(_), _) => Err(missing().hint("len(x) gives its length, and parse_json(x) reads JSON")),
+            (Self::List(_), _) => Err(missing().hint("len(x) gives its length")),
             _ => Err(missing().hint("remove it")),
         }
     }

@@ -45,6 +45,7 @@ impl Define {
                 vec![value.to_string()]
             }
             Value::List(list) => list.items.iter().flat_map(|item| self.secrets_in(item)).collect(),
+            Value::Map(map) => map.iter().flat_map(|(_, value)| self.secrets_in(value)).collect(),
             _ => Vec::new(),
         }
     }
@@ -54,6 +55,7 @@ impl Define {
         match &expression.kind {
             ExprKind::Literal(value) => self.conceal(value),
             ExprKind::List(items) => items.iter().for_each(|item| self.conceal_literals(item)),
+            ExprKind::Map(entries) => entries.iter().for_each(|[_, value]| self.conceal_literals(value)),
             _ => {}
         }
     }
@@ -89,7 +91,7 @@ impl Program {
             .filter(|define| {
                 let default = if let ExprKind::Literal(value) = &define.value.kind { Some(value) } else { None };
                 let mut values = params.get(&define.name.text).into_iter().chain(default);
-                values.any(|value| !matches!(value, Value::List(_)) && define.holds_secret(value))
+                values.any(|value| !matches!(value, Value::List(_) | Value::Map(_)) && define.holds_secret(value))
             })
             .map(|define| define.written.range())
             .collect();

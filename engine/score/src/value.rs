@@ -8,24 +8,30 @@ use downbeat_core::units::{Dimension, Quantity};
 use downbeat_core::{ComponentId, Name, Nanos, OpId};
 
 use crate::ast::FunctionId;
+use crate::bulk::Bulk;
 use crate::group::Group;
 use crate::library::Builtin;
+use crate::map::Map;
 use crate::misuse::Misuse;
 use crate::record::{Record, RecordKind};
 
-/// Counts the items of lists within lists too.
-pub const MAX_LIST_ITEMS: usize = 1_000_000;
-const MAX_LIST_DEPTH: u32 = 32;
+/// Up to here, a number holds every whole one exactly.
+pub(crate) const LARGEST_WHOLE: f64 = (1u64 << 53) as f64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
     /// What a call gives that has no result.
     #[default]
     Nothing,
+    /// JSON's `null`.
+    Null,
+    /// What JSON that a dry run has only guessed at holds. Whatever is worked out from it is unknown too.
+    Unknown,
     Bool(bool),
     Quantity(Quantity),
     Text(Name),
     List(Arc<List>),
+    Map(Arc<Map>),
     /// Inclusive.
     Range(i64, i64),
     Group(Arc<Group>),
@@ -38,10 +44,13 @@ pub enum Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
     Nothing,
+    Null,
+    Unknown,
     Bool,
     Quantity(Dimension),
     Text,
     List,
+    Map,
     Range,
     Group,
     Function,
@@ -63,9 +72,11 @@ impl Handle {
 #[derive(Debug, PartialEq)]
 pub struct List {
     pub items: Vec<Value>,
-    total_items: usize,
-    total_text: usize,
-    depth: u32,
+    pub(crate) bulk: Bulk,
+}
+
+pub(crate) fn text_too_long() -> Misuse {
+    Misuse::of_value(format!("this text would pass the limit of {} MiB", MAX_TEXT_BYTES >> 20))
 }
 
 impl Value {
@@ -75,45 +86,34 @@ impl Value {
 
     pub fn text(text: String) -> Result<Self, Misuse> {
         if text.len() > MAX_TEXT_BYTES {
-            return Err(Misuse::of_value(format!("this text would pass the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
+            return Err(text_too_long());
+        }
+        Ok(text.into())
+    }
+
+    /// Each part as text, one after the other.
+    pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self, Misuse> {
+        let mut text = String::new();
+        for part in parts {
+            part.check_uncut(|_| true)?;
+            write!(text, "{part}").expect("a string takes any text");
+            if text.len() > MAX_TEXT_BYTES {
+                return Err(text_too_long());
+            }
         }
         Ok(text.into())
     }
 
     pub fn list(items: Vec<Self>) -> Result<Self, Misuse> {
-        let mut list = List { total_items: items.len(), total_text: 0, depth: 1, items };
-        for item in &list.items {
-            match item {
-                Self::Text(text) => list.total_text += text.len(),
-                Self::List(inner) => {
-                    list.total_items += inner.total_items;
-                    list.total_text += inner.total_text;
-                    list.depth = list.depth.max(inner.depth + 1);
-                }
-                _ => {}
-            }
-        }
-        if list.total_items > MAX_LIST_ITEMS || list.total_text > MAX_TEXT_BYTES || list.depth > MAX_LIST_DEPTH {
-            let limit =
-                format!("{MAX_LIST_ITEMS} items, {} MiB of text or {MAX_LIST_DEPTH} levels", MAX_TEXT_BYTES >> 20);
-            return Err(Misuse::of_value(format!("this list would pass the limit of {limit}")));
-        }
-        Ok(Self::List(Arc::new(list)))
-    }
-
-    /// Roughly how many bytes it holds beyond its own.
-    pub fn weight(&self) -> usize {
-        match self {
-            Self::Text(text) => text.len(),
-            Self::List(list) => list.total_text + list.total_items * size_of::<Self>(),
-            Self::Record(record) => record.fields.iter().map(|(_, value)| value.weight()).sum(),
-            _ => 0,
-        }
+        Ok(Self::List(Arc::new(List { bulk: Bulk::of("list", items.iter(), 0)?, items })))
     }
 
     pub fn type_of(&self) -> Type {
         match self {
             Self::Nothing => Type::Nothing,
+            Self::Null => Type::Null,
+            Self::Unknown => Type::Unknown,
+            Self::Map(_) => Type::Map,
             Self::Bool(_) => Type::Bool,
             Self::Quantity(quantity) => Type::Quantity(quantity.dimension),
             Self::Text(_) => Type::Text,
@@ -130,6 +130,9 @@ impl Value {
     pub fn noun(&self) -> &'static str {
         match self.type_of() {
             Type::Nothing => "nothing",
+            Type::Null => "null",
+            Type::Unknown => "an unknown value",
+            Type::Map => "a map",
             Type::Bool => "true or false",
             Type::Quantity(dimension) => dimension.noun(),
             Type::Text => "text",
@@ -142,7 +145,6 @@ impl Value {
             Type::Record(RecordKind::Summary) => "a summary",
             Type::Record(RecordKind::Invalid) => "an invalid value",
             Type::Record(RecordKind::Event) => "the event",
-            Type::Record(RecordKind::Vars) => "`vars`",
         }
     }
 
@@ -166,6 +168,7 @@ impl Value {
     pub fn truth(&self) -> Result<bool, Misuse> {
         match self {
             Self::Bool(truth) => Ok(*truth),
+            Self::Unknown => Ok(false),
             other => Err(Misuse::of_type(format!("a condition is true or false, not {}", other.noun()))
                 .hint("compare it, as in `n > 0`")),
         }
@@ -174,7 +177,7 @@ impl Value {
     pub fn whole(&self) -> Result<i64, Misuse> {
         match self {
             Self::Quantity(Quantity { value, dimension: Dimension::Number }) => {
-                let whole = value.fract() == 0.0 && value.abs() <= (1u64 << 53) as f64;
+                let whole = value.fract() == 0.0 && value.abs() <= LARGEST_WHOLE;
                 let misuse = || {
                     Misuse::of_value(format!("{value} is not a whole number"))
                         .hint("round(), floor() or ceil() makes one")
@@ -185,10 +188,12 @@ impl Value {
         }
     }
 
-    /// The items that `for` visits, and that `len` counts. Of a group, these are its live members.
+    /// The items that `for` visits, and that `len` counts. Of a group, these are its live members, and of a
+    /// map its keys.
     pub fn items(&self, is_live: impl Fn(ComponentId) -> bool) -> Result<Items, Misuse> {
         match self {
             Self::List(list) => Ok(Items::List(list.clone())),
+            Self::Map(map) => Ok(Items::Keys(map.clone())),
             Self::Range(first, last) => Ok(Items::Range(*first, (last - first + 1).max(0) as usize)),
             Self::Group(group) => {
                 Ok(Items::Members(group.clone(), group.members.iter().copied().filter(|&id| is_live(id)).collect()))
@@ -197,10 +202,20 @@ impl Value {
                 .hint("a range is written 1..10")),
         }
     }
+
+    /// `value[index]`.
+    pub fn item(&self, index: &Self, is_live: impl Fn(ComponentId) -> bool) -> Result<Self, Misuse> {
+        match (self, index) {
+            (Self::Unknown, _) | (Self::Map(_) | Self::List(_), Self::Unknown) => Ok(Self::Unknown),
+            (Self::Map(map), _) => map.at(&index.key()?),
+            _ => self.items(is_live)?.at(index),
+        }
+    }
 }
 
 pub enum Items {
     List(Arc<List>),
+    Keys(Arc<Map>),
     Range(i64, usize),
     Members(Arc<Group>, Vec<ComponentId>),
 }
@@ -209,6 +224,7 @@ impl Items {
     pub fn count(&self) -> usize {
         match self {
             Self::List(list) => list.items.len(),
+            Self::Keys(map) => map.iter().len(),
             Self::Range(_, count) => *count,
             Self::Members(_, members) => members.len(),
         }
@@ -217,12 +233,13 @@ impl Items {
     pub fn get(&self, index: usize) -> Option<Value> {
         (index < self.count()).then(|| match self {
             Self::List(list) => list.items[index].clone(),
+            Self::Keys(map) => map.key_at(index).clone().into(),
             Self::Range(first, _) => Value::number((first + index as i64) as f64),
             Self::Members(group, members) => group.of(vec![members[index]]).into(),
         })
     }
 
-    pub fn at(&self, index: &Value) -> Result<Value, Misuse> {
+    fn at(&self, index: &Value) -> Result<Value, Misuse> {
         let (index, count) = (index.whole()?, self.count());
         let misuse = || Misuse::of_value(format!("there is no item {index} among {count}")).hint("the first is item 0");
         usize::try_from(index).ok().and_then(|index| self.get(index)).ok_or_else(misuse)
@@ -233,6 +250,9 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Nothing => f.write_str("nothing"),
+            Self::Null => f.write_str("null"),
+            Self::Unknown => f.write_str("unknown"),
+            Self::Map(map) => map.fmt(f),
             Self::Bool(truth) => truth.fmt(f),
             Self::Quantity(quantity) => quantity.fmt(f),
             Self::Text(text) | Self::Function(_, text) => f.write_str(text),

@@ -99,8 +99,8 @@ impl Checked {
 
     /// A param's value, or that of a lab key that was set, as results show it.
     pub(crate) fn shown_value(&self, name: &str, value: &str, settled: &Settled) -> String {
-        use downbeat_score::Value::{List, Text};
-        let is_text = matches!(settled.parameters.get(name.trim()), Some(Text(_) | List(_)));
+        use downbeat_score::Value::{List, Map, Text};
+        let is_text = matches!(settled.parameters.get(name.trim()), Some(Text(_) | List(_) | Map(_)));
         if is_text || self.gives_secret(&format!("{name}={value}"), settled) {
             mask(value).into()
         } else {

@@ -199,19 +199,22 @@ impl Walker {
 
     fn expression(&mut self, expression: &Expr) {
         match &expression.kind {
-            ExprKind::Name(Ident { meaning: Meaning::Variable(variable), .. }) => self.read(*variable),
+            ExprKind::Name(Ident {
+                meaning: Meaning::Variable(variable) | Meaning::VariableOr(variable, _), ..
+            }) => self.read(*variable),
             ExprKind::Name(Ident { meaning: Meaning::Constant(Value::Function(id, _)), .. }) => {
                 self.values.insert(*id);
                 // A builtin that is given it may call it.
                 self.part.calls.push((Some(*id), self.in_step));
             }
-            ExprKind::List(items) => items.iter().for_each(|item| self.expression(item)),
+            ExprKind::List(items) | ExprKind::Template(items) => items.iter().for_each(|item| self.expression(item)),
             ExprKind::Binary(_, parts) | ExprKind::Index(parts) => parts.iter().for_each(|part| self.expression(part)),
+            ExprKind::Map(entries) => entries.iter().flatten().for_each(|part| self.expression(part)),
             ExprKind::Choice(parts) => parts.iter().for_each(|part| self.expression(part)),
             ExprKind::Unary(_, operand) | ExprKind::Field(operand, _) => self.expression(operand),
             ExprKind::Start(block) => self.block(block),
             ExprKind::Call(call) => self.call(call),
-            ExprKind::Name(_) | ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Bad => {}
+            ExprKind::Name(_) | ExprKind::Literal(_) | ExprKind::Bad => {}
         }
     }
 

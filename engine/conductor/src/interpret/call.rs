@@ -135,6 +135,9 @@ impl<'p> Context<'p> {
             self.at(span, arguments.give(parameter, argument, value, self.run.lab))?;
         }
         if builtin.class() == Class::Pure {
+            if matches!(builtin, Builtin::Json | Builtin::ParseJson) {
+                self.run.effort.add(arguments.weight() as u64 / 256);
+            }
             return self.at(span, library::evaluate(&arguments, self));
         }
         self.needs_run(span)?;

@@ -5,7 +5,7 @@ use downbeat_core::units::Dimension;
 use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Expr, ExprKind, Ident, Meaning};
 use downbeat_score::library::Want;
-use downbeat_score::{Doubt, Record, Value};
+use downbeat_score::{Doubt, Value};
 
 use crate::context::{Context, FailureKind, Flow};
 use crate::runtime::Boxed;
@@ -47,7 +47,23 @@ impl<'p> Context<'p> {
             Meaning::ComputerName => Ok(self.run.lab[self.own_member(ident.span)?].name.clone().into()),
             Meaning::Vars => {
                 let id = self.own_member(ident.span)?;
-                Ok(self.run.roster[id].vars.get_or_init(|| Record::vars(&self.run.lab[id].vars).into()).clone())
+                let known = &self.run.roster[id].vars;
+                if let Some(vars) = known.get() {
+                    return Ok(vars.clone());
+                }
+                let vars = self.at(ident.span, Value::vars(&self.run.lab[id].vars))?;
+                Ok(known.get_or_init(|| vars).clone())
+            }
+            Meaning::Index => {
+                let id = self.own_member(ident.span)?;
+                let index = self.step.as_ref().and_then(|step| step.index_of(id)).map(Value::from);
+                index.ok_or_else(|| FailureKind::Error.at(ident.span, "only a member of a step has an `index`"))
+            }
+            Meaning::VariableOr(variable, builtin) => {
+                let doubt = self.strand.doubt.get();
+                let held = self.read(*variable).filter(|held| matches!(held, Value::Function(..)));
+                self.strand.doubt.set(doubt);
+                Ok(held.unwrap_or(Value::Builtin(*builtin)))
             }
             Meaning::Unknown => unreachable!("a checked score has no unknown name"),
         }
@@ -61,13 +77,25 @@ impl<'p> Context<'p> {
         Box::pin(async move {
             let span = expression.span;
             let result = match &expression.kind {
-                ExprKind::Template(parts) => Value::text(parts.join(&self.run.lab[self.own_member(span)?].name)),
-                ExprKind::List(expressions) => {
+                ExprKind::Template(expressions) | ExprKind::List(expressions) => {
                     let mut items = Vec::with_capacity(expressions.len());
                     for item in expressions {
                         items.push(self.value(item).await?);
                     }
-                    Value::list(items)
+                    if let ExprKind::List(_) = expression.kind {
+                        Value::list(items)
+                    } else {
+                        items.iter().for_each(|item| self.doubt(item.doubt()));
+                        Value::joined(&items)
+                    }
+                }
+                ExprKind::Map(expressions) => {
+                    let mut entries = Vec::with_capacity(expressions.len());
+                    for [key, value] in expressions {
+                        let key = self.at(key.span, self.value(key).await?.key())?;
+                        entries.push((key, self.value(value).await?));
+                    }
+                    Value::map(entries)
                 }
                 ExprKind::Unary(operator, operand) => operator.apply(&self.value(operand).await?),
                 ExprKind::Binary(operator, sides) => {
@@ -75,7 +103,13 @@ impl<'p> Context<'p> {
                     if operator.decided_by().is_some_and(|decisive| left == Value::Bool(decisive)) {
                         return Ok(left);
                     }
-                    operator.apply(&left, &self.value(&sides[1]).await?)
+                    let right = self.value(&sides[1]).await?;
+                    let result = operator.apply(&left, &right);
+                    // A list or a map keeps the doubt of what it holds. Text or a truth cannot.
+                    if let Ok(Value::Text(_) | Value::Bool(_)) = result {
+                        self.doubt(left.doubt().max(right.doubt()));
+                    }
+                    result
                 }
                 ExprKind::Choice(parts) => {
                     return self.value(&parts[if self.condition(&parts[0]).await? { 1 } else { 2 }]).await;
@@ -83,7 +117,7 @@ impl<'p> Context<'p> {
                 ExprKind::Field(owner, name) => return self.field(&self.value(owner).await?, name, owner.span, span),
                 ExprKind::Index(parts) => {
                     let (list, index) = (self.value(&parts[0]).await?, self.value(&parts[1]).await?);
-                    list.items(|id| self.finds_live(id)).and_then(|items| items.at(&index))
+                    list.item(&index, |id| self.finds_live(id))
                 }
                 ExprKind::Start(block) => return self.start(block, span).await,
                 _ => unreachable!("a checked score has no other compound expression"),
@@ -92,6 +126,7 @@ impl<'p> Context<'p> {
             let size = match &result {
                 Ok(Value::Text(text)) => text.len() / 1024,
                 Ok(Value::List(list)) => list.items.len() / 64,
+                Ok(Value::Map(map)) => map.iter().len() / 8,
                 _ => 0,
             };
             self.run.effort.add(size as u64);

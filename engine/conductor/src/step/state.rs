@@ -59,6 +59,8 @@ struct Part {
     member: ComponentId,
     /// The first of the step's groups that it is in.
     group: usize,
+    /// Its place among the members of the step's groups, those that are out included.
+    index: usize,
     /// `None` once it has finished or been dropped.
     task: Cell<Option<TaskId>>,
 }
@@ -66,6 +68,14 @@ struct Part {
 impl<'p> StepState<'p> {
     pub fn members(&self) -> impl Iterator<Item = ComponentId> {
         self.parts.iter().map(|part| part.member)
+    }
+
+    fn part_of(&self, member: ComponentId) -> Option<&Part> {
+        Some(&self.parts[self.parts.binary_search_by_key(&member, |part| part.member).ok()?])
+    }
+
+    pub fn index_of(&self, member: ComponentId) -> Option<usize> {
+        self.part_of(member).map(|part| part.index)
     }
 
     pub fn label(&self) -> &str {
@@ -120,7 +130,7 @@ impl<'p> StepState<'p> {
 
     /// Takes a member out of the running, if it was in it, and gives its task.
     fn retire(&self, member: ComponentId, tasks: &Tasks, count: impl FnOnce(&mut Pace)) -> Option<TaskId> {
-        let part = &self.parts[self.parts.binary_search_by_key(&member, |part| part.member).ok()?];
+        let part = self.part_of(member)?;
         let task = part.task.take()?;
         count(&mut self.paces.borrow_mut()[part.group]);
         self.last.set(Some(member));
@@ -181,13 +191,14 @@ pub struct Underway<'a, 'p> {
 impl<'a, 'p> Underway<'a, 'p> {
     pub fn begin(context: &'a Context<'p>, step: &'p Step, span: Span, groups: &'a [Arc<Group>]) -> Self {
         let run = &context.run;
-        let mut parts = Vec::new();
-        for (at, group) in groups.iter().enumerate() {
-            let live = group.members.iter().filter(|&&id| context.finds_live(id));
-            parts.extend(live.map(|&member| Part { member, group: at, task: Cell::new(None) }));
-        }
+        let mut seen = rustc_hash::FxHashSet::default();
+        let all = groups.iter().enumerate().flat_map(|(at, group)| group.members.iter().map(move |&id| (at, id)));
+        let distinct = all.filter(|&(_, id)| groups.len() == 1 || seen.insert(id)).enumerate();
+        let mut parts: Vec<_> = distinct
+            .filter(|&(_, (_, id))| context.finds_live(id))
+            .map(|(index, (group, member))| Part { member, group, index, task: Cell::new(None) })
+            .collect();
         parts.sort_by_key(|part| part.member);
-        parts.dedup_by_key(|part| part.member);
         let mut paces = vec![Pace::default(); groups.len()];
         parts.iter().for_each(|part| paces[part.group].running += 1);
         let mut patience = context.rules.patience.clone();

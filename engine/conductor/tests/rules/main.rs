@@ -1,6 +1,7 @@
 //! The rules of a score, each as a score and the story of its run.
 
 mod coordination;
+mod data;
 mod deadlines;
 mod failures;
 mod harness;

@@ -220,6 +220,9 @@ impl<'a> Checker<'a> {
             |wanted| bound.iter().position(|&at| at == wanted).map_or(Shape::Unknown, |at| shapes[at].clone());
         let first = shape_at(0);
         self.feeds.note(&arguments, &first, span, site);
+        if builtin == Builtin::Contains && matches!(first.sample(), None | Some(Value::Map(_))) {
+            self.asked_keys.insert(if let Shape::Exactly(key) = shape_at(1) { key.key().ok() } else { None });
+        }
         let summary = |dimension| Shape::like(Record::summary(1, Some([1.0; 6]), dimension, Doubt::None));
         match builtin.class() {
             Class::Pure if matches!(builtin, Builtin::Pick | Builtin::First) => {
@@ -241,6 +244,7 @@ impl<'a> Checker<'a> {
         match builtin {
             Builtin::Exec | Builtin::Shell => Shape::like(Record::output(Output::default(), Doubt::None)),
             Builtin::Start => Shape::like(Value::Handle(Handle::SAMPLE)),
+            Builtin::Json => Shape::like(""),
             Builtin::Running => Shape::like(true),
             Builtin::Count | Builtin::Len => Shape::like(1),
             Builtin::Utilization | Builtin::Delivery => summary(Dimension::Share),

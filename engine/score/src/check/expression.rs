@@ -1,6 +1,6 @@
 //! The shape of each expression, and mixed units.
 
-use downbeat_diagnostic::{Diagnostic, Span};
+use downbeat_diagnostic::Span;
 
 use super::shape::Shape;
 use super::{Checker, Site, Who};
@@ -14,7 +14,8 @@ impl<'a> Checker<'a> {
         let span = expression.span;
         match &expression.kind {
             ExprKind::Literal(value) => Shape::Exactly(value.clone()),
-            ExprKind::Template(_) => self.members_own(span, "`\\1`", site, Shape::like("")),
+            ExprKind::Template(parts) => self.template(parts, site),
+            ExprKind::Map(entries) => self.map(entries, site),
             ExprKind::Name(ident) => self.name(ident, site),
             ExprKind::List(items) => {
                 let items: Vec<_> = items.iter().map(|item| self.expression(item, site)).collect();
@@ -38,11 +39,7 @@ impl<'a> Checker<'a> {
                 self.expression(&parts[1], &yes).loosened().or(self.expression(&parts[2], &no).loosened())
             }
             ExprKind::Field(owner, name) => self.field(owner, name, span, site),
-            ExprKind::Index(parts) => {
-                let (list, index) = (self.expression(&parts[0], site), self.expression(&parts[1], site));
-                self.derived(&index, parts[1].span, |index| index.whole().map(|_| Value::Nothing));
-                self.item(list, parts[0].span)
-            }
+            ExprKind::Index(parts) => self.index(parts, span, site),
             ExprKind::Call(call) => self.call(call, span, site),
             ExprKind::Start(block) => {
                 self.contained(|this| this.block(block, &site.alongside()));
@@ -53,7 +50,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The shape of what `derive` makes of a value of this shape.
-    fn derived(
+    pub(super) fn derived(
         &mut self,
         shape: &Shape,
         span: Span,
@@ -81,7 +78,8 @@ impl<'a> Checker<'a> {
     pub(super) fn item(&mut self, collection: Shape, span: Span) -> Shape {
         let collection = collection.loosened();
         match (&collection, collection.sample()) {
-            (Shape::ListOf(item), _) => (**item).clone(),
+            (Shape::ListOf(item, _), _) => (**item).clone(),
+            (Shape::MapOf(_), _) => Shape::like(""),
             (_, Some(Value::Range(..))) => Shape::like(1),
             (_, Some(Value::Group(group))) => Shape::Among(group, 1, 1),
             _ => {
@@ -95,8 +93,15 @@ impl<'a> Checker<'a> {
         let variable = match &ident.meaning {
             Meaning::Unknown => return Shape::Unknown,
             Meaning::Constant(value) => return Shape::Exactly(value.clone()),
-            Meaning::ComputerName => return self.members_own(ident.span, "`computername`", site, Shape::like("")),
-            Meaning::Vars => return self.members_own(ident.span, "`vars`", site, Shape::Unknown),
+            Meaning::ComputerName => return self.members_own(ident, site, Shape::like("")),
+            Meaning::Index => return self.members_own(ident, site, Shape::like(1)),
+            Meaning::VariableOr(variable, builtin) => {
+                return match self.variables.get(&variable.id) {
+                    Some(shape @ (Shape::Unknown | Shape::Exactly(Value::Function(..)))) => shape.clone(),
+                    _ => Shape::Exactly(Value::Builtin(*builtin)),
+                };
+            }
+            Meaning::Vars => return self.members_own(ident, site, Shape::Unknown),
             Meaning::Variable(variable) => variable,
         };
         if let Some(define) = self.hoisted.get(&variable.id) {
@@ -114,9 +119,10 @@ impl<'a> Checker<'a> {
         if self.is_sure(site) { shape } else { shape.map(Shape::loosened) }.unwrap_or_default()
     }
 
-    fn members_own(&mut self, span: Span, what: &str, site: &Site, shape: Shape) -> Shape {
+    fn members_own(&mut self, ident: &Ident, site: &Site, shape: Shape) -> Shape {
         if matches!(site.who, Who::Conductor) {
-            self.error(span, format!("{what} belongs to a member, but this runs on the conductor"), "put it in a step");
+            let message = format!("`{}` belongs to a member, but this runs on the conductor", ident.text);
+            self.error(ident.span, message, "put it in a step");
         }
         shape
     }
@@ -124,7 +130,8 @@ impl<'a> Checker<'a> {
     pub(super) fn binary(&mut self, operator: Binary, left: Shape, right: Shape, span: Span) -> Shape {
         let exact = left.is_exact() && right.is_exact();
         let loose = |shape: &Shape| shape.clone().loosened();
-        if let (Shape::ListOf(_), Shape::ListOf(_), Binary::Add, false) = (loose(&left), loose(&right), operator, exact)
+        if let (Shape::ListOf(..), Shape::ListOf(..), Binary::Add, false) =
+            (loose(&left), loose(&right), operator, exact)
         {
             return loose(&left).or(loose(&right));
         }
@@ -146,21 +153,5 @@ impl<'a> Checker<'a> {
             _ if operator.compares() || operator.decided_by().is_some() => Shape::like(true),
             _ => Shape::Unknown,
         }
-    }
-
-    fn field(&mut self, owner: &'a Expr, name: &str, span: Span, site: &Site) -> Shape {
-        let shape = self.expression(owner, site);
-        if let (ExprKind::Name(Ident { meaning: Meaning::Vars, .. }), Who::Members(cast, groups)) =
-            (&owner.kind, &site.who)
-            && let Some(vars) = cast.vars.as_ref().filter(|vars| !vars.contains(name))
-        {
-            let error = Diagnostic::error(span, format!("no member of {} has `vars.{name}`", self.step_at(*groups)));
-            let error = error.hint(format!("add vars = {{ {name} = ... }} to the lab file"));
-            self.errors.push(error.suggest(name, vars.iter().map(String::as_str)));
-        }
-        if matches!(name, "vars" | "address") && !shape.is_exact() {
-            return Shape::Unknown;
-        }
-        self.derived(&shape, span, |value| value.field(name)).loosened()
     }
 }

@@ -9,6 +9,7 @@
 mod calls;
 mod expression;
 mod feeds;
+mod parts;
 mod patience;
 mod radios;
 mod shape;
@@ -18,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downbeat_core::Lab;
+use downbeat_core::{Lab, Name};
 use downbeat_diagnostic::{Diagnostic, Sources, Span};
 
 use crate::Target;
@@ -60,6 +61,7 @@ pub fn check(
         exact_walks: MOST_EXACT_WALKS,
         steps: StepsWithin::default(),
         unused: patience::Unused::new(),
+        asked_keys: HashSet::new(),
         configures: radios::Configures::default(),
         copies: Vec::new(),
         files_may_be_made: Makers::Nobody,
@@ -109,6 +111,8 @@ struct Checker<'a> {
     /// Those walked since the innermost options or call began.
     steps: StepsWithin,
     unused: patience::Unused,
+    /// The keys that `contains` has been asked about. `None` is one that is not known.
+    asked_keys: HashSet<Option<Name>>,
     configures: radios::Configures,
     copies: Vec<CopySource>,
     files_may_be_made: Makers,

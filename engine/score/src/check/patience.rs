@@ -27,7 +27,7 @@ impl StepsWithin {
     }
 }
 
-/// By the option's place: why it does nothing, or `None` once any walk has seen it used.
+/// By the place of an option or a key: why it is of no use, or `None` once any walk has seen it used.
 pub type Unused = BTreeMap<Span, Option<Diagnostic>>;
 
 impl<'a> Checker<'a> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use downbeat_core::ComponentId;
 use downbeat_core::units::{Dimension, Quantity};
+use downbeat_core::{ComponentId, Name};
 
 use crate::group::Group;
 use crate::library::Abilities;
@@ -20,14 +20,37 @@ pub enum Shape {
     Like(Value),
     /// From this few to this many of the group's members.
     Among(Arc<Group>, usize, usize),
-    ListOf(Rc<Shape>),
+    /// With how many items it has, if that is known.
+    ListOf(Rc<Shape>, Option<usize>),
+    /// With just these keys.
+    MapOf(Rc<[(Name, Shape)]>),
 }
 
+/// How many of a list's items are looked into.
+const MOST_ITEMS: usize = 100;
+/// These bound a shape, which is unknown below and beyond them.
+const MOST_LEVELS: usize = 8;
+const MOST_KEYS: usize = 500;
+
 impl Shape {
+    /// What is worked out from samples says nothing of how long a list is.
     pub fn new(value: Value, exact: bool) -> Self {
+        if exact { Self::Exactly(value) } else { Self::outline(value).uncounted() }
+    }
+
+    fn outline(value: Value) -> Self {
         match value {
-            _ if exact => Self::Exactly(value),
-            Value::List(list) => Self::list(list.items.iter().take(100).map(|item| Self::new(item.clone(), false))),
+            Value::List(list) => {
+                let (first, rest) = list.items.split_at(list.items.len().min(MOST_ITEMS));
+                let outline = |item: &Value| (item.type_of(), item.items(|_| true).ok().map(|items| items.count()));
+                let is_even = rest.iter().all(|item| outline(item) == outline(&first[0]));
+                let items = first.iter().filter(|_| is_even).map(|item| Self::outline(item.clone()));
+                Self::ListOf(Self::any_of(items), Some(list.items.len()))
+            }
+            Value::Map(map) if map.iter().len() <= MOST_KEYS => {
+                Self::map(map.iter().map(|(key, value)| (key.clone(), Self::outline(value.clone()))))
+            }
+            Value::Map(_) | Value::Null | Value::Unknown => Self::Unknown,
             // Samples stay small, and clear of zero and of fractions.
             Value::Quantity(quantity) => Self::Like(Quantity::new(1.0, quantity.dimension).into()),
             Value::Text(_) => Self::Like("a=b".into()),
@@ -40,12 +63,34 @@ impl Shape {
     }
 
     pub fn list(items: impl Iterator<Item = Self>) -> Self {
-        let item = items.reduce(Self::or).filter(|item| item.depth() < 8);
-        Self::ListOf(Rc::new(item.unwrap_or_default().loosened()))
+        Self::ListOf(Self::any_of(items), None)
+    }
+
+    fn any_of(shapes: impl Iterator<Item = Self>) -> Rc<Self> {
+        let shape = shapes.reduce(Self::or).filter(|shape| shape.depth() < MOST_LEVELS);
+        Rc::new(shape.unwrap_or_default().loosened())
+    }
+
+    pub fn map(entries: impl Iterator<Item = (Name, Self)>) -> Self {
+        let map = Self::MapOf(entries.map(|(key, shape)| (key, shape.loosened())).collect());
+        if map.keys() <= MOST_KEYS && map.depth() <= MOST_LEVELS { map } else { Self::Unknown }
+    }
+
+    /// With those of the maps within it.
+    fn keys(&self) -> usize {
+        match self {
+            Self::ListOf(item, _) => item.keys(),
+            Self::MapOf(entries) => entries.iter().map(|(_, shape)| shape.keys() + 1).sum(),
+            _ => 0,
+        }
     }
 
     fn depth(&self) -> usize {
-        if let Self::ListOf(item) = self { item.depth() + 1 } else { 0 }
+        match self {
+            Self::ListOf(item, _) => item.depth() + 1,
+            Self::MapOf(entries) => entries.iter().map(|(_, shape)| shape.depth()).max().unwrap_or(0) + 1,
+            _ => 0,
+        }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -101,7 +146,21 @@ impl Shape {
             Self::Unknown => None,
             Self::Exactly(value) | Self::Like(value) => Some(value.clone()),
             Self::Among(group, ..) => Some(Value::Group(group.clone())),
-            Self::ListOf(item) => Value::list(item.sample().into_iter().collect()).ok(),
+            Self::ListOf(item, _) => Value::list(item.sample().into_iter().collect()).ok(),
+            Self::MapOf(entries) => {
+                let sample = |(key, shape): &(Name, Self)| (key.clone(), shape.sample().unwrap_or(Value::Unknown));
+                Value::map(entries.iter().map(sample)).ok()
+            }
+        }
+    }
+
+    fn uncounted(self) -> Self {
+        match self {
+            Self::ListOf(item, _) => Self::ListOf(Rc::new(Self::clone(&item).uncounted()), None),
+            Self::MapOf(all) => {
+                Self::MapOf(all.iter().map(|(key, it)| (key.clone(), it.clone().uncounted())).collect())
+            }
+            other => other,
         }
     }
 
@@ -109,7 +168,7 @@ impl Shape {
     pub fn loosened(self) -> Self {
         match self {
             Self::Exactly(Value::Group(_) | Value::Function(..) | Value::Builtin(_)) => self,
-            Self::Exactly(value) => Self::like(value),
+            Self::Exactly(value) => Self::outline(value),
             other => other,
         }
     }
@@ -117,7 +176,14 @@ impl Shape {
     /// One or the other.
     pub fn or(self, other: Self) -> Self {
         match (&self, &other, self.sample(), other.sample()) {
-            (Self::ListOf(a), Self::ListOf(b), ..) => Self::list([a, b].into_iter().map(|item| (**item).clone())),
+            (Self::ListOf(a, _), Self::ListOf(b, _), ..) => Self::list([a, b].into_iter().map(|item| (**item).clone())),
+            (Self::MapOf(a), Self::MapOf(b), ..) if a.iter().map(|it| &it.0).eq(b.iter().map(|it| &it.0)) => {
+                Self::map(a.iter().zip(&**b).map(|((key, a), (_, b))| (key.clone(), a.clone().or(b.clone()))))
+            }
+            (Self::MapOf(_), Self::MapOf(_), ..) => Self::Unknown,
+            (.., Some(Value::Map(_)), Some(Value::Map(_))) | (.., Some(Value::List(_)), Some(Value::List(_))) => {
+                self.loosened().or(other.loosened())
+            }
             (.., Some(Value::Group(a)), Some(Value::Group(b))) => Self::like(a.union(&b)),
             (.., Some(Value::Function(..) | Value::Builtin(_) | Value::Record(_)), _) => Self::Unknown,
             (.., Some(a), Some(b)) if a.type_of() == b.type_of() => Self::like(a),
@@ -129,7 +195,8 @@ impl Shape {
     pub fn key(&self) -> String {
         match self {
             Self::Unknown => "?".into(),
-            Self::ListOf(item) => format!("[{}]", item.key()),
+            Self::ListOf(item, count) => format!("[{} {count:?}]", item.key()),
+            Self::MapOf(entries) => format!("{:?}", Vec::from_iter(entries.iter().map(|(key, it)| (key, it.key())))),
             Self::Among(group, least, most) => {
                 format!("{} {least} {most}", Self::Like(Value::Group(group.clone())).key())
             }
@@ -155,13 +222,16 @@ pub struct Cast {
     pub examples: Vec<(Vec<ComponentId>, bool)>,
     /// The step's groups, as far as they are known.
     pub groups: Vec<Arc<Group>>,
+    /// The fewest members that it can have.
+    pub least: usize,
     /// The names in any member's `vars`. `None` if a group is unknown or empty.
     pub vars: Option<BTreeSet<String>>,
 }
 
 impl Cast {
     pub fn new(key: String, shapes: &[Shape], abilities: &Abilities) -> Self {
-        let mut cast = Self { key, examples: Vec::new(), groups: Vec::new(), vars: Some(BTreeSet::new()) };
+        let least = shapes.iter().filter_map(Shape::members).map(|(_, least, _)| least).max().unwrap_or(0);
+        let mut cast = Self { key, least, vars: Some(BTreeSet::new()), ..Self::default() };
         for shape in shapes {
             match shape.sample() {
                 Some(Value::Group(group)) if !group.members.is_empty() => cast.add(&group, shape.is_exact(), abilities),

@@ -93,6 +93,8 @@ builtins! {
     Matches "matches" Pure, (Required text: Text, Required pattern: Pattern);
     Split "split" Pure, (Required text: Text, Optional separator: Text);
     Number "number" Pure, (Required text: Any);
+    Json "json" Pure, (Required value: Any);
+    ParseJson "parse_json" Pure, (Required text: Text);
     Min "min" Pure, (Required a: Quantity, Required b: Quantity);
     Max "max" Pure, (Required a: Quantity, Required b: Quantity);
     Abs "abs" Pure, (Required value: Quantity);
@@ -130,11 +132,11 @@ builtins! {
 
     Ping "ping" Performed(Answering), ();
     Exec "exec" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+        Optional cwd: Path, Optional stdin: Content, Optional user: Text, Optional check: Bool, Optional assume: Content);
     Shell "shell" Performed(Processes), (Required script: Text, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional check: Bool, Optional assume: Shown);
+        Optional cwd: Path, Optional stdin: Content, Optional user: Text, Optional check: Bool, Optional assume: Content);
     Start "start" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
-        Optional cwd: Path, Optional stdin: Shown, Optional user: Text, Optional assume: Shown, Optional check: Bool);
+        Optional cwd: Path, Optional stdin: Content, Optional user: Text, Optional assume: Content, Optional check: Bool);
     Stop "stop" Conducted, (Required handle: Handle);
     Running "running" Conducted, (Required handle: Handle);
     Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);

@@ -6,11 +6,12 @@ use downbeat_core::{ComponentId, Nanos};
 use regex_lite::Regex;
 
 use super::{Arguments, Builtin};
+use crate::bulk::MAX_ITEMS;
 use crate::group::Group;
 use crate::misuse::Misuse;
 use crate::operators::{Binary, alike, equal};
 use crate::record::Record;
-use crate::value::{Items, MAX_LIST_ITEMS, Value};
+use crate::value::{Items, Value};
 
 /// What a builtin may know of the run.
 pub trait Surroundings {
@@ -21,6 +22,11 @@ pub trait Surroundings {
 
     /// Whether it is out, and the score did not plan that. To ask is not to use it.
     fn is_lost(&self, _id: ComponentId) -> bool {
+        false
+    }
+
+    /// Whether the arguments rest on output that a dry run has only guessed at.
+    fn is_guessing(&self) -> bool {
         false
     }
 
@@ -46,6 +52,11 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
     let (first, second) = (arguments.at(0), || arguments.at(1));
     let live = |id| run.is_live(id);
     match (builtin, first) {
+        (Builtin::Json, _) => first.to_json().map(Value::from),
+        (Builtin::ParseJson, Value::Text(text)) => {
+            Value::from_json(text).or_else(|misuse| if run.is_guessing() { Ok(Value::Unknown) } else { Err(misuse) })
+        }
+        (_, Value::Unknown) => Ok(Value::Unknown),
         (Builtin::Count | Builtin::Len, Value::Text(text)) => Ok(text.chars().count().into()),
         (Builtin::Count | Builtin::Len, _) => Ok(first.items(live)?.count().into()),
         (Builtin::Pick | Builtin::First, Value::Group(group)) => select(builtin, group, second(), run),
@@ -59,7 +70,7 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
                 Some(separator) => Box::new(text.split(&**separator)),
                 None => Box::new(text.split_whitespace()),
             };
-            Value::list(parts.take(MAX_LIST_ITEMS + 1).map(Value::from).collect())
+            Value::list(parts.take(MAX_ITEMS + 1).map(Value::from).collect())
         }
         (Builtin::Number, Value::Text(text)) => Quantity::parse(text).map(Value::from).map_err(Misuse::of_value),
         (_, &Value::Quantity(quantity)) => arithmetic(arguments, quantity, run),
@@ -150,6 +161,7 @@ fn contains(within: &Value, part: &Value, is_live: impl Fn(ComponentId) -> bool)
     match (within, part) {
         (Value::Text(text), _) => Ok(text.contains(&part.to_string())),
         (Value::Record(record), Value::Text(name)) => Ok(record.get(name).is_some()),
+        (Value::Map(map), _) => Ok(map.get(&part.key()?).is_some()),
         (Value::Range(first, last), _) => {
             let holds = |operator: Binary, end: i64| operator.apply(part, &Value::number(end as f64))?.truth();
             Ok(holds(Binary::GreaterOrEqual, *first)? && holds(Binary::LessOrEqual, *last)?)
@@ -162,7 +174,7 @@ fn contains(within: &Value, part: &Value, is_live: impl Fn(ComponentId) -> bool)
         }
         (Value::List(list), _) => Ok(list.items.iter().any(|item| equal(item, part) == Some(true))),
         _ => Err(Misuse::of_type(format!("`contains` cannot look for {} in {}", part.noun(), within.noun()))
-            .hint("look in text, such as a command's `.stdout`, or in a list or a group")),
+            .hint("look in text, such as a command's `.stdout`, or in a list, a map or a group")),
     }
 }
 

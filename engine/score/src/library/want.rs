@@ -6,9 +6,10 @@ use downbeat_core::Lab;
 use downbeat_core::units::{Dimension, Quantity};
 
 use super::Builtin;
+use crate::bulk::MAX_ITEMS;
 use crate::group::Group;
 use crate::misuse::Misuse;
-use crate::value::{Handle, MAX_LIST_ITEMS, Value};
+use crate::value::{Handle, Value};
 
 /// The most that one UDP datagram holds: IP's 65,535 bytes, less its header of 20 and UDP's of 8.
 const MAX_PAYLOAD: f64 = 65507.0;
@@ -26,9 +27,11 @@ pub enum Want {
     Path,
     /// Anything, as text.
     Shown,
+    /// A map as JSON, and anything else as text.
+    Content,
     /// A value or a list of them, as a list of texts.
     Texts,
-    /// Texts of the form `NAME=value`.
+    /// Texts of the form `NAME=value`, or a map that is made into them.
     Environment,
     /// A regular expression.
     Pattern,
@@ -57,6 +60,7 @@ pub enum Want {
     Function,
     /// A list or a range, as a list.
     List,
+    Map,
 }
 
 impl Want {
@@ -81,7 +85,8 @@ impl Want {
         match (self, &value) {
             (Self::Any, _)
             | (Self::Bool, Value::Bool(_))
-            | (Self::Text | Self::Shown, Value::Text(_))
+            | (Self::Text | Self::Shown | Self::Content, Value::Text(_))
+            | (Self::Map, Value::Map(_))
             | (Self::Quantity, Value::Quantity(_))
             | (Self::Group, Value::Group(_))
             | (Self::Handle, Value::Handle(_))
@@ -90,9 +95,17 @@ impl Want {
             | (Self::RateOrMax, Value::Builtin(Builtin::Max)) => Ok(value),
             (Self::List, Value::Range(..)) => {
                 let items = value.items(|_| true)?;
-                Value::list((0..=MAX_LIST_ITEMS).map_while(|at| items.get(at)).collect())
+                Value::list((0..=MAX_ITEMS).map_while(|at| items.get(at)).collect())
             }
-            (Self::Shown, _) => Value::text(value.to_string()),
+            (Self::Bool, Value::Unknown) => Ok(false.into()),
+            (Self::Content, Value::Map(_)) => value.to_json().map(Value::from),
+            (Self::Environment, Value::Map(map)) => {
+                let pairs = map.iter().map(|(name, value)| format!("{name}={value}").into());
+                self.texts(&Value::list(pairs.collect())?, what)
+            }
+            (Self::Shown | Self::Content, _) | (Self::Text | Self::Path, Value::Unknown) => {
+                Value::text(value.to_string())
+            }
             (Self::Texts | Self::Environment, _) => self.texts(&value, what),
             (Self::Path, Value::Text(path)) if path.contains(char::is_control) => {
                 Err(Misuse::of_value(format!("the path {path:?} has a tab or a line break in it"))
@@ -168,6 +181,7 @@ impl Want {
             Self::Handle => ("what `start` gave", "h = start { ... }, then stop(h)"),
             Self::Function => ("an action or a function", "its name, without brackets"),
             Self::List => ("a list", "[1, 2] or 1..5"),
+            Self::Map => ("a map", "{ name = \"value\" }"),
             _ => ("text", "\"text in quotes\""),
         }
     }
@@ -177,7 +191,9 @@ impl Want {
         Some(match self {
             Self::Any | Self::Quantity | Self::Function | Self::List => return None,
             Self::Bool => true.into(),
-            Self::Text | Self::Path | Self::Shown | Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
+            Self::Text | Self::Path | Self::Shown | Self::Content => "a=b".into(),
+            Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
+            Self::Map => Value::map([]).ok()?,
             Self::Word(words) => words[0].into(),
             Self::Rate | Self::RateOrMax => Quantity::new(1e6, Dimension::Rate).into(),
             Self::Group => Group::new(lab, Vec::new()).into(),

@@ -30,10 +30,12 @@ pub fn resolve(program: &mut Program, sources: &Sources, lab: &Arc<Lab>, errors:
             errors.push(Diagnostic::error(span, format!("`{name}` is defined twice")).hint(hint));
         }
     }
-    let mut pass = Resolver::run(program, lab, BTreeSet::new());
-    let shared: BTreeSet<_> = pass.unknown.intersection(&pass.could_be_shared).cloned().collect();
-    if !shared.is_empty() {
-        pass = Resolver::run(program, lab, shared);
+    let mut pass = Resolver::run(program, lab, BTreeSet::new(), false);
+    let called = pass.called_builtins.intersection(&pass.given_functions);
+    let undeclared = pass.undeclared.iter().chain(called);
+    let shared: BTreeSet<_> = undeclared.filter(|name| pass.could_be_shared.contains(*name)).cloned().collect();
+    if !shared.is_empty() || pass.passes_functions {
+        pass = Resolver::run(program, lab, shared, pass.passes_functions);
     }
     (program.assignments, program.uses, program.labels) = (pass.assignments, pass.uses, pass.labels);
     if !program.incomplete {
@@ -57,7 +59,14 @@ struct Resolver<'a> {
     in_step: bool,
     shared: BTreeSet<Name>,
     could_be_shared: BTreeSet<Name>,
-    unknown: BTreeSet<Name>,
+    /// The names that are read where the score has not declared them. They are unknown, or built in.
+    undeclared: BTreeSet<Name>,
+    /// The builtins that are called where the score has no variable of their name.
+    called_builtins: BTreeSet<Name>,
+    /// The variables to which a function is assigned by its name.
+    given_functions: BTreeSet<Name>,
+    /// Whether any function is named without being called, so that a variable may hold one.
+    passes_functions: bool,
     assignments: Vec<u32>,
     uses: Vec<Builtin>,
     labels: Vec<Name>,
@@ -65,7 +74,7 @@ struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    fn run(program: &mut Program, lab: &'a Arc<Lab>, shared: BTreeSet<Name>) -> Self {
+    fn run(program: &mut Program, lab: &'a Arc<Lab>, shared: BTreeSet<Name>, passes_functions: bool) -> Self {
         let functions =
             program.functions.iter().enumerate().map(|(at, function)| (function.name.clone(), FunctionId(at)));
         let mut resolver = Self {
@@ -76,7 +85,10 @@ impl<'a> Resolver<'a> {
             in_step: false,
             shared: shared.clone(),
             could_be_shared: BTreeSet::new(),
-            unknown: BTreeSet::new(),
+            undeclared: BTreeSet::new(),
+            called_builtins: BTreeSet::new(),
+            given_functions: BTreeSet::new(),
+            passes_functions,
             assignments: Vec::new(),
             uses: Vec::new(),
             labels: Vec::new(),
@@ -223,6 +235,9 @@ impl<'a> Resolver<'a> {
             self.errors.push(error.hint("write one of the same type as its default"));
         }
 
+        if let ExprKind::Name(Ident { meaning: Meaning::Constant(Value::Function(..)), .. }) = define.value.kind {
+            self.given_functions.insert(name.clone());
+        }
         let is_members_own = define.kind == Definition::Let && self.in_step;
         if is_members_own || define.kind == Definition::Assign {
             self.could_be_shared.insert(name.clone());
@@ -248,9 +263,11 @@ impl<'a> Resolver<'a> {
             ExprKind::Unary(_, operand) | ExprKind::Field(operand, _) => self.expression(operand, Role::Value),
             ExprKind::Index(parts) => parts.iter_mut().for_each(|part| self.expression(part, Role::Value)),
             ExprKind::Choice(parts) => parts.iter_mut().for_each(|part| self.expression(part, Role::Value)),
+            ExprKind::Template(parts) => parts.iter_mut().for_each(|part| self.expression(part, Role::Value)),
+            ExprKind::Map(entries) => entries.iter_mut().flatten().for_each(|part| self.expression(part, Role::Value)),
             ExprKind::Start(block) => self.block(block),
             ExprKind::Call(call) => self.call(call),
-            ExprKind::Literal(_) | ExprKind::Template(_) | ExprKind::Bad => {}
+            ExprKind::Literal(_) | ExprKind::Bad => {}
         }
     }
 

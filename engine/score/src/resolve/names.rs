@@ -6,6 +6,7 @@ use super::Resolver;
 use crate::ast::{Ident, Meaning, Variable};
 use crate::group::Group;
 use crate::library::Builtin;
+use crate::syntax::MEMBER;
 use crate::value::Value;
 
 const KEYWORDS: &[&str] = &[
@@ -31,21 +32,34 @@ impl Resolver<'_> {
 
     pub(super) fn name(&mut self, ident: &mut Ident, role: Role) {
         ident.meaning = self.meaning(&ident.text, role).unwrap_or(Meaning::Unknown);
-        match ident.meaning {
-            Meaning::Unknown => self.report_unknown(ident, role),
-            Meaning::Constant(Value::Builtin(builtin)) if !self.uses.contains(&builtin) => self.uses.push(builtin),
+        match (&ident.meaning, role) {
+            (Meaning::Unknown, _) => self.report_unknown(ident, role),
+            (Meaning::Constant(Value::Builtin(_)), Role::Callee) => _ = self.called_builtins.insert(ident.text.clone()),
+            (Meaning::Constant(Value::Function(..)), Role::Value | Role::Group) => self.passes_functions = true,
+            // It is a rate too, as in `rate = max`.
+            (Meaning::Constant(Value::Builtin(Builtin::Max)), _) => {}
+            (Meaning::Constant(Value::Builtin(_) | Value::Null) | Meaning::Index, _) => {
+                self.undeclared.insert(ident.text.clone());
+            }
             _ => {}
+        }
+        if let Meaning::Constant(Value::Builtin(builtin)) | Meaning::VariableOr(_, builtin) = ident.meaning
+            && !self.uses.contains(&builtin)
+        {
+            self.uses.push(builtin);
         }
     }
 
     /// The score's own names come before the lab's and the builtins, so that a new builtin breaks no score. But a
-    /// variable named `count` does not hide `count(g)`.
+    /// variable named `count` does not hide `count(g)`, unless it holds a function.
     fn meaning(&self, name: &str, role: Role) -> Option<Meaning> {
         let function = || self.functions.get_key_value(name).map(|(name, &id)| Value::Function(id, name.clone()));
         let builtin = || Builtin::named(name).map(Value::Builtin);
         let group = || Group::named(self.lab, name).map(Value::from);
-        if role == Role::Callee && builtin().is_some() {
-            return function().or_else(builtin).map(Meaning::Constant);
+        if let Some(own) = Builtin::named(name).filter(|_| role == Role::Callee) {
+            let variable = self.variable(name).filter(|_| self.passes_functions && function().is_none());
+            let either = variable.map(|variable| Meaning::VariableOr(variable, own));
+            return either.or_else(|| function().or_else(builtin).map(Meaning::Constant));
         }
         let constant = || match role {
             Role::Group => group().or_else(function).or_else(builtin),
@@ -54,7 +68,10 @@ impl Resolver<'_> {
         self.variable(name).map(Meaning::Variable).or_else(|| constant().map(Meaning::Constant)).or(match name {
             "on" => Some(Meaning::Constant(true.into())),
             "off" => Some(Meaning::Constant(false.into())),
+            "null" => Some(Meaning::Constant(Value::Null)),
             "vars" => Some(Meaning::Vars),
+            "index" => Some(Meaning::Index),
+            MEMBER => Some(Meaning::ComputerName),
             _ => name.eq_ignore_ascii_case("computername").then_some(Meaning::ComputerName),
         })
     }
@@ -68,7 +85,7 @@ impl Resolver<'_> {
         };
         let hint = (self.errors.len() < MOST_SUGGESTIONS).then(|| self.hint(name, role));
         self.errors.push(Diagnostic { hint, ..Diagnostic::error(ident.span, message) });
-        self.unknown.insert(ident.text.clone());
+        self.undeclared.insert(ident.text.clone());
     }
 
     fn hint(&self, name: &str, role: Role) -> String {
@@ -84,9 +101,10 @@ impl Resolver<'_> {
         let callable =
             self.functions.keys().map(|name| &**name).chain(Builtin::ALL.iter().map(|builtin| builtin.name()));
         let near = match role {
-            Role::Value => {
-                nearest(name, variables.chain(groups).chain(callable).chain(["computername", "vars", "true", "false"]))
-            }
+            Role::Value => nearest(
+                name,
+                variables.chain(groups).chain(callable).chain(["computername", "index", "vars", "true", "false"]),
+            ),
             Role::Group => nearest(name, variables.chain(groups)),
             Role::Callee => nearest(name, variables.chain(callable).chain(KEYWORDS.iter().copied())),
         };

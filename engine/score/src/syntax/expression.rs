@@ -2,9 +2,9 @@
 
 use downbeat_core::units::{Dimension, UNITS};
 
-use super::lexer::TokenKind;
-use super::{Parsed, Parser};
-use crate::ast::{Argument, Call, Expr, ExprKind};
+use super::lexer::{Place, TokenKind};
+use super::{MEMBER, Parsed, Parser};
+use crate::ast::{Argument, Call, Expr, ExprKind, Ident, Meaning};
 use crate::operators::{Binary, Unary};
 use crate::value::Value;
 
@@ -86,7 +86,7 @@ impl Parser<'_> {
         let kind = match token.kind {
             TokenKind::Number(_) => return self.number(),
             TokenKind::Text(mut parts) if parts.len() == 1 => self.taken(ExprKind::Literal(parts.remove(0).into())),
-            TokenKind::Text(parts) => self.taken(ExprKind::Template(parts)),
+            TokenKind::Text(_) | TokenKind::Piece(_, Place::First) => self.template()?,
             TokenKind::Bad => self.taken(ExprKind::Bad),
             _ if token.is_keyword("true") => self.taken(ExprKind::Literal(true.into())),
             _ if token.is_keyword("false") => self.taken(ExprKind::Literal(false.into())),
@@ -101,6 +101,7 @@ impl Parser<'_> {
             }
             TokenKind::Word(_) => ExprKind::Name(self.ident()?),
             _ if self.eat("[") => ExprKind::List(self.separated("]", Self::expression)?),
+            _ if self.opens_map() && self.eat("{") => ExprKind::Map(self.separated("}", Self::entry)?),
             _ if self.eat("(") => {
                 let inner = self.nested(false, Self::expression)?;
                 self.expect(")")?;
@@ -109,6 +110,48 @@ impl Parser<'_> {
             _ => return self.expected("a value"),
         };
         Ok(Expr { span: self.since(start), kind })
+    }
+
+    /// Text with `\1` or `\(...)` in it.
+    fn template(&mut self) -> Parsed<ExprKind> {
+        let mut parts = Vec::new();
+        loop {
+            let (texts, goes_on) = match self.peek().kind.clone() {
+                TokenKind::Text(texts) if parts.is_empty() => (texts, false),
+                TokenKind::Piece(texts, place) if parts.is_empty() == (place == Place::First) => {
+                    (texts, place != Place::Last)
+                }
+                _ => return self.expected("`)`"),
+            };
+            let span = self.bump();
+            for (at, text) in texts.into_iter().enumerate() {
+                let member = || ExprKind::Name(Ident { text: MEMBER.into(), span, meaning: Meaning::Unknown });
+                parts.extend((at > 0).then(|| Expr { span, kind: member() }));
+                parts.extend((!text.is_empty()).then(|| Expr { span, kind: ExprKind::Literal(text.into()) }));
+            }
+            if !goes_on {
+                return Ok(ExprKind::Template(parts));
+            }
+            parts.push(self.nested(false, Self::expression)?);
+        }
+    }
+
+    /// Whether a `{` is a map's, and not that of a block whose condition or value has been left out.
+    fn opens_map(&self) -> bool {
+        let is_entry = ["=", ":", ","].iter().any(|symbol| self.ahead(2).is(symbol));
+        self.peek().is("{") && (is_entry || !(self.ahead(1).is_word() || self.ahead(1).is("[")))
+    }
+
+    /// `key = value`, or `key: value` as in JSON.
+    fn entry(&mut self) -> Parsed<[Expr; 2]> {
+        let key = match self.peek().is_word() {
+            true => self.ident().map(|name| Expr { span: name.span, kind: ExprKind::Literal(name.text.into()) })?,
+            false => self.primary()?,
+        };
+        if !self.eat(":") {
+            self.expect("=")?;
+        }
+        Ok([key, self.expression()?])
     }
 
     fn taken(&mut self, kind: ExprKind) -> ExprKind {

@@ -12,10 +12,19 @@ pub enum TokenKind<'a> {
     Number(Quantity),
     /// The parts between which a member's name goes. Most strings have one.
     Text(Vec<String>),
+    /// A piece of a text that has `\(...)` in it. The tokens of a value come between two pieces.
+    Piece(Vec<String>, Place),
     Symbol(&'static str),
     /// Already reported.
     Bad,
     End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    First,
+    Middle,
+    Last,
 }
 
 #[derive(Clone, Debug)]
@@ -39,14 +48,21 @@ const CURLY_QUOTES: [char; 7] = ['“', '”', '„', '‘', '’', '«', '»'];
 const MOST_MISTAKES: usize = 200;
 
 pub fn tokenize<'a>(text: &'a str, source: SourceId, errors: &mut Vec<Diagnostic>) -> Vec<Token<'a>> {
-    let mut lexer = Lexer { text, source, at: 0, errors };
+    let mut lexer = Lexer { text, source, at: 0, open: Vec::new(), errors };
     let mut tokens = Vec::new();
     loop {
         let before = lexer.at;
         lexer.skip_blanks();
-        let start = lexer.at;
+        let (start, starts_line) = (lexer.at, text[before..lexer.at].contains('\n'));
+        if let Some(&Open { at, .. }) = lexer.open.first().filter(|_| starts_line || start == text.len()) {
+            let (span, hint) = (Span::new(source, at..at + 2), "close it with ), on the same line");
+            lexer.errors.push(Diagnostic::error(span, "this `\\(` is never closed").hint(hint));
+            lexer.open.clear();
+            let span = Span::new(source, before..before);
+            tokens.push(Token { kind: TokenKind::Bad, span, starts_line: false, touches: true });
+        }
         let kind = if lexer.errors.len() > MOST_MISTAKES { TokenKind::End } else { lexer.token() };
-        let (starts_line, done) = (text[before..start].contains('\n'), kind == TokenKind::End);
+        let done = kind == TokenKind::End;
         let span = if done { Span::new(source, before..before) } else { lexer.since(start) };
         tokens.push(Token { kind, span, starts_line, touches: before == start });
         if done {
@@ -55,10 +71,18 @@ pub fn tokenize<'a>(text: &'a str, source: SourceId, errors: &mut Vec<Diagnostic
     }
 }
 
+/// A `\(` within text, whose `)` is still to come.
+struct Open {
+    at: usize,
+    /// How many brackets have been opened since.
+    brackets: u32,
+}
+
 struct Lexer<'a, 'e> {
     text: &'a str,
     source: SourceId,
     at: usize,
+    open: Vec<Open>,
     errors: &'e mut Vec<Diagnostic>,
 }
 
@@ -117,6 +141,16 @@ impl<'a> Lexer<'a, '_> {
             while !self.take_while(is_xid_continue).is_empty() && self.take_before("-", is_xid_continue) {}
             return TokenKind::Word(&self.text[start..self.at]);
         }
+        match (first, self.open.last_mut()) {
+            ('(', Some(open)) => open.brackets += 1,
+            (')', Some(Open { brackets: 0, .. })) => {
+                self.open.pop();
+                self.at += 1;
+                return self.string(start, '"');
+            }
+            (')', Some(open)) => open.brackets -= 1,
+            _ => {}
+        }
         if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
             self.at += symbol.len();
             return TokenKind::Symbol(symbol);
@@ -168,25 +202,33 @@ impl<'a> Lexer<'a, '_> {
         let raw = quote == '\'';
         loop {
             self.take_while(|c| c != quote && (raw || !"\\\n".contains(c)));
-            if !self.take_before("\\", |c| c != '\n') {
+            if !self.take_before("\\", |c| !"(\n".contains(c)) {
                 break;
             }
             self.at += self.rest().chars().next().map_or(0, char::len_utf8);
         }
         let inside = &self.text[start + 1..self.at];
-        if !self.rest().starts_with(quote) {
+        let (resumes, opens) = (self.text[start..].starts_with(')'), self.rest().starts_with("\\("));
+        if !opens && !self.rest().starts_with(quote) {
             self.at = start;
             let line = self.take_while(|c| c != '\n');
             let hint = match line {
+                _ if !std::mem::take(&mut self.open).is_empty() => "close the `\\(` before it with )".into(),
                 _ if line.contains(CURLY_QUOTES) => "it has a curly quote; type a straight one".into(),
                 _ if line.contains("\\\"") => "\\\" is a quote within the text; put a path in single quotes".into(),
                 _ => format!("close it with {quote}"),
             };
             return self.bad(start, "this text never ends", hint);
         }
-        self.at += 1;
-        match if raw { Ok(vec![inside.to_owned()]) } else { strings::unescape(inside) } {
-            Ok(parts) => TokenKind::Text(parts),
+        self.open.extend(opens.then_some(Open { at: self.at, brackets: 0 }));
+        self.at += if opens { 2 } else { 1 };
+        match if raw { Ok(vec![inside.to_owned()]) } else { strings::unescape(inside, opens) } {
+            Ok(parts) => match (resumes, opens) {
+                (false, false) => TokenKind::Text(parts),
+                (false, true) => TokenKind::Piece(parts, Place::First),
+                (true, true) => TokenKind::Piece(parts, Place::Middle),
+                (true, false) => TokenKind::Piece(parts, Place::Last),
+            },
             Err(why) => self.bad(
                 start,
                 why,

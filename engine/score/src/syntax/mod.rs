@@ -9,10 +9,13 @@ mod strings;
 use downbeat_diagnostic::{Diagnostic, Source, SourceId, Sources, Span};
 
 use crate::ast::{Block, Expr, Function, Ident, Meaning};
-use lexer::{Token, TokenKind};
+use lexer::{Place, Token, TokenKind};
 
 /// How deep blocks, brackets and chains of operators may go.
 pub const MAX_NESTING: u32 = 200;
+
+/// The escape for the member's name, which the tree holds as a name.
+pub const MEMBER: &str = "\\1";
 
 /// Parses one file. The functions that it defines, at any depth, are added to `functions`.
 pub fn parse_file(
@@ -41,7 +44,11 @@ pub fn free_text(text: &str, id: SourceId) -> Vec<std::ops::Range<usize>> {
     for Token { kind, span, .. } in lexer::tokenize(text, id, &mut Vec::new()) {
         let span = if kind == TokenKind::End { text.len()..text.len() } else { span.range() };
         stretches.push(done..span.start);
-        stretches.extend(matches!(kind, TokenKind::Text(_)).then(|| span.start + 1..span.end - 1));
+        match kind {
+            TokenKind::Text(_) | TokenKind::Piece(_, Place::Last) => stretches.push(span.start + 1..span.end - 1),
+            TokenKind::Piece(..) => stretches.push(span.start + 1..span.end - 2),
+            _ => {}
+        }
         done = span.end;
     }
     stretches
@@ -145,7 +152,8 @@ impl<'a> Parser<'a> {
         let (span, found) = match token.kind {
             TokenKind::End => (end_of_previous, "the end of the file".into()),
             _ if token.starts_line && self.at > 0 => (end_of_previous, "the end of the line".into()),
-            TokenKind::Text(_) => (token.span, "text".into()),
+            TokenKind::Text(_) | TokenKind::Piece(_, Place::First) => (token.span, "text".into()),
+            TokenKind::Piece(..) => (Span { end: token.span.start + 1, ..token.span }, "`)`".into()),
             _ => (token.span, format!("`{}`", &self.source.text[token.span.range()])),
         };
         let hint = if token.is("=") { "to compare, write ==".into() } else { format!("put {what} here") };

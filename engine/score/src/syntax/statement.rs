@@ -129,7 +129,8 @@ impl Parser<'_> {
             "secret" => next.is_word() && !next.starts_line && !self.defines_secret,
             "combine" => (next.is_word() && !next.starts_line) || next.is("<"),
             "import" => {
-                matches!(next.kind, TokenKind::Text(_) | TokenKind::Bad | TokenKind::Word(_)) && !next.starts_line
+                matches!(next.kind, TokenKind::Text(_) | TokenKind::Piece(..) | TokenKind::Bad | TokenKind::Word(_))
+                    && !next.starts_line
             }
             "if" | "else" | "for" | "while" | "break" | "continue" | "return" | "catch" => !next.is("="),
             "par" | "setup" | "reset" | "real" | "model" => next.is("{"),
@@ -142,7 +143,9 @@ impl Parser<'_> {
 
     /// Whether a name and a block follow, as against the arguments of a call.
     fn heads_block(&self) -> bool {
-        if matches!(self.ahead(1).kind, TokenKind::Text(_) | TokenKind::Bad) && !self.ahead(1).starts_line {
+        if matches!(self.ahead(1).kind, TokenKind::Text(_) | TokenKind::Piece(..) | TokenKind::Bad)
+            && !self.ahead(1).starts_line
+        {
             return true;
         }
         let mut open = 0;
@@ -179,6 +182,7 @@ impl Parser<'_> {
                 self.bump();
                 Ok(StmtKind::Import(parts.remove(0)))
             }
+            TokenKind::Piece(..) => Err(self.error(self.peek().span, "an import's name is plain text", "write it out")),
             _ => self.expected("a file's name in quotes"),
         }
     }
@@ -240,7 +244,7 @@ impl Parser<'_> {
                 Ok(StmtKind::Expr(Expr { span, kind: ExprKind::Call(Box::new(call)) }))
             }
             _ if self.peek().is("=") => {
-                Err(self.error(span, "only a variable can be assigned to", "build a new list with +"))
+                Err(self.error(span, "only a variable can be assigned to", "build a new list or map with +"))
             }
             _ => Err(self.error(span, "this value is not used", "assign it, or put it in the brackets of a call")),
         }

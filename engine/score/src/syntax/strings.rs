@@ -3,8 +3,11 @@
 /// Folder names that would be read as `\n` and some letters.
 const FOLDERS: &[&str] = &["net", "network", "new", "nightly", "node_modules", "nodejs", "notes"];
 
-/// The text's parts, split at each `\1`.
-pub fn unescape(written: &str) -> Result<Vec<String>, String> {
+/// The text's parts, split at each `\1`. If it `opens`, a `\(` follows it.
+pub fn unescape(written: &str, opens: bool) -> Result<Vec<String>, String> {
+    if opens && is_root(last_word(written)) {
+        return Err("this looks like a Windows path, but `\\(` would start a value".into());
+    }
     let (mut parts, mut part) = (Vec::new(), String::new());
     let mut characters = written.char_indices();
     while let Some((at, character)) = characters.next() {
@@ -33,14 +36,22 @@ pub fn unescape(written: &str) -> Result<Vec<String>, String> {
     Ok(parts)
 }
 
-/// Whether the backslash between `before` and `after` is more likely a path's than an escape's.
-fn is_path(before: &str, after: &str) -> bool {
-    let before = &before[before.floor_char_boundary(before.len().saturating_sub(260))..];
-    let word = before.rsplit([' ', '=']).next().unwrap_or(before);
-    let name = after.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or(after);
+fn last_word(text: &str) -> &str {
+    let end = &text[text.floor_char_boundary(text.len().saturating_sub(260))..];
+    end.rsplit([' ', '=']).next().unwrap_or(end)
+}
+
+/// Whether a Windows path starts like this: with a drive, a share or a variable.
+fn is_root(word: &str) -> bool {
     let drive = matches!(word.as_bytes(), [letter, b':'] if letter.is_ascii_alphabetic());
     let share = word.strip_prefix("\\\\").is_some_and(|host| !host.is_empty() && !host.contains('\\'));
-    let variable = word.len() > 2 && word.starts_with('%') && word.ends_with('%');
+    drive || share || (word.len() > 2 && word.starts_with('%') && word.ends_with('%'))
+}
+
+/// Whether the backslash between `before` and `after` is more likely a path's than an escape's.
+fn is_path(before: &str, after: &str) -> bool {
+    let word = last_word(before);
+    let name = after.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).next().unwrap_or(after);
     let after_folder = word.ends_with(char::is_alphanumeric);
     let file = name.rsplit_once('.').is_some_and(|(_, extension)| extension.starts_with(char::is_alphabetic));
     let lower_letters = name.chars().take_while(char::is_ascii_lowercase).count();
@@ -50,12 +61,14 @@ fn is_path(before: &str, after: &str) -> bool {
         Some('t') => after_folder && lower_letters > 2,
         _ => FOLDERS.contains(&name),
     };
-    drive || share || variable || reads_as_a_name || [".", ".."].contains(&word) || (after_folder && file)
+    is_root(word) || reads_as_a_name || [".", ".."].contains(&word) || (after_folder && file)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::unescape;
+    fn unescape(written: &str) -> Result<Vec<String>, String> {
+        super::unescape(written, false)
+    }
 
     #[test]
     fn a_windows_path_is_refused_rather_than_changed() {
