@@ -146,6 +146,8 @@ impl Night {
                     message: failed.then(|| SCRIPT.into()),
                     assumed: false,
                     network: Some(Nanos::micros(10)),
+                    waiting: None,
+                    service: None,
                 }));
             }
             ends.push((end, member));

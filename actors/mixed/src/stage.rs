@@ -86,7 +86,7 @@ impl MixedStage {
         let is_change = match op {
             Op::Traffic(traffic) => return self.carry(component, id, test, traffic),
             Op::Change { .. } => true,
-            Op::Process(_) | Op::File(_) | Op::Lifecycle(_) | Op::Model(_) => false,
+            Op::Process(_) | Op::File(_) | Op::Request(_) | Op::Lifecycle(_) | Op::Model(_) => false,
         };
         if matches!(op, Op::Lifecycle(Lifecycle::Silence | Lifecycle::Reboot { .. })) {
             self.joints.cut_off(component);

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use downbeat_core::record::{
-    Action, End, Host, Incident, Metric, Origin, Place, RobustnessCall, Sample, Step, Test, TestHead, Transfer,
-    VerdictCause,
+    Action, End, Host, Incident, Metric, Origin, Place, QueueSample, RequestRecord, RobustnessCall, Sample, Step, Test,
+    TestHead, Transfer, VerdictCause,
 };
 use downbeat_core::units::Dimension;
 use downbeat_core::{ComponentId, Kind, Lab, TestId};
 use downbeat_operations::Presence;
 
-use crate::rows::{ActionRow, CallRow, ComponentRow, EventRow, MetricRow, NetworkRow, StepRow, TestRow, TransferRow};
+use crate::rows::{
+    ActionRow, CallRow, ComponentRow, EventRow, MetricRow, NetworkRow, QueueRow, RequestRow, StepRow, TestRow,
+    TransferRow,
+};
 use crate::{Names, Sym};
 
 pub struct Converter {
@@ -163,6 +166,54 @@ impl Converter {
             message: action.message,
             assumed: action.assumed,
             network_ns: action.network,
+            waiting_ns: action.waiting,
+            service_ns: action.service,
+        }
+    }
+
+    pub fn request(&mut self, request: RequestRecord) -> RequestRow {
+        let (test_id, test, step) = self.place(request.place);
+        RequestRow {
+            test_id,
+            test,
+            step,
+            client: self.actor(request.client),
+            server: request.server.map(|id| self.member(id)),
+            operation: self.names.intern(&request.operation),
+            origin: request.origin,
+            start_ns: request.start,
+            end_ns: request.end,
+            outcome: request.outcome,
+            refused: request.refused,
+            bytes_up: request.bytes_up,
+            bytes_down: request.bytes_down,
+            connect_ns: request.connect,
+            sent_ns: request.sent,
+            first_byte_ns: request.first_byte,
+            network_ns: request.network,
+            waiting_ns: request.waiting,
+            service_ns: request.service,
+            ahead: request.ahead,
+            method: request.method.map(|method| self.names.intern(&method)),
+            path: request.path,
+            status: request.status,
+        }
+    }
+
+    pub fn queue(&mut self, test: TestId, server: &str, origin: Origin, sample: QueueSample) -> QueueRow {
+        QueueRow {
+            test_id: test.0,
+            test: self.test_name(test),
+            server: self.names.intern(server),
+            origin,
+            start_ns: sample.start,
+            interval_ns: sample.interval,
+            workers: sample.workers,
+            busy: sample.busy,
+            waiting: sample.waiting,
+            longest: sample.longest,
+            arrived: sample.arrived,
+            refused: sample.refused,
         }
     }
 

@@ -85,6 +85,8 @@ impl Recorder {
             Record::Step(step) => Row::Step(convert.step(step)),
             Record::Action(action) => Row::Action(convert.action(action)),
             Record::Sample(sample) => Row::Network(Box::new(convert.sample(sample))),
+            Record::Request(request) => Row::Request(Box::new(convert.request(*request))),
+            Record::Queue(test, server, origin, sample) => Row::Queue(convert.queue(test, &server, origin, sample)),
             Record::Incident(incident) => Row::Event(convert.incident(incident)),
             Record::Metric(metric) => Row::Metric(convert.metric(metric)),
             Record::Host(id, host) => Row::Component(Box::new(convert.component(id, *host))),

@@ -7,7 +7,9 @@ use downbeat_core::{ExitCode, Nanos};
 use serde::Serialize;
 
 use crate::folder::{self, Claim};
-use crate::rows::{ActionRow, CallRow, EventRow, MetricRow, NetworkRow, Row, StepRow, TransferRow};
+use crate::rows::{
+    ActionRow, CallRow, EventRow, MetricRow, NetworkRow, QueueRow, RequestRow, Row, StepRow, TransferRow,
+};
 use crate::table::{Table, Writer};
 use crate::{Checksum, Error, Manifest, Names, Run, Tally, checksums, junit};
 
@@ -20,6 +22,8 @@ pub struct Tables {
     events: Writer<EventRow>,
     metrics: Writer<MetricRow>,
     calls: Writer<CallRow>,
+    requests: Writer<RequestRow>,
+    queues: Writer<QueueRow>,
 }
 
 impl Tables {
@@ -32,6 +36,8 @@ impl Tables {
             events: Writer::create(dir, run_id)?,
             metrics: Writer::create(dir, run_id)?,
             calls: Writer::create(dir, run_id)?,
+            requests: Writer::create(dir, run_id)?,
+            queues: Writer::create(dir, run_id)?,
         })
     }
 
@@ -46,6 +52,8 @@ impl Tables {
             Row::Event(row) => self.events.push(row, names),
             Row::Metric(row) => self.metrics.push(row, names),
             Row::Call(row) => self.calls.push(row, names),
+            Row::Request(row) => self.requests.push(row, names),
+            Row::Queue(row) => self.queues.push(row, names),
         }
     }
 
@@ -63,6 +71,8 @@ impl Tables {
             self.events.finish(names, durable)?,
             self.metrics.finish(names, durable)?,
             self.calls.finish(names, durable)?,
+            self.requests.finish(names, durable)?,
+            self.queues.finish(names, durable)?,
             write_table(dir, run, run.tally.components.values(), durable)?,
             write_table(dir, run, run.tally.tests.values(), durable)?,
             write_table(dir, run, [&manifest.row()], durable)?,

@@ -23,6 +23,8 @@ pub const TABLES: &[Schema] = &[
     Schema::of::<EventRow>(),
     Schema::of::<MetricRow>(),
     Schema::of::<CallRow>(),
+    Schema::of::<RequestRow>(),
+    Schema::of::<QueueRow>(),
 ];
 
 /// The journal stores these by name.
@@ -40,6 +42,8 @@ pub enum Row {
     Event(EventRow),
     Metric(MetricRow),
     Call(Box<CallRow>),
+    Request(Box<RequestRow>),
+    Queue(QueueRow),
 }
 
 table! {
@@ -143,6 +147,55 @@ table! {
         message: Option<String>,
         assumed: bool,
         network_ns: Option<Nanos>,
+        #[serde(default)]
+        waiting_ns: Option<Nanos>,
+        #[serde(default)]
+        service_ns: Option<Nanos>,
+    }
+}
+
+table! {
+    "requests" => RequestRow {
+        test_id: u32,
+        test: Option<Sym>,
+        step: Option<u64>,
+        client: Sym,
+        server: Option<Sym>,
+        operation: Sym,
+        origin: Origin,
+        start_ns: Nanos,
+        end_ns: Nanos,
+        outcome: Ending,
+        refused: bool,
+        bytes_up: Option<u64>,
+        bytes_down: Option<u64>,
+        connect_ns: Option<Nanos>,
+        sent_ns: Option<Nanos>,
+        first_byte_ns: Option<Nanos>,
+        network_ns: Option<Nanos>,
+        waiting_ns: Option<Nanos>,
+        service_ns: Option<Nanos>,
+        ahead: Option<u32>,
+        method: Option<Sym>,
+        path: Option<String>,
+        status: Option<u16>,
+    }
+}
+
+table! {
+    "queues" => QueueRow {
+        test_id: u32,
+        test: Option<Sym>,
+        server: Sym,
+        origin: Origin,
+        start_ns: Nanos,
+        interval_ns: Nanos,
+        workers: Option<u32>,
+        busy: f64,
+        waiting: f64,
+        longest: u32,
+        arrived: u64,
+        refused: u64,
     }
 }
 

@@ -8,8 +8,8 @@ use crate::folder::{self, Claim};
 use crate::journal::Replay;
 use crate::manifest::parse_versioned;
 use crate::results::{Tables, conclude};
-use crate::rows::{Row, RunRow};
-use crate::table::read;
+use crate::rows::{QueueRow, RequestRow, Row, RunRow};
+use crate::table::{Table, read};
 use crate::{Error, Manifest, Names, Summary, Tally, checksums};
 
 #[derive(Clone, Debug)]
@@ -108,6 +108,12 @@ impl Run {
 pub fn read_summary(dir: &Path) -> Result<Summary, Error> {
     Run::settle(dir)?;
     read_json(&dir.join(folder::SUMMARY)).or_else(|_| Ok(Run::open(dir)?.summary))
+}
+
+/// Whether a finished run is of a format from before that table.
+pub(crate) fn is_older_than(dir: &Path, table: &str) -> bool {
+    [RequestRow::NAME, QueueRow::NAME].contains(&table)
+        && read_json::<Manifest>(&dir.join(folder::MANIFEST)).is_ok_and(|manifest| manifest.format < 3)
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, Error> {

@@ -19,6 +19,7 @@ pub fn mask_record(record: &mut Record) {
         Record::Incident(incident) if incident.kind == kinds::STEERED => {}
         Record::Incident(incident) => mask_in_place(&mut incident.message),
         Record::Metric(metric) => mask_in_place(&mut metric.name),
+        Record::Request(request) => request.path.iter_mut().for_each(mask_in_place),
         Record::Call(call) => {
             call.message.iter_mut().for_each(mask_in_place);
             call.arguments.iter_mut().for_each(|argument| mask_in_place(&mut argument.value));
@@ -27,6 +28,7 @@ pub fn mask_record(record: &mut Record) {
         | Record::Step(_)
         | Record::Transfers(..)
         | Record::Sample(_)
+        | Record::Queue(..)
         | Record::Host(..)
         | Record::ReportWanted => {}
     }

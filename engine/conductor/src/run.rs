@@ -7,7 +7,7 @@ use std::sync::Arc;
 use downbeat_core::record::{Cause, Incident, Level, Mode, Origin, Place, Record, VerdictCause, kinds};
 use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
-use downbeat_operations::{Command, Event};
+use downbeat_operations::{Command, Event, Pool};
 use downbeat_score::ast::Program;
 use downbeat_score::library::{Abilities, Builtin};
 
@@ -164,6 +164,13 @@ impl<'p> Run<'p> {
             Event::Transferred { id, transfers } => self.take_counts(id, transfers),
             Event::Exited { component, handle, output } => self.take_exit(component, handle, &output),
             Event::Sampled(sample) => self.record(Record::Sample(sample)),
+            Event::Queued(test, Pool::Of(id), sample) => {
+                let origin = if self.lab[id].machine.modelled { Origin::Simulated } else { self.origin(Some(id)) };
+                self.record(Record::Queue(test, self.lab[id].name.clone(), origin, sample));
+            }
+            Event::Queued(test, Pool::Named(name), sample) => {
+                self.record(Record::Queue(test, name, Origin::Simulated, sample));
+            }
             Event::Airtime { query, busy } => self.take_airtime(query, busy),
             Event::Peeked { query, samples, transfers } => {
                 self.requests.take_peek(query, (samples, transfers), &self.tasks)

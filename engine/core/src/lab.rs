@@ -73,11 +73,28 @@ pub struct Component {
     /// How long it may be silent before it is dropped.
     pub grace: Nanos,
     pub vars: Arc<serde_json::Map<String, serde_json::Value>>,
-    /// How fast its model works: at 2, work takes half the time.
+    /// How fast its model and its workers work: at 2, work takes half the time.
     pub speed: f64,
     /// The chance that one piece of its model's work fails.
     pub failure_rate: f64,
+    pub capacity: Capacity,
+    /// How long a request that states no `work` holds one of its workers, at speed 1.
+    pub work: Nanos,
     pub machine: Machine,
+}
+
+/// How many requests a component serves at once, and how many more may wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capacity {
+    /// `None` is as many as there are requests.
+    pub workers: Option<u32>,
+    pub queue_limit: u32,
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self { workers: None, queue_limit: 100_000 }
+    }
 }
 
 /// How a component is on the network. Every wire ends at one switch that never blocks.

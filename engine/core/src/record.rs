@@ -25,7 +25,10 @@ pub enum Record {
     Step(Step),
     Action(Action),
     Transfers(Place, Vec<Transfer>),
+    Request(Box<RequestRecord>),
     Sample(Sample),
+    /// With the name of the server, or of a fit's pool of workers.
+    Queue(TestId, Name, Origin, QueueSample),
     Incident(Incident),
     Metric(Metric),
     Host(ComponentId, Box<Host>),
@@ -193,6 +196,88 @@ pub struct Action {
     pub assumed: bool,
     /// How much of its time went on transfers. `None` if it ran a command or moved a file, whose traffic is not seen.
     pub network: Option<Nanos>,
+    /// How much went on waiting for a worker, and on being served. `None` if no worker was asked for.
+    pub waiting: Option<Nanos>,
+    pub service: Option<Nanos>,
+}
+
+/// One request to one peer, from when it was asked for until its answer was known. `None` was not measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RequestRecord {
+    pub place: Place,
+    /// `None` is the conductor.
+    pub client: Option<ComponentId>,
+    /// `None` is a server outside the lab.
+    pub server: Option<ComponentId>,
+    pub operation: Name,
+    pub origin: Origin,
+    pub start: Nanos,
+    pub end: Nanos,
+    pub outcome: Ending,
+    /// Whether it found the queue full.
+    pub refused: bool,
+    pub bytes_up: Option<u64>,
+    pub bytes_down: Option<u64>,
+    /// How long a new connection took to open.
+    pub connect: Option<Nanos>,
+    /// From its start on the client until it was wholly written, and until the reply began to arrive.
+    pub sent: Option<Nanos>,
+    pub first_byte: Option<Nanos>,
+    /// The parts of its time on the client.
+    pub network: Option<Nanos>,
+    pub waiting: Option<Nanos>,
+    pub service: Option<Nanos>,
+    /// How many it found waiting.
+    pub ahead: Option<u32>,
+    pub method: Option<Name>,
+    pub path: Option<String>,
+    pub status: Option<u16>,
+}
+
+impl RequestRecord {
+    /// One that has just been asked for.
+    pub fn new(place: Place, client: Option<ComponentId>, operation: Name, origin: Origin, start: Nanos) -> Self {
+        Self {
+            place,
+            client,
+            server: None,
+            operation,
+            origin,
+            start,
+            end: start,
+            outcome: Ending::Cancelled,
+            refused: false,
+            bytes_up: None,
+            bytes_down: None,
+            connect: None,
+            sent: None,
+            first_byte: None,
+            network: None,
+            waiting: None,
+            service: None,
+            ahead: None,
+            method: None,
+            path: None,
+            status: None,
+        }
+    }
+}
+
+/// One server's workers and queue over one interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueueSample {
+    pub start: Nanos,
+    /// Never zero.
+    pub interval: Nanos,
+    pub workers: Option<u32>,
+    /// How many requests were being served, and how many were waiting, as means over the interval.
+    pub busy: f64,
+    pub waiting: f64,
+    /// The most that waited at once.
+    pub longest: u32,
+    /// How many requests came, and how many of those found the queue full.
+    pub arrived: u64,
+    pub refused: u64,
 }
 
 words! {

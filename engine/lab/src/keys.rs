@@ -1,7 +1,7 @@
 //! The keys of a lab file's tables.
 
 use downbeat_config::{FromToml, Json, Share, Speed, Table, Value, Whole, json, keys, object_schema, quantity};
-use downbeat_core::lab::{Control, Signal};
+use downbeat_core::lab::{Capacity, Control, Signal};
 use downbeat_core::radio::{Queueing, Settings, Standard};
 use downbeat_core::units::Dimension;
 use downbeat_core::{BitRate, Kind, Nanos};
@@ -31,7 +31,7 @@ keys! {
         grace: Nanos = "15s",
         /// Values that a score reads on it, as vars.NAME. In their texts, {n} is its number.
         vars: serde_json::Map<String, Json>,
-        /// How fast its model works: at 2, work takes half the time.
+        /// How fast its model and its workers work: at 2, work takes half the time.
         speed: Speed = 1,
         /// The chance that one piece of its model's work fails.
         failure_rate: Share = 0,
@@ -98,6 +98,12 @@ keys! {
     pub struct HostKeys {
         /// Whether `run --mixed` runs its real commands in a network namespace, on the simulated network.
         emulated: bool,
+        /// How many requests it serves at once. There is no limit unless this is given.
+        workers: Whole<1, 1_000_000>,
+        /// How many requests may wait for a worker. One more is refused. 100,000 unless given.
+        queue_limit: Whole<0, 1_000_000>,
+        /// How long a request that states no `work` holds a worker.
+        work: Nanos = "0s",
     }
 }
 
@@ -134,6 +140,7 @@ pub struct Entry {
     pub cell: CellKeys,
     pub station: StationKeys,
     pub wire: WireKeys,
+    pub host: HostKeys,
     pub wireless: bool,
     pub emulated: bool,
 }
@@ -163,14 +170,15 @@ impl Entry {
         if !table.fields.keys().any(|key| key.eq_ignore_ascii_case("name")) {
             errors.push(Diagnostic::error(table.span, format!("this {kind} has no name")).hint("add name = \"...\""));
         }
-        let emulated = HostKeys::read(&table, errors).emulated == Some(true);
+        let host = HostKeys::read(&table, errors);
+        let emulated = host.emulated == Some(true);
         let is_host = matches!(kind, Kind::Laptop | Kind::Server);
         if let Some(key) = ["agent", "via"].iter().find(|key| emulated && is_host && table.fields.contains_key(**key)) {
             let error = Diagnostic::error(table.span_of("emulated"), format!("an emulated {kind} has no `{key}`"));
             errors.push(error.hint(format!("it runs on the conductor's machine; remove `emulated` or `{key}`")));
         }
         let name = common.name.clone()?;
-        Some(Self { kind, name, table, common, radio, cell, station, wire, wireless, emulated })
+        Some(Self { kind, name, table, common, radio, cell, station, wire, host, wireless, emulated })
     }
 
     /// The keys that have a meaning for this kind of component.
@@ -191,6 +199,11 @@ impl Entry {
 
     pub fn span_of(&self, key: &str) -> Span {
         self.table.span_of(key)
+    }
+
+    pub fn capacity(&self) -> Capacity {
+        let queue_limit = self.host.queue_limit.map_or(Capacity::default().queue_limit, |limit| limit.0);
+        Capacity { workers: self.host.workers.map(|workers| workers.0), queue_limit }
     }
 
     pub fn stated(&self) -> Settings {

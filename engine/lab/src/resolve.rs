@@ -82,6 +82,8 @@ fn members(entry: &Entry, errors: &mut Vec<Diagnostic>) -> Vec<Component> {
             vars,
             speed: common.speed.0,
             failure_rate: common.failure_rate.0,
+            capacity: entry.capacity(),
+            work: entry.host.work,
             machine,
         }
     };

@@ -18,6 +18,9 @@ pub fn refuse(entry: &Entry, errors: &mut Vec<Diagnostic>) {
             "a switch never blocks; remove this, or put it on the servers and access points whose wires it is for";
         refuse(WireKeys::KEYS, "a switch", hint);
     }
+    if !is_gear && !fields.contains_key("workers") {
+        refuse(&["queue_limit"], "a machine where no request waits", "give it `workers`, or remove this");
+    }
     if entry.emulated {
         refuse(&["ssh", "interface"], "an emulated machine", "it runs on the conductor's machine; remove this");
     } else if common.via.is_some() {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use downbeat_core::record::{Host, Level, Sample, Transfer};
+use downbeat_core::record::{Host, Level, QueueSample, Sample, Transfer};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{ComponentId, Nanos, OpId, TestId};
 
-use crate::{Op, Outcome, Output};
+use crate::{Op, Outcome, Output, Pool};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -50,6 +50,7 @@ pub enum Event {
         output: Box<Output>,
     },
     Sampled(Sample),
+    Queued(TestId, Pool, QueueSample),
     /// For each access point in the lab's order, its channel's busy time so far, where that is known. Only
     /// differences have meaning.
     Airtime {

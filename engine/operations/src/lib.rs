@@ -12,7 +12,9 @@ mod lifecycle;
 mod op;
 mod outcome;
 mod process;
+mod request;
 mod traffic;
+mod workers;
 
 pub use change::{Change, Changes, Conditions};
 pub use command::{Command, Event, Presence, Query, Unwritable};
@@ -22,4 +24,6 @@ pub use lifecycle::Lifecycle;
 pub use op::{ModelOp, Op};
 pub use outcome::{Answer, Failure, Outcome};
 pub use process::{Output, Process, ProcessOp};
+pub use request::{Exchange, Pool, RequestOp, Responder, Service};
 pub use traffic::{Datagrams, Extent, Gaps, Load, Peers, Traffic};
+pub use workers::Workers;

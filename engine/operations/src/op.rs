@@ -1,8 +1,8 @@
 //! What a component can be asked to do. A model and a proxy answer the same `Op`s.
 
-use downbeat_core::Nanos;
+use downbeat_core::{Bytes, Nanos};
 
-use crate::{Change, Datagrams, FileOp, Lifecycle, ProcessOp, Traffic};
+use crate::{Change, Datagrams, FileOp, Lifecycle, ProcessOp, RequestOp, Responder, Service, Traffic};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -10,6 +10,7 @@ pub enum Op {
     File(FileOp),
     /// An [`Event::Transferred`](crate::Event::Transferred) follows.
     Traffic(Traffic),
+    Request(RequestOp),
     /// Ends once the change is made. The component takes it back after `duration`, or at the end of its test.
     Change {
         change: Change,
@@ -20,10 +21,14 @@ pub enum Op {
 }
 
 /// What only a model is asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ModelOp {
     /// A `sleep` in a `model` body, or a fitted time: work that depends on the machine's speed.
     Work(Nanos),
+    /// Waits for a worker and holds it, with no network between. It is answered as a request is.
+    Serve(Service),
+    /// Goes on with a request whose [`Responder`] is outside the model. Without `keep`, its connection then closes.
+    Respond { down: Bytes, keep: bool },
     /// A rehearsed fault: the machine vanishes from the network, control included, until `Revive`. It has no answer.
     Unplug,
 }
@@ -38,6 +43,8 @@ impl Op {
         match *self {
             Self::Model(ModelOp::Work(time)) | Self::Lifecycle(Lifecycle::Reboot { wait: time, .. }) => time,
             Self::Traffic(ref traffic) => traffic.load.datagrams().map_or(Nanos::ZERO, Datagrams::duration),
+            Self::Request(RequestOp { reply: Responder::Workers { ref service, .. }, .. })
+            | Self::Model(ModelOp::Serve(ref service)) => service.time,
             _ => Nanos::ZERO,
         }
     }

@@ -4,7 +4,7 @@ use downbeat_core::Nanos;
 use downbeat_core::radio::Impossible;
 use serde::{Deserialize, Serialize};
 
-use crate::Output;
+use crate::{Exchange, Output};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
@@ -21,6 +21,7 @@ pub enum Answer {
     Flag(bool),
     Output(Box<Output>),
     Text(String),
+    Exchange(Box<Exchange>),
 }
 
 /// Why an operation failed, in words that do not repeat the member's name.

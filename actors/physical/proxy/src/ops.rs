@@ -74,6 +74,7 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
             return Ok(if outcome.began.is_some() { outcome } else { Outcome::DONE });
         }
         Op::Lifecycle(op) => Task::Lifecycle(op),
+        Op::Request(_) => return Err("an agent cannot make a request yet".into()),
         Op::Model(_) => unreachable!("only models get {op:?}"),
         Op::Traffic(_) => unreachable!("traffic has a task of its own"),
     };

@@ -9,6 +9,8 @@ mod follower;
 mod machine;
 mod model;
 mod processes;
+mod queues;
+mod requests;
 mod simulation;
 mod timers;
 mod world;

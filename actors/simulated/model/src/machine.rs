@@ -74,6 +74,9 @@ impl Machine {
                 self.waits.push((id, Wait::Network));
                 world.network.start(self.id, id, &traffic);
             }
+            Op::Request(request) => world.request(self.id, id, test, request),
+            Op::Model(ModelOp::Serve(service)) => world.serve(self.id, id, test, service),
+            Op::Model(ModelOp::Respond { down, keep }) => world.respond(id, down, keep),
             Op::Change { change, duration } => self.change(world, id, test, change, duration),
             Op::Lifecycle(op) => self.take_part(world, id, test, op),
             Op::Model(ModelOp::Work(time)) => self.work(world, id, time, Outcome::DONE),
@@ -111,6 +114,7 @@ impl Machine {
             Lifecycle::EndTest | Lifecycle::EndRun => {
                 let test = (op == Lifecycle::EndTest).then_some(test);
                 self.processes.end(test);
+                test.into_iter().for_each(|test| world.end_requests(self.id, test));
                 self.adapter.undo(world, test);
             }
         }
@@ -165,6 +169,7 @@ impl Machine {
     }
 
     pub fn cancel(&mut self, world: &mut World, id: OpId) {
+        world.cancel_request(id);
         self.stop(world, id, Ending::Cancelled);
     }
 
@@ -185,6 +190,7 @@ impl Machine {
     /// Ends its processes and everything that it has under way. With a reason, each op fails for it.
     fn halt(&mut self, world: &mut World, why: Option<Failure>) {
         self.processes.end(None);
+        world.reset_connections(self.id, why.as_ref());
         while let Some(&(id, _)) = self.waits.first() {
             self.stop(world, id, if why.is_some() { Ending::Error } else { Ending::Cancelled });
             if let Some(why) = &why {
@@ -243,5 +249,6 @@ impl Machine {
 
 /// Whether an op takes effect though the machine is down or out of reach.
 pub fn needs_no_machine(op: &Op) -> bool {
-    matches!(op, Op::Lifecycle(op) if op.is_cleanup()) || *op == Op::Model(ModelOp::Unplug)
+    matches!(op, Op::Lifecycle(op) if op.is_cleanup())
+        || matches!(op, Op::Model(ModelOp::Unplug | ModelOp::Respond { .. }))
 }

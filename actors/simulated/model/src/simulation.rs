@@ -103,9 +103,10 @@ impl Simulation {
     }
 
     fn cut(&mut self, mut sink: impl FnMut(Event)) {
-        let network = &mut self.world.borrow_mut().network;
-        network.cut(self.test, |sample| sink(Event::Sampled(sample)));
-        self.next_sample = network.now() + self.interval;
+        let mut world = self.world.borrow_mut();
+        world.network.cut(self.test, |sample| sink(Event::Sampled(sample)));
+        world.sample_queues(self.test, sink);
+        self.next_sample = world.now() + self.interval;
     }
 }
 

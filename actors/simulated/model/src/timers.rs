@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_net::Direction;
+use downbeat_operations::Pool;
 
 use crate::Input;
 
@@ -14,6 +15,8 @@ pub enum Alarm {
     Tell(ComponentId, Input),
     /// In-band control may try again.
     Resend(ComponentId, Direction),
+    /// One of its workers is done.
+    Served(Pool),
 }
 
 #[derive(Default)]

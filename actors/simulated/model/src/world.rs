@@ -14,6 +14,8 @@ use crate::Input;
 use crate::control::Path;
 use crate::file_port::FilePort;
 use crate::model::Happening;
+use crate::queues::Queues;
+use crate::requests::Requests;
 use crate::timers::{Alarm, TimerId, Timers};
 
 pub type Shared = Rc<RefCell<World>>;
@@ -32,6 +34,8 @@ pub struct World {
     /// By `Direction`.
     pub file_ports: [FilePort; 2],
     pub paths: Vec<Path>,
+    pub requests: Requests,
+    pub queues: Queues,
     pub outbox: Outbox,
     pub mail: Vec<(ComponentId, Mail)>,
     notices: Vec<Notice>,
@@ -44,6 +48,8 @@ impl World {
             timers: Timers::default(),
             file_ports: Default::default(),
             paths: lab.components.iter().map(Path::new).collect(),
+            requests: Requests::default(),
+            queues: Queues::default(),
             lab,
             outbox,
             mail: Vec::new(),
@@ -84,6 +90,7 @@ impl World {
             match alarm {
                 Alarm::Tell(component, input) => self.mail.push((component, Mail::Tell(input))),
                 Alarm::Resend(component, direction) => self.resend(component, direction),
+                Alarm::Served(pool) => self.tend_queue(&pool),
             }
         }
         while let Some((component, id)) = self.file_ports.iter_mut().find_map(|port| port.pop_due(now)) {
@@ -95,6 +102,8 @@ impl World {
         match notice {
             Notice::Finished { owner, id, result } => self.tell(owner, Happening::Ended(id, result)),
             Notice::Transferred { id, transfers } => self.outbox.push(Event::Transferred { id, transfers }),
+            Notice::Delivered { name, first_byte } => self.delivered(OpId(name), first_byte),
+            Notice::Broke { name, why } => self.fail_request(OpId(name), why),
             Notice::Message { laptop, direction, arrived } => self.message_ended(laptop, direction, arrived),
             Notice::Left { laptop } => self.tend_path(laptop),
             Notice::Joined { laptop, access_point, moved } => {

@@ -24,6 +24,7 @@ pub use foreign::Parcel;
 pub use meter::Balance;
 pub use network::{Direction, Network, Notice};
 pub use setup::{Setup, Transition};
+pub use tcp::{Socket, Way};
 pub use traffic::Relayed;
 
 /// Nanoseconds, as a time or a duration. The inner loops use bare integers, and the interface uses `Nanos`.

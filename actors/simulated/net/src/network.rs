@@ -35,6 +35,16 @@ pub enum Notice {
         id: OpId,
         transfers: Vec<Transfer>,
     },
+    /// A message from [`Network::transmit`] has arrived whole.
+    Delivered {
+        name: u64,
+        first_byte: Nanos,
+    },
+    /// It never will. `why` completes a sentence about the peer.
+    Broke {
+        name: u64,
+        why: &'static str,
+    },
     /// A laptop is now associated. `moved` says that it chose an access point other than its own.
     Joined {
         laptop: ComponentId,
@@ -105,6 +115,7 @@ pub struct Network {
     pub(crate) feeders: Slab<Feeder>,
     pub(crate) feeders_changed: bool,
     pub(crate) connections: Slab<Connection>,
+    /// Those on their way, of in-band control and of kept connections.
     pub(crate) messages: usize,
     pub(crate) foreign: Foreign,
 

@@ -16,6 +16,7 @@ use crate::{Error, Names, checksums};
 const BATCH_ROWS: usize = 4096;
 
 /// Calls `each` with every row of `T` in `dir`. A nullable column that is in `skip`, or not in the file, reads as null.
+/// A folder of a format that had no such table has no rows of it.
 pub fn read<T: Table>(
     dir: &Path,
     skip: &[&str],
@@ -37,6 +38,9 @@ pub fn scan(
     mut each: impl FnMut(&mut [Column], usize, &Names) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let path = schema.path(dir);
+    if !path.exists() && crate::run::is_older_than(dir, schema.name) {
+        return Ok(());
+    }
     let file = checksums::open(&path)?;
     read_batches(file, (schema.columns)(), skip, names, &mut each).map_err(Error::damaged(&path))?
 }

@@ -98,6 +98,8 @@ impl Tally {
                 self.trials.add(row);
                 row.end_ns
             }
+            Row::Request(row) => row.end_ns,
+            Row::Queue(row) => row.start_ns + row.interval_ns,
             Row::Metric(row) => {
                 self.add_metric(row);
                 row.time_ns

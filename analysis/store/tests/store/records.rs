@@ -22,6 +22,8 @@ pub fn lab() -> Arc<Lab> {
         vars: Default::default(),
         speed: 1.0,
         failure_rate: 0.0,
+        capacity: Default::default(),
+        work: Nanos::ZERO,
         machine: Default::default(),
     };
     Arc::new(Lab { name: "room".into(), components: (0..5).map(component).collect(), groups: Default::default() })
@@ -60,6 +62,8 @@ pub fn action(n: u32) -> Record {
         message: (n % 50 == 1).then(|| format!("wrong answer {n}")),
         assumed: false,
         network: n.is_multiple_of(2).then_some(Nanos::ZERO),
+        waiting: None,
+        service: None,
     })
 }
 

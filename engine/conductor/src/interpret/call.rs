@@ -6,7 +6,7 @@ use std::rc::Rc;
 use downbeat_core::record::{Action, Ending, Origin, Record, VerdictCause};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Lifecycle, Op, ProcessOp};
+use downbeat_operations::{Exchange, Lifecycle, Op, ProcessOp};
 use downbeat_score::ast::{Call, Function, Tier};
 use downbeat_score::library::{self, Arguments, Builtin, Class, Misplaced};
 use downbeat_score::{Doubt, Value};
@@ -26,11 +26,23 @@ const DEEPEST_NESTING: u32 = 4000;
 pub struct CallTotals {
     pub assumed: Cell<bool>,
     pub(super) network: Cell<NetworkTime>,
+    /// The time spent waiting for workers, and being served by them.
+    pub(super) served: Cell<Option<(Nanos, Nanos)>>,
+    /// The answer of an op that asked for a worker.
+    pub(super) exchange: Cell<Option<Box<Exchange>>>,
     /// The rest is for drawing from a fit. This is set only where the run has one.
     pub(super) action: Option<Name>,
     pub(super) may_fit: bool,
     pub(super) counts: RefCell<Counts>,
     pub(super) budget: Cell<Option<Budget>>,
+}
+
+impl CallTotals {
+    /// Says where the time of a call that made this request went.
+    pub(super) fn split(&self, exchange: &Exchange) {
+        self.network.set(NetworkTime(Some(exchange.network)));
+        self.served.set(Some((exchange.waiting, exchange.service)));
+    }
 }
 
 /// How much of a call's time went on transfers.
@@ -50,6 +62,8 @@ impl NetworkTime {
             Op::Traffic(_) => Self(Some(Nanos::NEVER)),
             Op::Process(ProcessOp::Exec(_) | ProcessOp::Start(_))
             | Op::File(_)
+            // Until its answer says.
+            | Op::Request(_)
             | Op::Lifecycle(Lifecycle::Reboot { .. }) => Self(None),
             Op::Process(_) | Op::Change { .. } | Op::Lifecycle(_) | Op::Model(_) => Self::default(),
         }
@@ -84,6 +98,7 @@ impl Drop for Timed<'_, '_> {
         let (context, run) = (self.context, &self.context.run);
         let (outcome, message) = self.ending.take().unwrap_or((run.tasks.ending(), None));
         let (assumed, network) = (self.totals.assumed.get(), context.add_to_call(&self.totals, self.start));
+        let (waiting, service) = self.totals.served.get().unzip();
         run.record(Record::Action(Action {
             place: context.place(),
             component: context.member,
@@ -97,6 +112,8 @@ impl Drop for Timed<'_, '_> {
             message,
             assumed,
             network,
+            waiting,
+            service,
         }));
     }
 }
@@ -108,6 +125,10 @@ impl<'p> Context<'p> {
         if let Some(outer) = &self.call {
             outer.assumed.update(|so_far| so_far || totals.assumed.get());
             outer.network.update(|so_far| NetworkTime(so_far.0.zip(network).map(|(so_far, more)| so_far + more)));
+            if let Some((waiting, service)) = totals.served.get() {
+                let so_far = outer.served.get().unwrap_or_default();
+                outer.served.set(Some((so_far.0 + waiting, so_far.1 + service)));
+            }
         }
         network
     }

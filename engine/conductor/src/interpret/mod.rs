@@ -8,6 +8,7 @@ mod operation;
 mod parallel;
 mod perform;
 mod repetition;
+mod request;
 mod statement;
 
 pub use attempt::Options;

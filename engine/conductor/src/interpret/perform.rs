@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use downbeat_core::{ComponentId, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Answer, FileOp, Lifecycle, Op, Peers, ProcessOp};
-use downbeat_score::library::{self, Ability, Arguments, Class};
+use downbeat_operations::{Answer, FileOp, Lifecycle, ModelOp, Op, Peers, ProcessOp};
+use downbeat_score::library::{self, Ability, Arguments, Builtin, Class};
 use downbeat_score::{Doubt, Group, Handle, Record, Value};
 
 use super::call::{CallTotals, NetworkTime};
@@ -21,16 +21,18 @@ impl Context<'_> {
         let group = arguments.group().filter(|_| arguments.builtin.class() == Class::Performed(Ability::Traffic));
         let peers = group.map_or(Ok(Peers::default()), |group| self.peers(group, span))?;
         let alone = group.filter(|_| peers.is_empty());
+        let needs_a_peer = matches!(arguments.builtin, Builtin::Send | Builtin::Fetch | Builtin::Request);
+        if let Some(group) = alone.filter(|group| needs_a_peer && !group.contains(self.performer())) {
+            return Err(FailureKind::Error.at(span, format!("{} has no live member", group.title())));
+        }
+        if arguments.builtin == Builtin::Request {
+            return Box::pin(self.request(&peers, arguments, totals, span)).await;
+        }
         let mut op =
             self.at(span, library::operation(arguments, peers))?.expect("every other operation is the conductor's");
         match (&mut op, alone) {
             (Op::File(FileOp::Copy { from, .. }), _) => *from = self.run.config.folder.join(&from),
             (Op::File(FileOp::Collect { into, .. }), _) => *into = self.collection_folder(),
-            (Op::Traffic(traffic), Some(group))
-                if traffic.load.datagrams().is_none() && !group.contains(self.performer()) =>
-            {
-                return Err(FailureKind::Error.at(span, format!("{} has no live member", group.title())));
-            }
             // Datagrams take their time whether or not anyone listens.
             (_, Some(_)) => {
                 self.run.sleep_until(self.run.now() + op.stated_time(), Urgency::Prompt).await;
@@ -127,6 +129,11 @@ impl Context<'_> {
                 Ok(Value::Handle(Handle::Process(performer, id)))
             }
             Answer::Nothing | Answer::Text(_) => Ok(Value::Nothing),
+            Answer::Exchange(exchange) => {
+                totals.served.set(Some((exchange.waiting, exchange.service)));
+                totals.exchange.set(Some(exchange));
+                Ok(Value::Nothing)
+            }
             Answer::Flag(flag) => {
                 self.doubt(doubt);
                 Ok(flag.into())
@@ -141,7 +148,7 @@ impl Context<'_> {
     /// Notes whom the end of the test will have to clean up.
     fn note_for_cleanup(&self, op: &Op) {
         let list = match op {
-            Op::Process(_) => &self.test.runners,
+            Op::Process(_) | Op::Request(_) | Op::Model(ModelOp::Serve(_)) => &self.test.runners,
             Op::Change { .. } => &self.test.changers,
             Op::File(_) | Op::Traffic(_) | Op::Lifecycle(_) | Op::Model(_) => return,
         };

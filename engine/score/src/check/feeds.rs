@@ -51,6 +51,7 @@ impl Feeds {
             Builtin::Pool | Builtin::Semaphore | Builtin::Lock => self.feed(Builtin::Acquire, name, site),
             Builtin::Acquire if name != ANY => self.read.push((call.builtin, name.into(), span, true)),
             Builtin::Delivery => self.read.push((call.builtin, ANY.into(), span, site.in_model)),
+            Builtin::Request => {}
             other if other.class() == Class::Performed(Ability::Traffic) => self.feed(Builtin::Delivery, ANY, site),
             _ => {}
         }

@@ -144,6 +144,8 @@ builtins! {
     Reboot "reboot" Performed(Machine), (Optional wait: Duration, Optional redeploy: Bool);
     Send "send" Performed(Traffic), (Required to: Group, Required size: Size);
     Fetch "fetch" Performed(Traffic), (Required from: Group, Required size: Size);
+    Request "request" Performed(Traffic), (Required to: Group, Required up: Size, Required down: Size,
+        Optional work: Duration);
     Stream "stream" Performed(Traffic), (Required to: Group, Required rate: RateOrMax, Required duration: Duration,
         Optional payload: Payload, Optional gaps: Word(Gaps::WORDS));
     Multicast "multicast" Performed(Traffic), (Required to: Group, Required rate: RateOrMax, Optional size: Size,

@@ -3,6 +3,7 @@
 use downbeat_core::record::{Ending, Transfer, TransferKind};
 
 use super::SEGMENT;
+use super::kept::{Kept, Way};
 use super::receiver::Receiver;
 use super::sender::{FIRST_TIMEOUT, MOST_TIMEOUT, Sender};
 use crate::agenda::Timer;
@@ -46,8 +47,10 @@ pub struct Connection {
     answer_tries: u32,
     answer_deadline: Ns,
     syn_stamp: Ns,
-    sender: Sender,
-    receiver: Receiver,
+    pub(super) sender: Sender,
+    pub(super) receiver: Receiver,
+    /// Set if it is one way of a kept connection, which has no `size` and no job.
+    pub(super) kept: Option<Box<Kept>>,
     segments_sent: u64,
     segments_received: u64,
     in_flight: u32,
@@ -72,11 +75,18 @@ impl Connection {
             syn_stamp: 0,
             sender: Sender::new(size.div_ceil(SEGMENT).max(1)),
             receiver: Receiver::new(),
+            kept: None,
             segments_sent: 0,
             segments_received: 0,
             in_flight: 0,
             timer: NEVER,
         }
+    }
+
+    /// The way down is open from the start, since nothing is written to it before something has come up.
+    pub(super) fn kept(from: u32, to: u32, way: Way) -> Self {
+        let state = if way == Way::Up { State::Opening(Kind::Syn) } else { State::Open };
+        Self { report_to: None, state, sender: Sender::new(0), ..Self::new((0, 0), from, to, u64::MAX, false, false) }
     }
 
     pub fn row(&self, start: Ns, end: Ns, outcome: Ending) -> Transfer {
@@ -162,7 +172,10 @@ impl Network {
     #[inline(always)]
     fn send_segment(&mut self, id: u32, segment: u64) {
         let connection = &mut self.connections[id as usize];
-        let payload = (connection.size - segment * SEGMENT).min(SEGMENT);
+        let payload = match &connection.kept {
+            None => (connection.size - segment * SEGMENT).min(SEGMENT),
+            Some(kept) => kept.payload(segment),
+        };
         connection.segments_sent += 1;
         self.send_tcp(id, Kind::Segment, segment, payload as u32, self.now);
     }
@@ -186,7 +199,8 @@ impl Network {
         let connection = &mut self.connections[id as usize];
         match (packet.kind, connection.state) {
             (Kind::Segment, State::Open) => {
-                let ahead = packet.number.wrapping_sub(connection.receiver.received as u16) as i16;
+                let (due, is_kept) = (connection.receiver.received, connection.kept.is_some());
+                let ahead = packet.number.wrapping_sub(due as u16) as i16;
                 connection.segments_received += 1;
                 if ahead != 0 && connection.sender.follows_linux() {
                     connection.receiver.hurry();
@@ -197,6 +211,8 @@ impl Network {
                 }
                 if all {
                     self.report_connection(id, Ending::Ok, None);
+                } else if is_kept && (0..128).contains(&ahead) {
+                    self.kept_segment_arrived(id, due, ahead as u64);
                 }
             }
             (Kind::Ack, State::Open) => {
@@ -205,7 +221,7 @@ impl Network {
                 if advance >= 0 && upto <= connection.receiver.received {
                     let sacks = connection.receiver.sacks(upto, packet.extent);
                     connection.sender.acknowledge(now, upto, sacks, packet.stamp);
-                    if connection.sender.is_done() {
+                    if connection.sender.is_done() && connection.kept.is_none() {
                         connection.state = State::Closed;
                     }
                     self.send_segments(id);
@@ -220,6 +236,7 @@ impl Network {
                 (connection.state, connection.opening_tries) = (State::Opening(Kind::Opened), 0);
                 connection.answer_deadline = NEVER;
                 let fetched = connection.fetched;
+                self.kept_opened(id, now - packet.stamp);
                 self.send_opening(id);
                 if !fetched {
                     self.begin_sending(id);
@@ -242,6 +259,22 @@ impl Network {
         self.send_segments(id);
     }
 
+    pub(super) fn resume_sending(&mut self, id: u32) {
+        if self.connections[id as usize].state == State::Open {
+            self.send_segments(id);
+            self.tend(id);
+        }
+    }
+
+    /// A segment that came the other way says that `upto` of this one's have arrived.
+    pub(super) fn acknowledge_with_data(&mut self, id: u32, upto: u64) {
+        let connection = &mut self.connections[id as usize];
+        if upto > connection.sender.acknowledged {
+            connection.sender.acknowledge(self.now, upto, 0, connection.receiver.echo);
+            self.resume_sending(id);
+        }
+    }
+
     pub(crate) fn tcp_packet_gone(&mut self, id: u32) {
         let connection = &mut self.connections[id as usize];
         connection.in_flight -= 1;
@@ -258,7 +291,7 @@ impl Network {
         if connection.opening_deadline <= now {
             connection.opening_tries += 1;
             if connection.opening_wait().is_none() {
-                return self.abort_connection(id, Ending::Error, Some("could not be reached"));
+                return self.tcp_gave_up(id, "could not be reached");
             }
             self.send_opening(id);
         } else if connection.answer_deadline <= now {
@@ -270,7 +303,7 @@ impl Network {
                 return self.tend(id);
             }
             if connection.sender.timeouts == DATA_RETRIES {
-                return self.abort_connection(id, Ending::Error, Some("stopped answering"));
+                return self.tcp_gave_up(id, "stopped answering");
             }
             connection.sender.time_out(now);
             self.send_segments(id);
@@ -280,9 +313,20 @@ impl Network {
         self.tend(id);
     }
 
+    fn tcp_gave_up(&mut self, id: u32, why: &'static str) {
+        match self.connections[id as usize].kept {
+            None => self.abort_connection(id, Ending::Error, Some(why)),
+            Some(_) => self.kept_gave_up(id, why),
+        }
+    }
+
     /// `why` completes a sentence about the peer.
     pub(crate) fn abort_connection(&mut self, id: u32, outcome: Ending, why: Option<&'static str>) {
         self.report_connection(id, outcome, why);
+        self.forget_connection(id);
+    }
+
+    pub(super) fn forget_connection(&mut self, id: u32) {
         self.connections[id as usize].state = State::Closed;
         self.tend(id);
     }

@@ -95,6 +95,13 @@ impl Cubic {
         self.epoch = None;
     }
 
+    /// Linux halves the window for each timeout's worth of idleness, down to the first one (tcp_cwnd_restart()).
+    pub fn decay(&mut self, timeouts: i64) {
+        self.threshold = self.threshold.max(0.75 * self.window);
+        self.window = (self.window / f64::from(1 << timeouts.min(8))).floor().max(self.window.min(INITIAL_WINDOW));
+        (self.epoch, self.round) = (None, Round::default());
+    }
+
     pub fn restart(&mut self) {
         (self.window, self.last_peak, self.epoch) = (1.0, 0.0, None);
         self.round = Round::default();

@@ -5,11 +5,13 @@
 
 mod connection;
 mod cubic;
+mod kept;
 mod linux;
 mod receiver;
 mod sender;
 
 pub use connection::Connection;
+pub use kept::{Socket, Way};
 
 /// Payload in a full segment, with timestamps on.
 const SEGMENT: u64 = 1448;

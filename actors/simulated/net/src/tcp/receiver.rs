@@ -31,6 +31,12 @@ impl Receiver {
         self.quick = QUICK_ACKS;
     }
 
+    /// Data is going the other way, so a delayed ACK need not. Gives how many segments that data acknowledges.
+    pub fn let_data_acknowledge(&mut self) -> u64 {
+        self.deadline = NEVER;
+        self.received
+    }
+
     /// Takes the segment `ahead` places past the next one due, and says whether to acknowledge at once.
     pub fn take(&mut self, now: Ns, ahead: i16, stamp: Ns) -> bool {
         if ahead == 0 && self.deadline == NEVER {

@@ -50,6 +50,8 @@ pub struct Sender {
     linux: Option<Box<Linux>>,
     /// Whether `deadline` is that of a tail loss probe, and not a timeout.
     awaits_probe: bool,
+    /// When it last sent a segment.
+    active: Ns,
 }
 
 impl Sender {
@@ -71,7 +73,18 @@ impl Sender {
             before_timeout: None,
             linux: None,
             awaits_probe: false,
+            active: NEVER,
         }
+    }
+
+    /// Takes more segments to send, and gives how many it has had in all.
+    pub fn append(&mut self, segments: u64, now: Ns) -> u64 {
+        let timeouts = (now - self.active) / self.timeout();
+        if self.is_done() && timeouts > 0 {
+            self.cubic.decay(timeouts);
+        }
+        self.total += segments;
+        self.total
     }
 
     pub fn follow_linux(&mut self) {
@@ -163,6 +176,7 @@ impl Sender {
         } else {
             return None;
         };
+        self.active = now;
         if let Phase::Recovery { sent, .. } = &mut self.phase {
             *sent += 1;
         }
