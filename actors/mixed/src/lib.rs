@@ -4,6 +4,7 @@
 //! In the simulation each real component has a twin. Traffic between a real component and a modelled one is the
 //! twin's, and a [`tie`] makes the real one send or receive the same at the same pace.
 
+mod crossing;
 mod emulation;
 mod joint;
 mod lag;

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use downbeat_core::record::{LinkKind, Origin, Record, Sample};
 use downbeat_core::{ComponentId, Kind, Lab, Nanos, OpId, TestId};
-use downbeat_operations::{Command, Event, Lifecycle, Op, Peers, Presence, Query, Traffic};
+use downbeat_operations::{Command, Event, Lifecycle, Op, Peers, Presence, Query, RequestOp, Traffic};
 use downbeat_proxy::{Error, Options, RealStage};
 use downbeat_stage::Stage;
+use futures_util::FutureExt;
 
+use crate::crossing::{Crossings, Next};
 use crate::emulation::Emulation;
 use crate::joint::{Joints, Side};
 use crate::model::Model;
@@ -25,6 +27,7 @@ pub struct MixedStage {
     model: Model,
     emulation: Emulation,
     joints: Joints,
+    crossings: Crossings,
     alarm: Alarm,
     /// The access points that modelled laptops start on.
     simulated_air: BTreeSet<ComponentId>,
@@ -56,6 +59,7 @@ impl MixedStage {
             simulated_air: modelled.filter_map(|laptop| Some(laptop.station()?.access_point)).collect(),
             real: real?,
             joints: Joints::new(&lab, seed),
+            crossings: Crossings::default(),
             changes: HashMap::new(),
             halves: HashMap::new(),
             batch: None,
@@ -85,11 +89,15 @@ impl MixedStage {
         let perform = |id, op| Command::Perform { component, id, test, op };
         let is_change = match op {
             Op::Traffic(traffic) => return self.carry(component, id, test, traffic),
+            Op::Request(op) => return self.request(component, id, test, op),
             Op::Change { .. } => true,
-            Op::Process(_) | Op::File(_) | Op::Request(_) | Op::Lifecycle(_) | Op::Model(_) => false,
+            Op::Process(_) | Op::File(_) | Op::Lifecycle(_) | Op::Model(_) => false,
         };
         if matches!(op, Op::Lifecycle(Lifecycle::Silence | Lifecycle::Reboot { .. })) {
             self.joints.cut_off(component);
+        }
+        if op == Lifecycle::EndTest.into() {
+            self.crossings.end_test(test);
         }
         if op == Lifecycle::Silence.into() {
             self.joints.cancel_all_of(component);
@@ -130,6 +138,24 @@ impl MixedStage {
         }
     }
 
+    fn request(&mut self, component: ComponentId, id: OpId, test: TestId, op: RequestOp) {
+        let perform = |op| Command::Perform { component, id, test, op: Op::Request(op) };
+        let real = match [component, op.to].map(|end| self.is_modelled(end)) {
+            [true, true] => return self.tell_model(perform(op)),
+            [false, false] => return self.real.command(perform(op)),
+            [true, false] => op.to,
+            [false, true] => component,
+        };
+        let Some(session) = self.real.session(real) else { return self.tell_model(perform(op)) };
+        let Next { command, .. } = self.crossings.begin((component, id, test), op, session);
+        command.into_iter().for_each(|command| self.tell_model(command));
+    }
+
+    fn go_on(&mut self, Next { command, finished }: Next) {
+        command.into_iter().for_each(|command| self.model.follower.command(self.real.now(), command));
+        self.events.extend(finished.map(|(id, outcome)| Event::Finished { id, outcome }));
+    }
+
     /// A link is sampled on its own side. The modelled laptops of a real access point have simulated air as well.
     fn keeps(&self, sample: &Sample) -> bool {
         let is_simulated = sample.origin == Origin::Simulated;
@@ -145,6 +171,10 @@ impl MixedStage {
                     self.model.follower.command(self.real.now(), change);
                 }
                 event
+            }
+            Event::Finished { id, outcome } if self.crossings.has(id) => {
+                let next = self.crossings.hear(id, outcome);
+                return self.go_on(next);
             }
             Event::Finished { id, .. } | Event::Transferred { id, .. } if self.joints.has(id) => {
                 return self.joints.hear(id, side, event, &mut self.events);
@@ -203,6 +233,7 @@ impl Stage for MixedStage {
             Command::Perform { component, id, test, op } => self.perform(component, id, test, op),
             Command::Cancel { component, id } => {
                 self.joints.cancel(id);
+                self.crossings.cancel(id);
                 self.changes.remove(&id);
                 if !self.is_simulated(component) {
                     self.real.command(command.clone());
@@ -224,7 +255,8 @@ impl Stage for MixedStage {
             self.take_turn().await;
             let is_over = is_late || !self.events.is_empty();
             let left = if is_over { Nanos::ZERO } else { until.min(self.model.next_turn()) - self.now() };
-            let Self { real, from_real, joints, emulation, alarm, .. } = self;
+            let mut crossed = Next::default();
+            let Self { real, from_real, joints, crossings, emulation, alarm, .. } = self;
             let rest = async {
                 if left > Nanos::ZERO { alarm.sleep(left.to_std()).await } else { tokio::task::yield_now().await }
             };
@@ -232,8 +264,13 @@ impl Stage for MixedStage {
                 biased;
                 () = real.wait(Nanos::NEVER, from_real) => {}
                 () = joints.ties_stirred(&mut self.events) => {}
+                next = crossings.next() => crossed = next,
                 () = rest => {}
                 () = poll_fn(|context| emulation.poll_packets(context)), if left > Nanos::ZERO => {}
+            }
+            self.go_on(crossed);
+            while let Some(next) = self.crossings.next().now_or_never() {
+                self.go_on(next);
             }
             std::mem::take(&mut self.from_real).into_iter().for_each(|event| self.hear(Side::Real, event));
             if is_over || !self.events.is_empty() {
@@ -251,7 +288,7 @@ impl Stage for MixedStage {
     }
 
     async fn close(self) {
-        drop((self.joints, self.emulation));
+        drop((self.joints, self.crossings, self.emulation));
         self.real.close().await;
     }
 }

@@ -64,7 +64,7 @@ pub struct Exchange {
 
 impl RequestOp {
     /// Each message starts with a header, which counts towards its size. A smaller one is sent as this much.
-    pub const HEADER: Bytes = Bytes(24);
+    pub const HEADER: Bytes = Bytes(48);
 }
 
 impl Service {
@@ -82,8 +82,8 @@ impl Exchange {
 
     /// Completes the server's account with the time that the client saw. What is left of that was the network's.
     pub fn lasting(self, total: Nanos) -> Self {
-        let service = self.service.min(total);
-        let waiting = self.waiting.min(total - service);
+        let service = self.service.min(total).max(Nanos::ZERO);
+        let waiting = self.waiting.min(total - service).max(Nanos::ZERO);
         Self { network: total - waiting - service, waiting, service, ..self }
     }
 }

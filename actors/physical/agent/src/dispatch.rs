@@ -15,7 +15,7 @@ use crate::meter::{Meter, Question};
 use crate::network::Network;
 use crate::processes::Processes;
 use crate::reporter::Reporter;
-use crate::traffic::{Transfers, tcp, udp};
+use crate::traffic::{Requests, Transfers, tcp, udp};
 use crate::{files, tool};
 
 pub struct Dispatcher {
@@ -28,6 +28,7 @@ pub struct Dispatcher {
     pub jobs: Jobs,
     pub processes: Rc<Processes>,
     pub traffic: Rc<Transfers>,
+    pub requests: Rc<Requests>,
     pub network: Rc<Network>,
     pub meter: Meter,
 }
@@ -54,6 +55,7 @@ impl Dispatcher {
     /// Ends the member's processes and its traffic.
     pub async fn silence(&self) -> Result<(), String> {
         self.jobs.cancel_all();
+        self.requests.end(None);
         self.processes.end(None).await
     }
 
@@ -78,6 +80,14 @@ impl Dispatcher {
             }
             Task::Dial { token, role, size, to } => {
                 jobs.spawn(job, async move |talk| tcp::dial(&traffic, &talk.job, token, role, size, to).await);
+            }
+            Task::Serve { token, capacity } => {
+                let requests = self.requests.clone();
+                jobs.spawn(job, async move |talk| requests.serve(&talk.job, token, capacity).await);
+            }
+            Task::Request { server, ask } => {
+                let requests = self.requests.clone();
+                jobs.spawn(job, async move |talk| requests.request(talk.job.test, server, ask).await);
             }
             Task::Receive { token, group } => {
                 jobs.spawn(job, async move |talk| udp::receive(&traffic, talk, token, group).await);
@@ -121,6 +131,7 @@ impl Dispatcher {
             Lifecycle::Undo => self.network.undo(Some(job.test)).await,
             Lifecycle::EndTest | Lifecycle::EndRun => {
                 let test = (op == Lifecycle::EndTest).then_some(job.test);
+                self.requests.end(test);
                 self.processes.end(test).await.and(self.network.undo(test).await)
             }
         };

@@ -19,7 +19,7 @@ use crate::meter::Meter;
 use crate::network::{Network, Site};
 use crate::processes::{Launcher, Processes};
 use crate::reporter::Reporter;
-use crate::traffic::Transfers;
+use crate::traffic::{Requests, Transfers};
 
 /// The most that may wait their turn: several for each of the tasks that a score can have at once.
 const REQUESTS: usize = 1 << 18;
@@ -71,6 +71,7 @@ impl Member {
         let Self { agent, claim, session, address, clock, grace, callers, ending, .. } = self;
         let reporter = Reporter::new(self.link.clone());
         let traffic = Rc::new(Transfers::new(claim.component.clone(), *address, clock.clone()));
+        let requests = Rc::new(Requests::new(traffic.clone()));
         let site = Site {
             claim: claim.clone(),
             session: *session,
@@ -96,10 +97,18 @@ impl Member {
             jobs: Jobs::new(ending.clone()),
             processes: Rc::new(processes),
             network: Rc::new(Network::new(site, clock.clone(), reporter.clone(), grace.clone(), ending.clone())),
-            meter: Meter::start(claim.clone(), traffic.clone(), clock.clone(), reporter.clone(), ending.clone()),
+            meter: Meter::start(
+                claim.clone(),
+                traffic.clone(),
+                requests.clone(),
+                clock.clone(),
+                reporter.clone(),
+                ending.clone(),
+            ),
             folder,
             reporter,
             traffic,
+            requests,
         }
     }
 

@@ -17,7 +17,7 @@ use crate::network::interface_at;
 use crate::network::iw::{Stations, Survey};
 use crate::reporter::Reporter;
 use crate::tool;
-use crate::traffic::Transfers;
+use crate::traffic::{Requests, Transfers};
 
 /// An interval ends when it was meant to, unless the reading came later than this.
 const PROMPT: Nanos = Nanos::millis(100);
@@ -65,13 +65,15 @@ impl Meter {
     pub fn start(
         claim: Claim,
         traffic: Rc<Transfers>,
+        requests: Rc<Requests>,
         clock: RunClock,
         reporter: Reporter,
         ending: CancellationToken,
     ) -> Self {
         let (sender, questions) = mpsc::channel(QUESTIONS);
         let sampling = async move {
-            sample(Counters { claim, traffic, networks: Networks::new().ok() }, clock, reporter, questions).await;
+            sample(Counters { claim, traffic, requests, networks: Networks::new().ok() }, clock, reporter, questions)
+                .await;
         };
         tokio::task::spawn_local(ending.run_until_cancelled_owned(sampling));
         Self(sender)
@@ -99,6 +101,9 @@ async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut
             Some(Question::Cut { test, at }) => {
                 let now = clock.now();
                 let end = if now - at < PROMPT { at } else { now };
+                if let Some((sample, open)) = counters.requests.sample_queue().zip(open.as_ref()) {
+                    reporter.send(Report::Queued(open.test, sample));
+                }
                 let reading = counters.read().await;
                 for usage in open.iter().flat_map(|open| open.usage(end, &reading)) {
                     reporter.send(Report::Sampled(usage));
@@ -124,6 +129,7 @@ async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut
 struct Counters {
     claim: Claim,
     traffic: Rc<Transfers>,
+    requests: Rc<Requests>,
     networks: Option<Networks>,
 }
 

@@ -13,7 +13,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 /// Goes up whenever any message changes its form or meaning.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 
 /// The largest frame that either side accepts.
 pub const MAX_FRAME: usize = 2 << 20;

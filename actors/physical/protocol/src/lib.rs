@@ -6,11 +6,13 @@
 
 mod connection;
 mod datagram;
+pub mod exchange;
 pub mod files;
 pub mod keys;
 mod link;
 mod message;
 mod opening;
+pub mod payload;
 #[cfg(test)]
 mod pinned;
 

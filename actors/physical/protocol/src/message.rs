@@ -2,14 +2,16 @@
 
 use std::net::{SocketAddr, SocketAddrV4};
 
+use downbeat_core::lab::Capacity;
 use downbeat_core::radio::Standard;
-use downbeat_core::record::Latency;
+use downbeat_core::record::{Latency, QueueSample};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{Bytes, Nanos, OpId, TestId};
 use downbeat_operations::{Answer, Change, Datagrams, Lifecycle, Output, ProcessOp};
 use serde::{Deserialize, Serialize};
 
 use crate::ClockMap;
+use crate::exchange::{Ask, Server};
 
 /// The most of one job's pieces that may wait. It is far more than a side that keeps to the protocol has on their way.
 pub const PIECES: usize = 32;
@@ -50,6 +52,7 @@ pub enum Report {
         result: Result<Answer, String>,
     },
     Sampled(Usage),
+    Queued(TestId, QueueSample),
     /// Something that it had already answered for went wrong, so its network is not as the score thinks.
     Fault(String),
     /// From one of its processes. Answered by one [`Request::Reply`].
@@ -85,6 +88,16 @@ pub enum Task {
         role: Role,
         size: Bytes,
         to: SocketAddr,
+    },
+    /// Gives [`Piece::Port`], and serves every request that gives `token` until it is cancelled.
+    Serve {
+        token: u64,
+        capacity: Capacity,
+    },
+    /// Ends with an [`Answer::Exchange`].
+    Request {
+        server: Server,
+        ask: Ask,
     },
     /// Gives [`Piece::Port`], and counts the datagrams that start with `token` until [`Piece::Sent`].
     Receive {

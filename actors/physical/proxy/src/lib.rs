@@ -20,6 +20,7 @@ pub mod local;
 mod ops;
 mod output;
 mod reboot;
+mod serving;
 mod session;
 mod stage;
 mod stand_in;

@@ -14,7 +14,7 @@ use crate::blotted::{Blotted, without_secrets};
 use crate::endpoint::unexpected;
 use crate::job::Job;
 use crate::session::Input;
-use crate::{keeper, reboot};
+use crate::{keeper, reboot, traffic};
 
 const IDENTIFY: Duration = Duration::from_secs(10);
 
@@ -74,7 +74,7 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
             return Ok(if outcome.began.is_some() { outcome } else { Outcome::DONE });
         }
         Op::Lifecycle(op) => Task::Lifecycle(op),
-        Op::Request(_) => return Err("an agent cannot make a request yet".into()),
+        Op::Request(op) => return Ok(Box::pin(traffic::request(call, op)).await?),
         Op::Model(_) => unreachable!("only models get {op:?}"),
         Op::Traffic(_) => unreachable!("traffic has a task of its own"),
     };

@@ -10,7 +10,7 @@ use downbeat_core::lab::{Attachment, Component, Control};
 use downbeat_core::radio::Settings;
 use downbeat_core::record::{LinkKind, Origin, Sample};
 use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
-use downbeat_operations::{Change, Event, Outcome, Output};
+use downbeat_operations::{Change, Event, Outcome, Output, Pool};
 use downbeat_protocol::{
     Claim, ClockMap, Connection, Grant, Holder, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
 };
@@ -22,6 +22,7 @@ use crate::clock::Clock;
 use crate::endpoint::{self, Endpoint};
 use crate::job::{Job, Jobs, SharedCount};
 use crate::output::{LogEnded, OutputLog};
+use crate::serving::Serving;
 
 /// The lab file's own settings belong to no test, so only the session's end undoes them.
 const NO_TEST: TestId = TestId(u32::MAX);
@@ -56,6 +57,7 @@ pub struct Session {
     /// Set once the conductor's own agent has been started.
     pub woken: OnceCell<()>,
     pub actor: RefCell<Option<Actor>>,
+    pub(crate) serving: Serving,
     said_silent: Cell<bool>,
     described: Cell<Nanos>,
     output: OutputLog,
@@ -110,6 +112,7 @@ impl Session {
             unwanted: Cell::new(false),
             woken: OnceCell::new(),
             actor: RefCell::default(),
+            serving: Serving::default(),
             said_silent: Cell::new(false),
             described: Cell::new(Nanos::ZERO),
             id,
@@ -277,6 +280,10 @@ impl Session {
             Report::Sampled(usage) => {
                 self.sample(usage).into_iter().for_each(|s| self.run.outbox.push(Event::Sampled(s)))
             }
+            Report::Queued(test, sample) if self.id != ComponentId::CONDUCTOR && sample.interval > Nanos::ZERO => {
+                self.run.outbox.push(Event::Queued(test, Pool::Of(self.id), sample));
+            }
+            Report::Queued(..) => {}
             Report::Asked(id, steer) => {
                 self.tell(Input::Event(Event::Asked { component: self.id, id, steer: Box::new(steer) }));
             }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use downbeat_core::text::some_of;
 use downbeat_core::{ComponentId, Kind, Lab, Nanos};
-use downbeat_operations::{Command, Event, Presence};
+use downbeat_operations::{Command, Event, Op, Presence};
 use downbeat_platform::StopSignals;
 use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
 use downbeat_protocol::{Holder, Request};
@@ -212,7 +212,8 @@ impl Stage for RealStage {
     fn command(&mut self, command: Command) {
         let command = match (&mut self.stand_in, &command) {
             (Some(stand_in), Command::Perform { component, .. } | Command::Cancel { component, .. }) => {
-                let has_agent = self.actors.contains_key(component);
+                let peer = if let Command::Perform { op: Op::Request(op), .. } = &command { &op.to } else { component };
+                let has_agent = [component, peer].into_iter().all(|end| self.actors.contains_key(end));
                 let Some(left) = stand_in.command(self.fleet.run.epoch.now(), command, has_agent) else { return };
                 left
             }

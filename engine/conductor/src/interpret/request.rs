@@ -96,11 +96,13 @@ impl<'p> Context<'p> {
     ) -> Flow<Exchange> {
         let (run, server) = (&self.run, op.to);
         let operation = run.operation_names[arguments.builtin as usize].clone();
+        let is_modelled = self.member.into_iter().chain([server]).any(|end| run.lab[end].machine.modelled);
+        let origin = if is_modelled { Origin::Simulated } else { run.origin(self.member) };
         let row = RequestRecord {
             server: Some(server),
             bytes_up: Some(op.up.0),
             bytes_down: if let Responder::Workers { down, .. } = op.reply { Some(down.0) } else { None },
-            ..RequestRecord::new(self.place(), self.member, operation, run.origin(self.member), run.now())
+            ..RequestRecord::new(self.place(), self.member, operation, origin, run.now())
         };
         let mut asked = Asked { context: self, row, ending: None };
         // What it leaves in the server's queue ends with the test.

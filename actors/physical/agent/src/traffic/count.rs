@@ -47,6 +47,10 @@ impl Transfers {
         self.carried[role as usize].get()
     }
 
+    pub(super) fn add_carried(&self, role: Role, bytes: usize) {
+        self.carried[role as usize].update(|carried| carried + bytes as u64);
+    }
+
     /// Reports each transfer that is under way, as it stands.
     pub fn report_counts(&self) {
         self.open.borrow().values().for_each(|count| count.borrow().report());
@@ -83,7 +87,7 @@ impl Counter<'_> {
 
     /// Counts some bytes, or a datagram that left at `sent`.
     pub fn add(&self, role: Role, bytes: usize, sent: Option<Nanos>) {
-        self.traffic.carried[role as usize].update(|carried| carried + bytes as u64);
+        self.traffic.add_carried(role, bytes);
         let Count { counted, delays, .. } = &mut *self.count.borrow_mut();
         counted.end = self.traffic.clock.now();
         counted.bytes += bytes as u64;

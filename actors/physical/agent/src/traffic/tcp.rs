@@ -3,25 +3,24 @@
 //! The side that dials starts with the transfer's token. Then the payload flows, and the sink confirms its last
 //! byte with one of its own.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use downbeat_core::Bytes;
 use downbeat_operations::Answer;
-use downbeat_protocol::{Piece, Role};
+use downbeat_protocol::{Piece, Role, payload};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::count::{Counter, Transfers};
-use super::scratch::{BUFFER, SCRATCH};
 use crate::job::Responder;
 
 /// How many callers may be waited for at once to give the token, and for how long.
 const CALLERS: usize = 16;
-const TOKEN_TIME: Duration = Duration::from_secs(120);
+pub(super) const TOKEN_TIME: Duration = Duration::from_secs(120);
 
 pub async fn listen(
     traffic: &Transfers,
@@ -72,27 +71,7 @@ async fn carry(counter: &Counter<'_>, mut stream: TcpStream, role: Role, size: B
     stream.set_nodelay(true)?;
     // A transfer that is stopped must not go on draining the kernel's buffer onto the air.
     socket2::SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
-    let mut left = size.0;
-    while left > 0 {
-        let most = left.min(BUFFER as u64) as usize;
-        tokio::task::coop::consume_budget().await;
-        let moved = if role == Role::Source {
-            stream.writable().await?;
-            SCRATCH.with_borrow(|buffer| stream.try_write(&buffer[..most]))
-        } else {
-            stream.readable().await?;
-            SCRATCH.with_borrow_mut(|buffer| stream.try_read(&mut buffer[..most]))
-        };
-        match moved {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(bytes) => {
-                left -= bytes as u64;
-                counter.add(role, bytes, None);
-            }
-            Err(why) if why.kind() == ErrorKind::WouldBlock => {}
-            Err(why) => return Err(why),
-        }
-    }
+    payload::carry(&stream, role, size.0, |role, bytes| counter.add(role, bytes, None)).await?;
     match role {
         Role::Source => drop(stream.read_u8().await?),
         Role::Sink => stream.write_u8(0).await?,

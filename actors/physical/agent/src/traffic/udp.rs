@@ -9,13 +9,13 @@ use std::time::Duration;
 use downbeat_core::Bytes;
 use downbeat_core::random::Stream;
 use downbeat_operations::{Answer, Datagrams, Extent, Gaps};
+use downbeat_protocol::payload::SCRATCH;
 use downbeat_protocol::{Datagram, Header, Piece, Role};
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::count::{Counter, Transfers};
-use super::scratch::SCRATCH;
 use crate::job::{Conversation, Responder};
 
 /// A sender that is at most this many datagrams behind at its end was only held up, and has this long to send them.

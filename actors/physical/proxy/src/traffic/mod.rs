@@ -1,6 +1,7 @@
 //! Traffic ops. Each peer opens a port for this one transfer, the member then sends to it, and both report counts.
 
 mod flow;
+mod request;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use downbeat_operations::{Answer, Event, Failure, Outcome, Traffic};
 use futures_util::future::join_all;
 
 use self::flow::{Flow, duration};
+pub use self::request::request;
 use crate::account::{Account, Entry};
 use crate::assignment::Assignment;
 use crate::job::SharedCount;
