@@ -22,6 +22,8 @@ impl Default for Patience {
 #[derive(Clone, Default)]
 pub struct Pace {
     pub running: usize,
+    /// The place in the step of its first member that is still running, which with a ramp has run the longest.
+    pub eldest: usize,
     completed: usize,
     total_ns: f64,
     /// The least factor under which every completion so far would have been in time.
@@ -29,9 +31,10 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn complete(&mut self, took: Nanos, patience: &Patience) {
-        if let Some(mean) = self.mean(patience).filter(|_| took > patience.floor) {
-            self.needed = self.needed.max(took.0 as f64 / mean);
+    /// `longest` is how long the eldest has been running.
+    pub fn complete(&mut self, took: Nanos, longest: Nanos, patience: &Patience) {
+        if let Some(mean) = self.mean(patience).filter(|_| longest > patience.floor) {
+            self.needed = self.needed.max(longest.0 as f64 / mean);
         }
         self.running -= 1;
         self.completed += 1;
@@ -44,7 +47,7 @@ impl Pace {
         (self.completed >= quorum).then(|| self.total_ns / self.completed as f64)
     }
 
-    /// How long after the step's start the members still running are dropped.
+    /// How long after their start the members still running are dropped.
     pub fn deadline(&self, patience: &Patience) -> Option<Nanos> {
         let (factor, mean) = (patience.factor.filter(|_| self.running > 0)?, self.mean(patience)?);
         Some(Nanos((factor * mean).round() as i64).max(patience.floor))

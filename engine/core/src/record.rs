@@ -91,6 +91,8 @@ words! {
         Timelimit = "timelimit",
         /// A call of a robustness test failed.
         Robustness = "robustness",
+        /// An arrival of a step could not start.
+        MissedArrival = "missed-arrival",
         /// It could never have ended, as in a deadlock.
         Stuck = "stuck",
         /// It reached one of Downbeat's limits.
@@ -108,7 +110,9 @@ impl VerdictCause {
             NotSelected => Verdict::Skipped,
             LostMember | AbsentMember | MissedTransfer | Uncounted | UndoFailed => Verdict::Degraded,
             Needs => Verdict::Blocked,
-            Expect | Failure | BelowMinimum | Timelimit | Robustness | Stuck | Limit | Empty => Verdict::Failed,
+            Expect | Failure | BelowMinimum | Timelimit | Robustness | MissedArrival | Stuck | Limit | Empty => {
+                Verdict::Failed
+            }
             Interrupted => Verdict::Interrupted,
         }
     }
@@ -449,8 +453,10 @@ pub mod kinds {
     pub const UNDO_FAILED: &str = "undo_failed";
     /// The lab never gave counts that a test waited for.
     pub const UNCOUNTED: &str = "uncounted";
-    /// A round of `for ... every` that started late.
+    /// A round of `for ... every` that started late, or a step's arrivals that started late or not at all.
     pub const OVERRUN: &str = "overrun";
+    /// A try of `retry` that failed, and was not the last.
+    pub const RETRIED: &str = "retried";
     /// `status()`.
     pub const STATUS: &str = "status";
     /// An event that was published.

@@ -97,6 +97,8 @@ pub enum StmtKind {
     Par(Vec<Stmt>),
     Step(Box<Step>),
     Try(Box<Try>),
+    Retry(Box<Retry>),
+    Until(Box<Until>),
     Section(Box<Section>),
     With(Box<With>),
     Combine(Box<Combine>),
@@ -178,6 +180,21 @@ pub struct Try {
     pub options: Vec<Setting>,
     pub body: Block,
     pub catches: Vec<Catch>,
+}
+
+/// `retry <tries = 3> { }`.
+#[derive(Debug)]
+pub struct Retry {
+    pub options: Vec<Setting>,
+    pub body: Block,
+}
+
+/// `until <timelimit = 20s> condition every 1s`.
+#[derive(Debug)]
+pub struct Until {
+    pub options: Vec<Setting>,
+    pub condition: Expr,
+    pub every: Option<Expr>,
 }
 
 impl Try {

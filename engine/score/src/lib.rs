@@ -1,5 +1,6 @@
 //! The score language: syntax, values and checks. It has no clock, socket or runtime, and opens no file itself.
 
+mod arrivals;
 pub mod ast;
 mod bulk;
 mod check;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 
+pub use arrivals::Schedule;
 pub use group::Group;
 pub use map::Map;
 pub use misuse::Misuse;

@@ -19,6 +19,15 @@ downbeat_core::words! {
         Key = "key",
         Calls = "calls",
         Watch = "watch",
+        Ramp = "ramp",
+        Arrivals = "arrivals",
+        Per = "per",
+        Duration = "duration",
+        Gaps = "gaps",
+        AtOnce = "at_once",
+        Tries = "tries",
+        Pause = "pause",
+        Backoff = "backoff",
     }
 }
 
@@ -30,6 +39,8 @@ pub enum Construct {
     Step,
     Try,
     Combine,
+    Retry,
+    Until,
     Section(Tier),
 }
 
@@ -39,6 +50,8 @@ impl Construct {
             Self::Step => "a step".into(),
             Self::Try => "`try`".into(),
             Self::Combine => "`combine`".into(),
+            Self::Retry => "`retry`".into(),
+            Self::Until => "`until`".into(),
             Self::Section(tier) => format!("a {tier}"),
         }
     }
@@ -51,14 +64,20 @@ impl OptionName {
     }
 
     pub fn words<'a>(construct: Construct) -> impl Iterator<Item = &'a str> {
-        Self::ALL.iter().filter(move |name| name.fits(construct)).map(|name| name.as_str()).chain([LONG_FACTOR])
+        Self::ALL
+            .iter()
+            .filter(move |name| name.fits(construct))
+            .map(|name| name.as_str())
+            .chain(Self::Factor.fits(construct).then_some(LONG_FACTOR))
     }
 
     fn fits(self, construct: Construct) -> bool {
         match self {
             Self::Timelimit => true,
-            Self::Factor | Self::Quorum | Self::Floor => construct != Construct::Combine,
-            Self::Prepares | Self::Key => construct == Construct::Step,
+            Self::Factor | Self::Quorum | Self::Floor => !matches!(construct, Construct::Combine | Construct::Until),
+            Self::Prepares | Self::Key | Self::Ramp => construct == Construct::Step,
+            Self::Arrivals | Self::Per | Self::Duration | Self::Gaps | Self::AtOnce => construct == Construct::Step,
+            Self::Tries | Self::Pause | Self::Backoff => construct == Construct::Retry,
             Self::Calls | Self::Watch => construct == Construct::Combine,
             Self::Needs => construct == Construct::Section(Tier::Test),
             Self::Covers => matches!(construct, Construct::Section(_)),
@@ -68,9 +87,12 @@ impl OptionName {
 
     pub fn want(self) -> Want {
         match self {
-            Self::Factor => Want::Factor,
+            Self::Factor | Self::Backoff => Want::Factor,
+            Self::Arrivals => Want::Number,
+            Self::Tries | Self::AtOnce => Want::Count,
+            Self::Gaps => Want::Word(downbeat_operations::Gaps::WORDS),
             Self::Quorum => Want::Portion,
-            Self::Floor | Self::Timelimit => Want::Duration,
+            Self::Floor | Self::Timelimit | Self::Ramp | Self::Per | Self::Duration | Self::Pause => Want::Duration,
             Self::Needs | Self::Covers => Want::Texts,
             Self::Requirement | Self::Prepares => Want::Text,
             Self::Key => Want::Shown,

@@ -161,6 +161,14 @@ impl Walker {
                 self.block(&attempt.body);
                 attempt.catches.iter().for_each(|catch| self.block(&catch.body));
             }
+            StmtKind::Retry(retry) => {
+                self.options(&retry.options);
+                self.block(&retry.body);
+            }
+            StmtKind::Until(until) => {
+                self.options(&until.options);
+                until.every.iter().chain([&until.condition]).for_each(|value| self.expression(value));
+            }
             StmtKind::With(with) => {
                 self.expression(&with.call);
                 self.block(&with.body);

@@ -3,13 +3,16 @@
 use std::rc::Rc;
 
 use downbeat_core::record::{Cause, Level, VerdictCause, kinds};
+use downbeat_core::units::Quantity;
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
+use downbeat_operations::Gaps;
 use downbeat_score::Value;
 use downbeat_score::ast::{Exception, Setting, Try};
 use downbeat_score::options::OptionName;
 
 use crate::context::{Context, Failure, FailureKind, Flow, Handler, Unwind};
+use crate::runtime::Boxed;
 use crate::testing::Stop;
 
 /// The options that hold for one block and are not inherited.
@@ -22,6 +25,14 @@ pub struct Options {
     pub key: Option<String>,
     pub calls: Option<usize>,
     pub watch: Option<Value>,
+    pub ramp: Nanos,
+    pub arrivals: Option<Quantity>,
+    pub per: Option<Nanos>,
+    pub duration: Option<Nanos>,
+    pub gaps: Option<Gaps>,
+    pub at_once: Option<usize>,
+    pub tries: Option<usize>,
+    pub backoff: Option<f64>,
 }
 
 impl<'p> Context<'p> {
@@ -29,6 +40,7 @@ impl<'p> Context<'p> {
     pub async fn apply_options(&self, settings: &'p [Setting]) -> Flow<(Self, Options)> {
         let (mut patience, mut options) = (self.rules.patience.clone(), Options::default());
         let mut covers = self.rules.covers.clone();
+        let quantity = |value| if let Value::Quantity(quantity) = value { Some(quantity) } else { None };
         for Setting { name, value, .. } in settings {
             let wanted = self.wanted(value, name.want(), name.as_str());
             match name {
@@ -42,10 +54,17 @@ impl<'p> Context<'p> {
                 OptionName::Calls => options.calls = Some(wanted.await?.portion_of(0)),
                 OptionName::Watch => options.watch = Some(wanted.await?),
                 OptionName::Requirement => options.requirement = Some(wanted.await?.to_string().into()),
-                OptionName::Factor => {
-                    patience.factor =
-                        if let Value::Quantity(factor) = wanted.await? { Some(factor.value) } else { None };
-                }
+                OptionName::Factor => patience.factor = quantity(wanted.await?).map(|factor| factor.value),
+                OptionName::Ramp => options.ramp = self.duration(value, name.as_str()).await?,
+                OptionName::Arrivals => options.arrivals = quantity(wanted.await?),
+                OptionName::Per => options.per = Some(self.duration(value, name.as_str()).await?),
+                OptionName::Duration => options.duration = Some(self.duration(value, name.as_str()).await?),
+                OptionName::Gaps => options.gaps = Gaps::parse(&wanted.await?.to_string()),
+                OptionName::AtOnce => options.at_once = Some(wanted.await?.portion_of(0)),
+                OptionName::Tries => options.tries = Some(wanted.await?.portion_of(0)),
+                OptionName::Backoff => options.backoff = quantity(wanted.await?).map(|backoff| backoff.value),
+                // It is worked out afresh after each try, so that it can be random.
+                OptionName::Pause => {}
             }
         }
         options.needs.iter_mut().for_each(downbeat_secret::mask_in_place);
@@ -67,15 +86,7 @@ impl<'p> Context<'p> {
                 rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.roster.drops() }));
             }
         });
-        let flow = match self
-            .bounded(self.limit(options.timelimit, "`try` block", span), None, inside.block(&attempt.body))
-            .await
-        {
-            Ok(flow) => flow,
-            Err(stop) if self.member.is_none() => Err(stop.into()),
-            Err(_) => Err(FailureKind::Timelimit
-                .at(span, format!("ran past the time limit of {}", options.timelimit.unwrap_or_default()))),
-        };
+        let flow = self.within(options.timelimit, "`try` block", span, inside.block(&attempt.body)).await;
         let (handler, error) = match (flow, on_local, on_test) {
             (Err(Unwind::Local(failure)), Some(handler), _) => (handler, failure.message),
             (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => (handler, failure.message),
@@ -83,6 +94,18 @@ impl<'p> Context<'p> {
             (flow, ..) => return flow,
         };
         self.inside(handler.frame, [error.into()]).statements(&handler.statements).await
+    }
+
+    /// Runs a block within its time limit. Past that, a member has a local failure, and on the conductor the test fails.
+    pub(super) async fn within(&self, limit: Option<Nanos>, of: &str, span: Span, body: Boxed<'_, Flow>) -> Flow {
+        match self.bounded(self.limit(limit, of, span), None, body).await {
+            Ok(flow) => flow,
+            Err(stop) if self.member.is_none() => Err(stop.into()),
+            Err(_) => {
+                Err(FailureKind::Timelimit
+                    .at(span, format!("ran past the time limit of {}", limit.unwrap_or_default())))
+            }
+        }
     }
 
     /// What a local failure that nothing caught would stop a test with. A false `expect` fails the test from anywhere.

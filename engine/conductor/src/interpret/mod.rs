@@ -10,6 +10,7 @@ mod perform;
 mod repetition;
 mod request;
 mod statement;
+mod waiting;
 
 pub use attempt::Options;
 pub use call::CallTotals;

@@ -17,9 +17,13 @@ const MOST_TASKS: usize = 50_000;
 const MOST_TASKS_EACH: usize = 50;
 
 impl<'p> Context<'p> {
+    pub fn most_tasks(&self) -> usize {
+        MOST_TASKS + MOST_TASKS_EACH * self.run.lab.components.len()
+    }
+
     async fn make_room(&self, span: Span) -> Flow {
         self.needs_run(span)?;
-        let most = MOST_TASKS + MOST_TASKS_EACH * self.run.lab.components.len();
+        let most = self.most_tasks();
         if self.run.tasks.count() > most {
             return self
                 .stop_test(

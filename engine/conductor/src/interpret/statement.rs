@@ -78,6 +78,8 @@ impl<'p> Context<'p> {
             StmtKind::Par(branches) => boxed(|| self.par(branches, span)).await,
             StmtKind::Step(step) => boxed(|| self.step(step, span)).await,
             StmtKind::Try(attempt) => boxed(|| self.attempt(attempt, span)).await,
+            StmtKind::Retry(retry) => boxed(|| self.retry(retry, span)).await,
+            StmtKind::Until(until) => boxed(|| self.until(until, span)).await,
             StmtKind::Section(section) => boxed(|| self.section(section, span)).await,
             StmtKind::With(with) => boxed(|| self.with(with)).await,
             StmtKind::Combine(combine) => boxed(|| self.combine(combine, span)).await,

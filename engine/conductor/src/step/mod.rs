@@ -1,10 +1,12 @@
-//! Steps: every live member starts at once, and the step ends when each has finished or been dropped.
+//! Steps: every live member starts, at once or over a ramp, and the step ends when each has finished or been dropped.
 
+mod arrivals;
 mod preparation;
 mod register;
 mod rows;
 mod state;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use downbeat_core::record::{Cause, StepId, VerdictCause};
@@ -20,6 +22,7 @@ use crate::context::{Context, FailureKind, Flow, Unwind};
 use crate::interpret::DEFAULT_LIMIT;
 use crate::runtime::Urgency;
 use crate::testing::Stop;
+use arrivals::{Arrivals, Dealing};
 use preparation::Preparation;
 pub use register::Steps;
 pub use state::StepState;
@@ -61,26 +64,48 @@ impl<'p> Context<'p> {
         }
         let (inside, options) = self.apply_options(&step.options).await?;
         self.check_minimums(&groups, "start", span)?;
-        let underway = Underway::begin(&inside, step, span, &groups);
+        let arrivals = Arrivals::of(self, &options, &step.body, span)?;
+        let ramp = if arrivals.is_some() { Nanos::ZERO } else { options.ramp };
+        let underway = Underway::begin(&inside, step, span, &groups, ramp);
         let state = underway.state.clone();
         let members = inside.with_rules(|rules| (rules.catches_local, rules.handler) = (false, None));
         for (at, member) in state.members().enumerate() {
             let context = Self { member: Some(member), step: Some(state.clone()), ..members.forked() };
-            let preparation = preparation::of(&options);
-            state.assign(at, self.run.tasks.spawn(async move { context.take_part(step, preparation, span).await }));
+            let (preparation, arrivals) = (preparation::of(&options), arrivals.clone());
+            state.assign(
+                at,
+                self.run.tasks.spawn(async move { context.take_part(step, at, preparation, arrivals).await }),
+            );
         }
+        let dealer = || Self { step: Some(state.clone()), ..inside.forked() };
+        let mut dealing = arrivals.map(|arrivals| Dealing::begin(arrivals, dealer(), span));
         self.enforce_deadlines(&state, options.timelimit).await;
-        drop(underway);
+        dealing.iter_mut().for_each(|dealing| dealing.has_ended = true);
+        drop((dealing, underway));
         self.handle_losses(&groups).await?;
         if state.had_crash() { Ok(()) } else { self.check_minimums(&groups, "end", span) }
     }
 
-    async fn take_part(&self, step: &'p Step, preparation: Option<Preparation>, span: Span) {
+    async fn take_part(
+        &self,
+        step: &'p Step,
+        at: usize,
+        preparation: Option<Preparation>,
+        arrivals: Option<Rc<Arrivals<'p>>>,
+    ) {
         let (Some(state), Some(member)) = (&self.step, self.member) else { return };
+        let (span, delay) = (state.span, state.delay(at));
+        if delay > Nanos::ZERO {
+            self.run.sleep_until(state.start + delay, Urgency::Prompt).await;
+        }
         let fault = self.run.config.fault.filter(|fault| fault.step == state.id && fault.member == member);
-        let worked = match (fault, preparation) {
-            (Some(fault), _) => Box::pin(self.suffer(fault.kind, span)).await.map(|()| true),
-            (_, Some(preparation)) => Box::pin(self.prepare(&preparation, &step.body, span)).await,
+        let worked = match (fault, preparation, arrivals) {
+            (Some(fault), ..) => Box::pin(self.suffer(fault.kind, span)).await.map(|()| true),
+            (.., Some(arrivals)) => {
+                Box::pin(arrivals.take(self)).await;
+                Ok(true)
+            }
+            (_, Some(preparation), _) => Box::pin(self.prepare(&preparation, &step.body, span)).await,
             _ => self.block(&step.body).await.map(|()| true),
         };
         let skipped = matches!(worked, Ok(false));

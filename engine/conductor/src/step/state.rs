@@ -30,6 +30,8 @@ pub struct StepState<'p> {
     /// The task that waits for the step.
     waiter: TaskId,
     patience: Patience,
+    /// The time over which its members start, evenly and in order.
+    ramp: Nanos,
     /// Whether the factor drops anyone.
     enforced: bool,
     /// In the lab's order.
@@ -38,7 +40,7 @@ pub struct StepState<'p> {
     paces: RefCell<Vec<Pace>>,
     /// The deadline that the waiter has set its timer for.
     watched: Cell<Nanos>,
-    /// How long each completion took, which is in ascending order.
+    /// How long each completion took.
     durations: RefCell<Vec<Nanos>>,
     dropped: Cell<u32>,
     had_crash: Cell<bool>,
@@ -70,12 +72,12 @@ impl<'p> StepState<'p> {
         self.parts.iter().map(|part| part.member)
     }
 
-    fn part_of(&self, member: ComponentId) -> Option<&Part> {
-        Some(&self.parts[self.parts.binary_search_by_key(&member, |part| part.member).ok()?])
+    fn place_of(&self, member: ComponentId) -> Option<usize> {
+        self.parts.binary_search_by_key(&member, |part| part.member).ok()
     }
 
     pub fn index_of(&self, member: ComponentId) -> Option<usize> {
-        self.part_of(member).map(|part| part.index)
+        self.place_of(member).map(|at| self.parts[at].index)
     }
 
     pub fn label(&self) -> &str {
@@ -94,13 +96,18 @@ impl<'p> StepState<'p> {
         self.had_crash.get()
     }
 
-    /// The earliest of its groups' deadlines, from its start.
+    /// How long after the step's start the member at this place starts.
+    pub fn delay(&self, part: usize) -> Nanos {
+        Nanos((i128::from(self.ramp.0) * part as i128 / self.parts.len() as i128) as i64)
+    }
+
+    /// The earliest of its members' deadlines, from its start.
     pub fn deadline(&self) -> Nanos {
         let paces = self.paces.borrow();
         paces
             .iter()
             .filter(|_| self.enforced)
-            .filter_map(|pace| pace.deadline(&self.patience))
+            .filter_map(|pace| Some(pace.deadline(&self.patience)? + self.delay(pace.eldest)))
             .min()
             .unwrap_or(Nanos::NEVER)
     }
@@ -118,21 +125,32 @@ impl<'p> StepState<'p> {
         if self.deadline() > elapsed {
             return Vec::new();
         }
-        let is_due = |pace: &&Pace| pace.deadline(&self.patience).is_some_and(|deadline| deadline <= elapsed);
-        let why: Vec<_> = self
-            .paces
-            .borrow()
-            .iter()
-            .map(|pace| Some(pace).filter(is_due).map(|pace| pace.explain(&self.patience)))
-            .collect();
-        self.still_running().filter_map(|part| Some((part.member, why[part.group].clone()?))).collect()
+        let paces = self.paces.borrow();
+        let allowed: Vec<_> = paces.iter().map(|pace| pace.deadline(&self.patience)).collect();
+        let soonest = allowed.iter().flatten().min().copied().unwrap_or_default();
+        let running = paces.iter().filter(|pace| pace.running > 0);
+        let begun = (running.map(|pace| pace.eldest).min().unwrap_or_default()..self.parts.len())
+            .take_while(|&at| self.delay(at) + soonest <= elapsed);
+        let is_late = |&at: &usize| {
+            let Part { group, task, .. } = &self.parts[at];
+            task.get().is_some() && allowed[*group].is_some_and(|allowed| self.delay(at) + allowed <= elapsed)
+        };
+        begun
+            .filter(is_late)
+            .map(|at| (self.parts[at].member, paces[self.parts[at].group].explain(&self.patience)))
+            .collect()
     }
 
-    /// Takes a member out of the running, if it was in it, and gives its task.
-    fn retire(&self, member: ComponentId, tasks: &Tasks, count: impl FnOnce(&mut Pace)) -> Option<TaskId> {
-        let part = self.part_of(member)?;
-        let task = part.task.take()?;
-        count(&mut self.paces.borrow_mut()[part.group]);
+    /// Takes a member out of the running, if it was in it, and gives its task. `count` gets its group and its place.
+    fn retire(&self, member: ComponentId, tasks: &Tasks, count: impl FnOnce(&mut Pace, usize)) -> Option<TaskId> {
+        let at = self.place_of(member)?;
+        let (task, group) = (self.parts[at].task.take()?, self.parts[at].group);
+        let mut paces = self.paces.borrow_mut();
+        let pace = &mut paces[group];
+        count(pace, at);
+        let is_running = |part: &Part| part.group == group && part.task.get().is_some();
+        pace.eldest += self.parts[pace.eldest..].iter().position(is_running).unwrap_or_default();
+        drop(paces);
         self.last.set(Some(member));
         if self.running() == 0 || self.deadline() < self.watched.get() {
             tasks.wake(self.waiter);
@@ -140,24 +158,18 @@ impl<'p> StepState<'p> {
         Some(task)
     }
 
-    /// One that `skipped` its work sets no pace for the others.
+    /// One that `skipped` its work sets no pace for the others. Each is timed from its own start.
     pub fn complete(&self, member: ComponentId, skipped: bool, run: &Run) {
-        let took = run.now() - self.start;
-        if self
-            .retire(
-                member,
-                &run.tasks,
-                |pace| if skipped { pace.running -= 1 } else { pace.complete(took, &self.patience) },
-            )
-            .is_some()
-        {
-            self.durations.borrow_mut().push(took);
-        }
+        let since = |part| run.now() - self.start - self.delay(part);
+        self.retire(member, &run.tasks, |pace, at| {
+            self.durations.borrow_mut().push(since(at));
+            if skipped { pace.running -= 1 } else { pace.complete(since(at), since(pace.eldest), &self.patience) }
+        });
     }
 
     /// Says whether the member was still running here.
     pub fn lose(&self, member: ComponentId, cause: Cause, ending: Ending, tasks: &Tasks) -> bool {
-        let Some(task) = self.retire(member, tasks, |pace| pace.running -= 1) else { return false };
+        let Some(task) = self.retire(member, tasks, |pace, _| pace.running -= 1) else { return false };
         self.dropped.update(|dropped| dropped + 1);
         self.had_crash.update(|had| had || cause == Cause::Crash);
         tasks.cancel(task, ending);
@@ -189,7 +201,7 @@ pub struct Underway<'a, 'p> {
 }
 
 impl<'a, 'p> Underway<'a, 'p> {
-    pub fn begin(context: &'a Context<'p>, step: &'p Step, span: Span, groups: &'a [Arc<Group>]) -> Self {
+    pub fn begin(context: &'a Context<'p>, step: &'p Step, span: Span, groups: &'a [Arc<Group>], ramp: Nanos) -> Self {
         let run = &context.run;
         let mut seen = rustc_hash::FxHashSet::default();
         let all = groups.iter().enumerate().flat_map(|(at, group)| group.members.iter().map(move |&id| (at, id)));
@@ -200,7 +212,10 @@ impl<'a, 'p> Underway<'a, 'p> {
             .collect();
         parts.sort_by_key(|part| part.member);
         let mut paces = vec![Pace::default(); groups.len()];
-        parts.iter().for_each(|part| paces[part.group].running += 1);
+        for (at, part) in parts.iter().enumerate().rev() {
+            paces[part.group].running += 1;
+            paces[part.group].eldest = at;
+        }
         let mut patience = context.rules.patience.clone();
         for (_, least) in run.config.least_factors.iter().filter(|(own, _)| *own == span) {
             patience.factor = patience.factor.map(|factor| factor.max(*least));
@@ -214,6 +229,7 @@ impl<'a, 'p> Underway<'a, 'p> {
             batches: RefCell::default(),
             waiter: run.tasks.current(),
             patience,
+            ramp,
             enforced: !run.config.take_notes,
             durations: RefCell::new(Vec::with_capacity(parts.len())),
             parts,
@@ -264,7 +280,8 @@ impl Drop for Underway<'_, '_> {
         if run.config.take_notes {
             run.steps.keep_note(self.note());
         }
-        let durations = state.durations.take();
+        let mut durations = state.durations.take();
+        durations.sort_unstable();
         // One member's beginning says nothing of how far apart several began.
         let began = state.began.get().filter(|began| began.only.is_none() || state.parts.len() == 1);
         run.end_step_row(record::Step {

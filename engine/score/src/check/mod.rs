@@ -9,6 +9,7 @@
 mod calls;
 mod expression;
 mod feeds;
+mod options;
 mod parts;
 mod patience;
 mod radios;

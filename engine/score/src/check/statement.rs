@@ -87,6 +87,14 @@ impl<'a> Checker<'a> {
             }
             StmtKind::Step(step) => self.step(step, span, site),
             StmtKind::Try(attempt) => self.attempt(attempt, site),
+            StmtKind::Retry(retry) => self.under_options(&retry.options, site, |this, site| {
+                this.block(&retry.body, &Site { in_order: false, ..site.clone() });
+            }),
+            StmtKind::Until(until) => {
+                self.options(&until.options, site);
+                self.condition(&until.condition, &Site { in_order: false, ..site.clone() });
+                until.every.iter().for_each(|every| drop(self.wanted(every, Want::Duration, "every", site)));
+            }
             StmtKind::Section(section) => self.section(section, site),
             StmtKind::With(with) => self.with(with, site),
             StmtKind::Combine(combine) => self.combine(combine, span, site),
@@ -221,15 +229,9 @@ impl<'a> Checker<'a> {
             if let (OptionName::Watch, Shape::Exactly(Value::Function(id, _))) = (option.name, &shape) {
                 self.call_function(*id, &[], Vec::new(), option.value.span, site);
             }
-            if option.name == OptionName::Prepares && !options.iter().any(|other| other.name == OptionName::Key) {
-                self.error(
-                    option.span,
-                    "`prepares` needs a `key`",
-                    "add key = version, or whatever tells one state from another",
-                );
-            }
             shapes.push(shape);
         }
+        self.together(options, &shapes);
         shapes
     }
 

@@ -40,6 +40,8 @@ pub enum Want {
     Number,
     /// Not negative.
     Whole,
+    /// Whole, and at least 1.
+    Count,
     /// At least 1.
     Factor,
     /// From 0 to 1.
@@ -140,6 +142,7 @@ impl Want {
                 (Self::Whole | Self::Portion, Dimension::Number) => {
                     value.whole().and_then(|_| within(q, q.dimension, 0.0, 1e9))
                 }
+                (Self::Count, Dimension::Number) => value.whole().and_then(|_| within(q, q.dimension, 1.0, 1e9)),
                 (Self::Duration, _) => within(q, Dimension::Duration, 0.0, MAX_DURATION),
                 (Self::Size, _) => within(q, Dimension::Size, 0.0, MAX_SIZE),
                 (Self::Payload, _) => within(q, Dimension::Size, 1.0, MAX_PAYLOAD),
@@ -170,7 +173,7 @@ impl Want {
             Self::Word(_) => ("a word in quotes", "\"...\""),
             Self::Quantity => ("a number or a quantity", "3 or 250ms"),
             Self::Number | Self::Factor => ("a number", "1.5"),
-            Self::Whole => ("a whole number", "6"),
+            Self::Whole | Self::Count => ("a whole number", "6"),
             Self::Share => ("a percentage", "10%"),
             Self::Portion => ("a count or a percentage", "3 or 50%"),
             Self::Duration => ("a duration", "250ms or 12s"),

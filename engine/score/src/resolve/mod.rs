@@ -202,6 +202,15 @@ impl<'a> Resolver<'a> {
                     self.block_with(&mut catch.variables.iter_mut().collect::<Vec<_>>(), &mut catch.body);
                 }
             }
+            StmtKind::Retry(retry) => {
+                self.options(&mut retry.options);
+                self.block(&mut retry.body);
+            }
+            StmtKind::Until(until) => {
+                let Until { options, condition, every } = &mut **until;
+                self.options(options);
+                [condition].into_iter().chain(every).for_each(|value| self.expression(value, Role::Value));
+            }
             StmtKind::With(with) => {
                 self.expression(&mut with.call, Role::Value);
                 self.block_with(with.variable.as_mut().as_mut_slice(), &mut with.body);

@@ -11,7 +11,7 @@ use crate::value::Value;
 
 const KEYWORDS: &[&str] = &[
     "action", "function", "group", "param", "secret", "import", "let", "for", "while", "return", "break", "test",
-    "par", "try", "setup", "reset", "suite", "usecase", "with", "combine",
+    "par", "try", "setup", "reset", "suite", "usecase", "with", "combine", "retry", "until",
 ];
 
 /// Looking for near names is slow in a large lab, and only so many mistakes are shown.
@@ -110,6 +110,8 @@ impl Resolver<'_> {
         };
         match (near, role) {
             _ if ["var", "const"].contains(&name) => "declare a variable with `let`".into(),
+            (_, Role::Callee) if name == "retry" => "write retry <tries = 3> { ... }".into(),
+            (_, Role::Callee) if name == "until" => "write until <timelimit = 30s> CONDITION".into(),
             (Some(near), _) if near == name => format!("`{name}` starts a statement, which is incomplete here"),
             (Some(near), _) => format!("did you mean `{near}`?"),
             (None, Role::Value) if ["error", "dropped"].contains(&name) => "it is known only inside `catch`".into(),

@@ -185,6 +185,36 @@ impl Parser<'_> {
         Ok(StmtKind::Try(Box::new(Try { options, body, catches })))
     }
 
+    /// The options of the construct at `start`, among which must be its `bound`.
+    fn bounded(&mut self, construct: Construct, bound: OptionName, example: &str, start: Span) -> Parsed<Vec<Setting>> {
+        let (mut options, errors) = (Vec::new(), self.errors.len());
+        self.options_into(construct, &mut options)?;
+        if self.errors.len() == errors && options.iter().all(|option| option.name != bound) {
+            let message = format!("{} needs `{bound}`, so that it ends", construct.noun());
+            self.error(start, message, format!("add {bound} = {example}"));
+        }
+        Ok(options)
+    }
+
+    pub(super) fn retry(&mut self, start: Span) -> Parsed<StmtKind> {
+        let options = self.bounded(Construct::Retry, OptionName::Tries, "3", start)?;
+        Ok(StmtKind::Retry(Box::new(Retry { options, body: self.body()? })))
+    }
+
+    pub(super) fn until(&mut self, start: Span) -> Parsed<StmtKind> {
+        let options = self.bounded(Construct::Until, OptionName::Timelimit, "30s", start)?;
+        let condition = self.expression()?;
+        let every = (!self.peek().starts_line && self.eat_keyword("every")).then(|| self.expression()).transpose()?;
+        if self.peek().is("{") && !self.peek().starts_line {
+            return Err(self.error(
+                self.peek().span,
+                "`until` only waits, and has no block",
+                "to repeat one, use `while`",
+            ));
+        }
+        Ok(StmtKind::Until(Box::new(Until { options, condition, every })))
+    }
+
     pub(super) fn with(&mut self) -> Parsed<StmtKind> {
         let variable = self.ahead(1).is("=").then(|| self.ident()).transpose()?;
         self.eat("=");

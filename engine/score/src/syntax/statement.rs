@@ -98,6 +98,8 @@ impl Parser<'_> {
             Some("with") => self.with()?,
             Some("combine") => self.combine()?,
             Some("try") => self.attempt()?,
+            Some("retry") => self.retry(start)?,
+            Some("until") => self.until(start)?,
             Some(word) => match Tier::parse(word) {
                 Some(tier) => self.section(tier)?,
                 None => return Err(self.misplaced(start, word)),
@@ -135,6 +137,7 @@ impl Parser<'_> {
             "if" | "else" | "for" | "while" | "break" | "continue" | "return" | "catch" => !next.is("="),
             "par" | "setup" | "reset" | "real" | "model" => next.is("{"),
             "try" => next.is("{") || next.is("<"),
+            "retry" | "until" => next.is("<"),
             "test" | "suite" | "usecase" => self.heads_block(),
             _ => false,
         };
