@@ -38,6 +38,10 @@ Restart=always
 RestartSec=1
 KillMode=mixed
 Delegate=yes
+# A process that is killed for its memory takes nothing else with it.
+OOMPolicy=continue
+# Only with this does systemd set HOME, USER and SHELL.
+User=root
 
 [Install]
 WantedBy=multi-user.target
@@ -64,6 +68,7 @@ elif [ "$(id -u)" = 0 ] && [ "$(uname)" = Darwin ]; then
 <plist version="1.0"><dict>
 <key>Label</key><string>$name-agent</string>
 <key>ProgramArguments</key><array>$(printf '<string>%s</string>' "$@")</array>
+<key>EnvironmentVariables</key><dict><key>HOME</key><string>$(echo ~root)</string></dict>
 <key>KeepAlive</key><true/>
 </dict></plist>
 END

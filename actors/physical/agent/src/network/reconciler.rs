@@ -160,7 +160,7 @@ impl Reconciler {
     ) -> Result<(), String> {
         let hostapd = (site.claim.kind == Kind::AccessPoint).then(|| Hostapd::of(&site.claim).ok()).flatten();
         let interface = self.interface.clone().unwrap_or_default();
-        let filter = filter::Filter { interface: &interface, session: site.session, control_port: site.control_port };
+        let filter = filter::Filter { site, interface: &interface };
         let cut = |name| filter.cut(name, !site.claim.in_band);
         let wireless = station::is_wireless(&interface);
         let steps = match (aspect, &hostapd) {
