@@ -12,6 +12,10 @@ use crate::lag::Lag;
 /// The least time between turns, which saves the processor. Real programs feel it, so their packets shorten it.
 const TICK: Nanos = Nanos::micros(500);
 const TICK_WITH_PACKETS: Nanos = Nanos::micros(50);
+/// A call that waits for the model feels it too, once each way.
+const TICK_WITH_CALLS: Nanos = Nanos::micros(200);
+/// The model's TCP buffer, in bytes. A larger one would let a real sender run far ahead of the model.
+pub const TCP_BUFFER: usize = 128 << 10;
 /// A real laptop has air of its own, so its twin has a wire that never holds it up.
 const TWIN_WIRE: Wire = Wire { rate: BitRate(10_000_000_000), delay: Nanos::ZERO };
 /// A twin reboots when its machine does, and in no time: the machine takes that.
@@ -38,9 +42,13 @@ impl Model {
     }
 
     /// When it wants its next turn.
-    pub fn next_turn(&self) -> Nanos {
+    pub fn next_turn(&self, has_calls: bool) -> Nanos {
         let simulation = &self.follower.simulation;
-        let tick = if simulation.network().carries_injected() { TICK_WITH_PACKETS } else { TICK };
+        let tick = match (simulation.network().carries_injected(), has_calls) {
+            (true, _) => TICK_WITH_PACKETS,
+            (false, true) => TICK_WITH_CALLS,
+            (false, false) => TICK,
+        };
         simulation.next_due().max(simulation.now() + tick).min(self.follower.next_command())
     }
 

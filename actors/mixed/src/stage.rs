@@ -12,6 +12,7 @@ use downbeat_proxy::{Error, Options, RealStage};
 use downbeat_stage::Stage;
 use futures_util::FutureExt;
 
+use crate::calls::Calls;
 use crate::crossing::{Crossings, Next};
 use crate::emulation::Emulation;
 use crate::joint::{Joints, Side};
@@ -28,6 +29,7 @@ pub struct MixedStage {
     emulation: Emulation,
     joints: Joints,
     crossings: Crossings,
+    calls: Calls,
     alarm: Alarm,
     /// The access points that modelled laptops start on.
     simulated_air: BTreeSet<ComponentId>,
@@ -60,6 +62,7 @@ impl MixedStage {
             real: real?,
             joints: Joints::new(&lab, seed),
             crossings: Crossings::default(),
+            calls: Calls::default(),
             changes: HashMap::new(),
             halves: HashMap::new(),
             batch: None,
@@ -90,9 +93,13 @@ impl MixedStage {
         let is_change = match op {
             Op::Traffic(traffic) => return self.carry(component, id, test, traffic),
             Op::Request(op) => return self.request(component, id, test, op),
+            Op::Http(request) if self.is_simulated(component) => return self.calls.begin(component, id, test, request),
             Op::Change { .. } => true,
-            Op::Process(_) | Op::File(_) | Op::Lifecycle(_) | Op::Model(_) => false,
+            Op::Process(_) | Op::File(_) | Op::Http(_) | Op::Lifecycle(_) | Op::Model(_) => false,
         };
+        if let Op::Lifecycle(op) = op {
+            self.calls.take_part(component, test, op);
+        }
         if matches!(op, Op::Lifecycle(Lifecycle::Silence | Lifecycle::Reboot { .. })) {
             self.joints.cut_off(component);
         }
@@ -215,6 +222,7 @@ impl MixedStage {
         }
         self.emulation.exchange(&self.model.follower.simulation);
         self.joints.follow(&self.model.follower.simulation);
+        self.calls.follow(&self.model.follower.simulation, &mut self.events);
         std::mem::take(&mut self.model.follower.events).into_iter().for_each(|event| self.hear(Side::Model, event));
     }
 }
@@ -234,6 +242,7 @@ impl Stage for MixedStage {
             Command::Cancel { component, id } => {
                 self.joints.cancel(id);
                 self.crossings.cancel(id);
+                self.calls.cancel(component, id);
                 self.changes.remove(&id);
                 if !self.is_simulated(component) {
                     self.real.command(command.clone());
@@ -254,9 +263,10 @@ impl Stage for MixedStage {
             let is_late = self.now() >= until;
             self.take_turn().await;
             let is_over = is_late || !self.events.is_empty();
-            let left = if is_over { Nanos::ZERO } else { until.min(self.model.next_turn()) - self.now() };
+            let next_turn = || until.min(self.model.next_turn(self.calls.are_in_the_model()));
+            let left = if is_over { Nanos::ZERO } else { next_turn() - self.now() };
             let mut crossed = Next::default();
-            let Self { real, from_real, joints, crossings, emulation, alarm, .. } = self;
+            let Self { real, from_real, joints, crossings, calls, emulation, alarm, .. } = self;
             let rest = async {
                 if left > Nanos::ZERO { alarm.sleep(left.to_std()).await } else { tokio::task::yield_now().await }
             };
@@ -266,6 +276,7 @@ impl Stage for MixedStage {
                 () = joints.ties_stirred(&mut self.events) => {}
                 next = crossings.next() => crossed = next,
                 () = rest => {}
+                () = calls.stirred(), if left > Nanos::ZERO => {}
                 () = poll_fn(|context| emulation.poll_packets(context)), if left > Nanos::ZERO => {}
             }
             self.go_on(crossed);
@@ -288,7 +299,7 @@ impl Stage for MixedStage {
     }
 
     async fn close(self) {
-        drop((self.joints, self.crossings, self.emulation));
+        drop((self.joints, self.crossings, self.calls, self.emulation));
         self.real.close().await;
     }
 }

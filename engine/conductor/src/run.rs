@@ -1,6 +1,6 @@
 //! What all the tasks of one run share. Each part owns its state and its rules, and the run joins them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use downbeat_core::{ComponentId, Lab, Name, Nanos};
 use downbeat_diagnostic::{Sources, Span};
 use downbeat_operations::{Command, Event, Pool};
 use downbeat_score::ast::Program;
-use downbeat_score::library::{Abilities, Builtin};
+use downbeat_score::library::{Abilities, Builtin, Hosts};
 
 use crate::background::{Background, Errand};
 use crate::config::{Config, Production};
@@ -33,6 +33,7 @@ pub struct Run<'p> {
     pub lab: &'p Arc<Lab>,
     pub config: Config,
     pub abilities: Abilities,
+    pub hosts: OnceCell<Hosts>,
     /// By builtin, so that rows share them.
     pub operation_names: Vec<Name>,
 
@@ -65,6 +66,7 @@ impl<'p> Run<'p> {
             sources,
             lab,
             abilities: Abilities::new(lab, config.physical),
+            hosts: OnceCell::new(),
             operation_names: Builtin::ALL.iter().map(|builtin| builtin.name().into()).collect(),
             tasks: Rc::default(),
             timers: Timers::default(),

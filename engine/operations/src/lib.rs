@@ -7,6 +7,7 @@
 mod change;
 mod command;
 mod file;
+mod http;
 mod impairment;
 mod lifecycle;
 mod op;
@@ -19,6 +20,7 @@ mod workers;
 pub use change::{Change, Changes, Conditions};
 pub use command::{Command, Event, Presence, Query, Unwritable};
 pub use file::FileOp;
+pub use http::{CertificateFault, HttpBody, HttpCall, HttpFailure, HttpMeasures, HttpPhase, HttpRequest, HttpResponse};
 pub use impairment::{Impairment, TokenBucket};
 pub use lifecycle::Lifecycle;
 pub use op::{ModelOp, Op};

@@ -2,7 +2,7 @@
 
 use downbeat_core::{Bytes, Nanos};
 
-use crate::{Change, Datagrams, FileOp, Lifecycle, ProcessOp, RequestOp, Responder, Service, Traffic};
+use crate::{Change, Datagrams, FileOp, HttpRequest, Lifecycle, ProcessOp, RequestOp, Responder, Service, Traffic};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -11,6 +11,7 @@ pub enum Op {
     /// An [`Event::Transferred`](crate::Event::Transferred) follows.
     Traffic(Traffic),
     Request(RequestOp),
+    Http(Box<HttpRequest>),
     /// Ends once the change is made. The component takes it back after `duration`, or at the end of its test.
     Change {
         change: Change,
@@ -45,6 +46,7 @@ impl Op {
             Self::Traffic(ref traffic) => traffic.load.datagrams().map_or(Nanos::ZERO, Datagrams::duration),
             Self::Request(RequestOp { reply: Responder::Workers { ref service, .. }, .. })
             | Self::Model(ModelOp::Serve(ref service)) => service.time,
+            Self::Http(ref request) => request.timeout,
             _ => Nanos::ZERO,
         }
     }

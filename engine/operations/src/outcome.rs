@@ -4,7 +4,7 @@ use downbeat_core::Nanos;
 use downbeat_core::radio::Impossible;
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Output};
+use crate::{Exchange, HttpCall, Output};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
@@ -22,6 +22,7 @@ pub enum Answer {
     Output(Box<Output>),
     Text(String),
     Exchange(Box<Exchange>),
+    Http(Box<HttpCall>),
 }
 
 /// Why an operation failed, in words that do not repeat the member's name.

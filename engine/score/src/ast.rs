@@ -269,6 +269,8 @@ pub enum ExprKind {
 pub struct Call {
     pub callee: Expr,
     pub arguments: Vec<Argument>,
+    /// Whether it stands alone, so that its value is not used.
+    pub is_statement: bool,
 }
 
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::fmt;
 use downbeat_core::Name;
 use downbeat_core::text::MAX_TEXT_BYTES;
 use downbeat_core::units::{Dimension, Quantity};
-use downbeat_operations::Output;
+use downbeat_operations::{HttpResponse, Output};
 
 use crate::misuse::Misuse;
 use crate::value::Value;
@@ -24,6 +24,7 @@ pub enum Doubt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordKind {
     Output,
+    Response,
     Summary,
     /// What `invalid` makes of a value.
     Invalid,
@@ -89,14 +90,20 @@ impl Record {
 }
 
 impl Value {
-    /// Fails if this is a command's result of which a chosen stream was cut.
+    /// Fails if this is a command's result of which a chosen stream was cut, or a response without its body.
     pub fn check_uncut(&self, chosen: impl Fn(&str) -> bool) -> Result<(), Misuse> {
-        let fields = match self {
-            Self::Record(record) if record.kind == RecordKind::Output => &record.fields,
+        let (kind, fields) = match self {
+            Self::Record(record) if matches!(record.kind, RecordKind::Output | RecordKind::Response) => {
+                (record.kind, &record.fields)
+            }
             _ => return Ok(()),
         };
         match fields.iter().find(|(name, value)| *value == Self::Nothing && chosen(name)) {
             None => Ok(()),
+            Some(_) if kind == RecordKind::Response => Err(Misuse::of_value(format!(
+                "this response's `.body` is over {} MiB or is not text, and was only counted; `.size` has its size",
+                HttpResponse::LARGEST_BODY >> 20
+            ))),
             Some((name, _)) => Err(Misuse::of_value(format!(
                 "this command's `.{name}` passed the limit of {} MiB, and is cut; filter it in the command, or write it \
                  to a file and collect that",

@@ -142,6 +142,7 @@ impl Value {
             Type::Function => "a function",
             Type::Handle => "a handle",
             Type::Record(RecordKind::Output) => "a command's result",
+            Type::Record(RecordKind::Response) => "a response",
             Type::Record(RecordKind::Summary) => "a summary",
             Type::Record(RecordKind::Invalid) => "an invalid value",
             Type::Record(RecordKind::Event) => "the event",

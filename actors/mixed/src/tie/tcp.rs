@@ -10,14 +10,13 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
 use super::{OpenTie, owed};
+use crate::model::TCP_BUFFER;
 
 const CHUNK: usize = 16 << 10;
-/// The model's TCP buffer. A larger one would let a real sender run far ahead of the model.
-const RECEIVE_BUFFER: u32 = 128 << 10;
 
 async fn dial(to: SocketAddr, token: u64) -> io::Result<TcpStream> {
     let socket = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_recv_buffer_size(RECEIVE_BUFFER)?;
+    socket.set_recv_buffer_size(TCP_BUFFER as u32)?;
     let mut stream = socket.connect(to).await?;
     stream.set_nodelay(true)?;
     stream.write_u64(token).await?;

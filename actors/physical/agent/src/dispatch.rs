@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use downbeat_client::{Client, Direct};
 use downbeat_core::OpId;
 use downbeat_operations::{Answer, Lifecycle, ProcessOp};
 use downbeat_protocol::{Request, Task};
@@ -29,6 +30,7 @@ pub struct Dispatcher {
     pub processes: Rc<Processes>,
     pub traffic: Rc<Transfers>,
     pub requests: Rc<Requests>,
+    pub client: Rc<Client>,
     pub network: Rc<Network>,
     pub meter: Meter,
 }
@@ -56,6 +58,7 @@ impl Dispatcher {
     pub async fn silence(&self) -> Result<(), String> {
         self.jobs.cancel_all();
         self.requests.end(None);
+        self.client.end(None);
         self.processes.end(None).await
     }
 
@@ -88,6 +91,12 @@ impl Dispatcher {
             Task::Request { server, ask } => {
                 let requests = self.requests.clone();
                 jobs.spawn(job, async move |talk| requests.request(talk.job.test, server, ask).await);
+            }
+            Task::Http(request) => {
+                let client = self.client.clone();
+                jobs.spawn(job, async move |talk| {
+                    Ok(Answer::Http(Box::new(client.call(talk.job.test, &request, &Direct::default()).await)))
+                });
             }
             Task::Receive { token, group } => {
                 jobs.spawn(job, async move |talk| udp::receive(&traffic, talk, token, group).await);
@@ -132,6 +141,7 @@ impl Dispatcher {
             Lifecycle::EndTest | Lifecycle::EndRun => {
                 let test = (op == Lifecycle::EndTest).then_some(job.test);
                 self.requests.end(test);
+                self.client.end(test);
                 self.processes.end(test).await.and(self.network.undo(test).await)
             }
         };

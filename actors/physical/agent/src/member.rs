@@ -96,6 +96,7 @@ impl Member {
             clock: clock.clone(),
             jobs: Jobs::new(ending.clone()),
             processes: Rc::new(processes),
+            client: Rc::default(),
             network: Rc::new(Network::new(site, clock.clone(), reporter.clone(), grace.clone(), ending.clone())),
             meter: Meter::start(
                 claim.clone(),

@@ -22,7 +22,7 @@ pub const AGENT_FILE: &str = "agent.pem";
 pub(crate) const AGENT_NAME: &str = "agent.downbeat.invalid";
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is small and builds everywhere")]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

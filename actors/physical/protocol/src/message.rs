@@ -7,7 +7,7 @@ use downbeat_core::radio::Standard;
 use downbeat_core::record::{Latency, QueueSample};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{Bytes, Nanos, OpId, TestId};
-use downbeat_operations::{Answer, Change, Datagrams, Lifecycle, Output, ProcessOp};
+use downbeat_operations::{Answer, Change, Datagrams, HttpRequest, Lifecycle, Output, ProcessOp};
 use serde::{Deserialize, Serialize};
 
 use crate::ClockMap;
@@ -99,6 +99,8 @@ pub enum Task {
         server: Server,
         ask: Ask,
     },
+    /// Ends with an [`Answer::Http`].
+    Http(Box<HttpRequest>),
     /// Gives [`Piece::Port`], and counts the datagrams that start with `token` until [`Piece::Sent`].
     Receive {
         token: u64,

@@ -25,8 +25,13 @@ pub async fn perform(call: &Assignment, op: Op) -> Outcome {
 async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
     let Assignment { session, fleet, .. } = call;
     if session.id == ComponentId::CONDUCTOR {
+        let is_http = matches!(op, Op::Http(_));
         match if let Op::Process(op) = &mut op { op.launches() } else { None } {
-            Some(process) => wake_conductors_agent(call, process).await?,
+            Some(process) => {
+                run_here(process)?;
+                wake_conductors_agent(call).await?;
+            }
+            None if is_http => wake_conductors_agent(call).await?,
             None if session.grant.borrow().is_none() => return Ok(Outcome::DONE),
             None => {}
         }
@@ -75,17 +80,23 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
         }
         Op::Lifecycle(op) => Task::Lifecycle(op),
         Op::Request(op) => return Ok(Box::pin(traffic::request(call, op)).await?),
+        Op::Http(request) => Task::Http(request),
         Op::Model(_) => unreachable!("only models get {op:?}"),
         Op::Traffic(_) => unreachable!("traffic has a task of its own"),
     };
     Ok(begin(task).outcome().await)
 }
 
-/// The conductor's own processes run under a throw-away agent, which starts when it is first needed.
-async fn wake_conductors_agent(call: &Assignment, process: &mut Process) -> Result<(), String> {
+/// The conductor's own processes start in its working directory.
+fn run_here(process: &mut Process) -> Result<(), String> {
     let here = std::env::current_dir().map_err(|why| format!("the working directory is gone: {why}"))?;
     let folder = process.cwd.as_ref().map_or(here.clone(), |cwd| here.join(cwd));
     process.cwd = Some(folder.to_string_lossy().into_owned());
+    Ok(())
+}
+
+/// The conductor's own processes and `http` calls are a throw-away agent's, which starts when it is first needed.
+async fn wake_conductors_agent(call: &Assignment) -> Result<(), String> {
     let wake = async || {
         let connection = Box::pin(keeper::claim_once(&call.session)).await?;
         call.session.spawn(keeper::keep(call.session.clone(), connection));

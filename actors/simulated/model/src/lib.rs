@@ -8,6 +8,7 @@ mod file_port;
 mod follower;
 mod machine;
 mod model;
+mod outside;
 mod processes;
 mod queues;
 mod requests;
@@ -15,7 +16,8 @@ mod simulation;
 mod timers;
 mod world;
 
-pub use downbeat_net::Relayed;
+pub use downbeat_net::{Relayed, Socket, Way};
 pub use follower::Follower;
 pub use model::{Input, Model};
+pub use outside::Carried;
 pub use simulation::Simulation;

@@ -75,6 +75,7 @@ impl Machine {
                 world.network.start(self.id, id, &traffic);
             }
             Op::Request(request) => world.request(self.id, id, test, request),
+            Op::Http(_) => unreachable!("a model is asked for a request instead"),
             Op::Model(ModelOp::Serve(service)) => world.serve(self.id, id, test, service),
             Op::Model(ModelOp::Respond { down, keep }) => world.respond(id, down, keep),
             Op::Change { change, duration } => self.change(world, id, test, change, duration),

@@ -10,7 +10,7 @@ use downbeat_operations::{Command, Event, Op, Presence};
 use downbeat_stage::{Backend, Component, Outbox, Stage};
 
 use crate::world::{Mail, Shared, World};
-use crate::{Input, Model};
+use crate::{Carried, Input, Model};
 
 /// `wait` returns after this much time, this many samples or a [`Network::STINT`], so that samples never pile up
 /// and an interrupt is soon seen.
@@ -68,6 +68,11 @@ impl Simulation {
     /// For a mixed run, which puts real packets on it and follows its transfers. Let go of it before `wait`.
     pub fn network(&self) -> RefMut<'_, Network> {
         RefMut::map(self.world.borrow_mut(), |world| &mut world.network)
+    }
+
+    /// Tells what has become of the messages from [`Self::carry`], in order.
+    pub fn take_carried(&self, visit: impl FnMut(Carried)) {
+        self.world.borrow_mut().carried.drain(..).for_each(visit);
     }
 
     /// When it next has something to do, unless a command comes first.

@@ -14,6 +14,7 @@ use crate::Input;
 use crate::control::Path;
 use crate::file_port::FilePort;
 use crate::model::Happening;
+use crate::outside::{Carried, is_outside};
 use crate::queues::Queues;
 use crate::requests::Requests;
 use crate::timers::{Alarm, TimerId, Timers};
@@ -36,6 +37,7 @@ pub struct World {
     pub paths: Vec<Path>,
     pub requests: Requests,
     pub queues: Queues,
+    pub carried: Vec<Carried>,
     pub outbox: Outbox,
     pub mail: Vec<(ComponentId, Mail)>,
     notices: Vec<Notice>,
@@ -50,6 +52,7 @@ impl World {
             paths: lab.components.iter().map(Path::new).collect(),
             requests: Requests::default(),
             queues: Queues::default(),
+            carried: Vec::new(),
             lab,
             outbox,
             mail: Vec::new(),
@@ -102,6 +105,12 @@ impl World {
         match notice {
             Notice::Finished { owner, id, result } => self.tell(owner, Happening::Ended(id, result)),
             Notice::Transferred { id, transfers } => self.outbox.push(Event::Transferred { id, transfers }),
+            Notice::Delivered { name, .. } if is_outside(name) => {
+                self.carried.push(Carried { name: name as u32, result: Ok(()) })
+            }
+            Notice::Broke { name, why } if is_outside(name) => {
+                self.carried.push(Carried { name: name as u32, result: Err(why) })
+            }
             Notice::Delivered { name, first_byte } => self.delivered(OpId(name), first_byte),
             Notice::Broke { name, why } => self.fail_request(OpId(name), why),
             Notice::Message { laptop, direction, arrived } => self.message_ended(laptop, direction, arrived),

@@ -304,7 +304,7 @@ impl Network {
         self.notify(Notice::Message { laptop: ComponentId(packet.handle), direction, arrived });
     }
 
-    pub(crate) fn conductor(&self) -> u32 {
+    pub fn conductor(&self) -> u32 {
         self.nodes.len() as u32 - 1
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use downbeat_core::record::{Action, Ending, Origin, Record, VerdictCause};
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
-use downbeat_operations::{Exchange, Lifecycle, Op, ProcessOp};
+use downbeat_operations::{Exchange, HttpCall, Lifecycle, Op, ProcessOp};
 use downbeat_score::ast::{Call, Function, Tier};
 use downbeat_score::library::{self, Arguments, Builtin, Class, Misplaced};
 use downbeat_score::{Doubt, Value};
@@ -30,6 +30,8 @@ pub struct CallTotals {
     pub(super) served: Cell<Option<(Nanos, Nanos)>>,
     /// The answer of an op that asked for a worker.
     pub(super) exchange: Cell<Option<Box<Exchange>>>,
+    /// That of a real `http` call.
+    pub(super) http: Cell<Option<Box<HttpCall>>>,
     /// The rest is for drawing from a fit. This is set only where the run has one.
     pub(super) action: Option<Name>,
     pub(super) may_fit: bool,
@@ -62,6 +64,7 @@ impl NetworkTime {
             Op::Traffic(_) => Self(Some(Nanos::NEVER)),
             Op::Process(ProcessOp::Exec(_) | ProcessOp::Start(_))
             | Op::File(_)
+            | Op::Http(_)
             // Until its answer says.
             | Op::Request(_)
             | Op::Lifecycle(Lifecycle::Reboot { .. }) => Self(None),

@@ -4,6 +4,7 @@ mod attempt;
 mod call;
 mod expression;
 mod fitted;
+mod http;
 mod operation;
 mod parallel;
 mod perform;

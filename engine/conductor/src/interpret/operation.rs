@@ -63,6 +63,7 @@ impl<'p> Context<'p> {
             }
             Builtin::Report => run.record(Record::ReportWanted),
             Builtin::Crash => {}
+            Builtin::Http => return Box::pin(self.http(arguments, !call.is_statement, totals, span)).await,
             Builtin::Stop | Builtin::Running => {
                 let Value::Handle(handle) = *arguments.at(0) else { unreachable!("a handle") };
                 return self.control(handle, arguments, totals, span).await;

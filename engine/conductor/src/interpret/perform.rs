@@ -134,6 +134,10 @@ impl Context<'_> {
                 totals.exchange.set(Some(exchange));
                 Ok(Value::Nothing)
             }
+            Answer::Http(call) => {
+                totals.http.set(Some(call));
+                Ok(Value::Nothing)
+            }
             Answer::Flag(flag) => {
                 self.doubt(doubt);
                 Ok(flag.into())
@@ -148,7 +152,7 @@ impl Context<'_> {
     /// Notes whom the end of the test will have to clean up.
     fn note_for_cleanup(&self, op: &Op) {
         let list = match op {
-            Op::Process(_) | Op::Request(_) | Op::Model(ModelOp::Serve(_)) => &self.test.runners,
+            Op::Process(_) | Op::Request(_) | Op::Http(_) | Op::Model(ModelOp::Serve(_)) => &self.test.runners,
             Op::Change { .. } => &self.test.changers,
             Op::File(_) | Op::Traffic(_) | Op::Lifecycle(_) | Op::Model(_) => return,
         };

@@ -8,7 +8,7 @@ use downbeat_core::record::{Ending, Origin, Record, RequestRecord};
 use downbeat_diagnostic::Span;
 use downbeat_operations::{Exchange, Op, RequestOp, Responder, Service};
 use downbeat_score::Value;
-use downbeat_score::library::Arguments;
+use downbeat_score::library::{Arguments, Builtin};
 
 use super::call::CallTotals;
 use crate::context::{Context, FailureKind, Flow, Unwind};
@@ -16,17 +16,33 @@ use crate::runtime::{Owned, until};
 use crate::testing::Miss;
 
 /// A request under way. It is recorded however it ends, even by being dropped.
-struct Asked<'a, 'p> {
+pub(super) struct Asked<'a, 'p> {
     context: &'a Context<'p>,
-    row: RequestRecord,
+    pub row: RequestRecord,
     ending: Option<Ending>,
+}
+
+impl<'a, 'p> Asked<'a, 'p> {
+    pub fn new(context: &'a Context<'p>, builtin: Builtin, server: Option<ComponentId>) -> Self {
+        let (run, client) = (&context.run, context.member);
+        let operation = run.operation_names[builtin as usize].clone();
+        let is_modelled = client.into_iter().chain(server).any(|end| run.lab[end].machine.modelled);
+        let origin = if is_modelled { Origin::Simulated } else { run.origin(client) };
+        let row = RequestRecord { server, ..RequestRecord::new(context.place(), client, operation, origin, run.now()) };
+        Self { context, row, ending: None }
+    }
+
+    pub fn end<T>(mut self, flow: Flow<T>) -> Flow<T> {
+        self.ending = Some(flow.as_ref().map_or_else(|why| why.ending().0, |_| Ending::Ok));
+        flow
+    }
 }
 
 impl Drop for Asked<'_, '_> {
     fn drop(&mut self) {
         let run = &self.context.run;
-        let (end, outcome) = (run.now(), self.ending.unwrap_or(run.tasks.ending()));
-        run.record(Record::Request(Box::new(RequestRecord { end, outcome, ..self.row.clone() })));
+        let (end, outcome, path) = (run.now(), self.ending.unwrap_or(run.tasks.ending()), self.row.path.take());
+        run.record(Record::Request(Box::new(RequestRecord { end, outcome, path, ..self.row.clone() })));
     }
 }
 
@@ -94,23 +110,30 @@ impl<'p> Context<'p> {
         totals: &CallTotals,
         span: Span,
     ) -> Flow<Exchange> {
-        let (run, server) = (&self.run, op.to);
-        let operation = run.operation_names[arguments.builtin as usize].clone();
-        let is_modelled = self.member.into_iter().chain([server]).any(|end| run.lab[end].machine.modelled);
-        let origin = if is_modelled { Origin::Simulated } else { run.origin(self.member) };
-        let row = RequestRecord {
-            server: Some(server),
-            bytes_up: Some(op.up.0),
-            bytes_down: if let Responder::Workers { down, .. } = op.reply { Some(down.0) } else { None },
-            ..RequestRecord::new(self.place(), self.member, operation, origin, run.now())
-        };
-        let mut asked = Asked { context: self, row, ending: None };
+        let (mut asked, server) = (Asked::new(self, arguments.builtin, Some(op.to)), &self.run.lab[op.to].name);
+        let result = self.ask_workers(&mut asked, op, arguments, totals, span).await.and_then(|exchange| {
+            let refusal =
+                || FailureKind::Error.at(span, format!("{server} refused the request: {}", full_queue(&exchange)));
+            if exchange.refused { Err(refusal()) } else { Ok(exchange) }
+        });
+        asked.end(result)
+    }
+
+    /// Makes one request, and puts what came of it in its row.
+    pub(super) async fn ask_workers(
+        &self,
+        Asked { row, .. }: &mut Asked<'_, '_>,
+        op: RequestOp,
+        arguments: &Arguments,
+        totals: &CallTotals,
+        span: Span,
+    ) -> Flow<Exchange> {
+        row.bytes_up = Some(op.up.0);
+        row.bytes_down = if let Responder::Workers { down, .. } = op.reply { Some(down.0) } else { None };
         // What it leaves in the server's queue ends with the test.
-        self.test.runners.borrow_mut().insert(server);
-        let performed = self.perform(Op::Request(op), arguments, totals, span).await;
-        asked.ending = Some(performed.as_ref().map_or_else(|why| why.ending().0, |_| Ending::Ok));
-        performed?;
-        let (row, exchange) = (&mut asked.row, *totals.exchange.take().expect("a request is answered with one"));
+        self.test.runners.borrow_mut().insert(op.to);
+        self.perform(Op::Request(op), arguments, totals, span).await?;
+        let exchange = *totals.exchange.take().expect("a request is answered with one");
         (row.connect, row.first_byte, row.ahead) = (exchange.connect, Some(exchange.first_byte), Some(exchange.ahead));
         [row.network, row.waiting, row.service] = [exchange.network, exchange.waiting, exchange.service].map(Some);
         if totals.assumed.get() {
@@ -118,9 +141,7 @@ impl<'p> Context<'p> {
         }
         totals.split(&exchange);
         if exchange.refused {
-            (row.refused, row.bytes_down, asked.ending) = (true, None, Some(Ending::Error));
-            let message = format!("{} refused the request: {}", run.lab[server].name, full_queue(&exchange));
-            return Err(FailureKind::Error.at(span, message));
+            (row.refused, row.bytes_down) = (true, None);
         }
         Ok(exchange)
     }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use downbeat_core::record::CallClass;
-use downbeat_operations::{Answer, Op, Output, ProcessOp};
+use downbeat_operations::{Answer, HttpCall, HttpFailure, Op, Output, ProcessOp};
 
 use crate::context::{Failure, FailureKind};
 use crate::processes::Title;
@@ -65,6 +65,16 @@ impl Trial {
     /// `ending` is how the action itself ended.
     pub fn conclude(&self, ending: Finding) -> Finding {
         self.0.take().unwrap_or(ending)
+    }
+
+    /// A server that answers with a 5xx, or breaks off, has crashed. Any other failure is judged by its kind.
+    pub fn see_http(&self, call: &HttpCall) {
+        let message = match &call.result {
+            Ok(response) if response.status >= 500 => format!("it was answered with status {}", response.status),
+            Err(why @ (HttpFailure::Reset | HttpFailure::Closed | HttpFailure::Malformed(_))) => why.to_string(),
+            _ => return,
+        };
+        self.note(Finding::new(CallClass::Crash, Some(message)));
     }
 
     fn note(&self, finding: Finding) {

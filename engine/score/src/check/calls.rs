@@ -11,7 +11,7 @@ use super::shape::Shape;
 use super::{Checker, Makers, Site, Who};
 use crate::ast::{Argument, Call, Combine, FunctionId, Tier};
 use crate::copies::CopySource;
-use crate::library::{self, Ability, Arguments, Builtin, Class, Misplaced, Surroundings, Want};
+use crate::library::{self, Ability, Arguments, Builtin, Class, Hosts, Http, Misplaced, Surroundings, Want};
 use crate::record::{Doubt, Record};
 use crate::value::{Handle, Value};
 
@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
             self.error(span, "`combine` spreads its calls over a step's members", "put it in a step");
         }
         self.options(&combine.options, site);
-        let Call { callee, arguments } = &combine.call;
+        let Call { callee, arguments, .. } = &combine.call;
         let shapes =
             arguments.iter().map(|argument| self.expression(&argument.value, site)).map(|_| Shape::Unknown).collect();
         if let Some(Value::Function(id, _)) = self.wanted(callee, Want::Function, "combine", site).sample() {
@@ -236,6 +236,9 @@ impl<'a> Checker<'a> {
             }
             Class::Performed(ability) if whole => {
                 self.sure(library::operation(&arguments, [].into()), exact, span);
+                if builtin == Builtin::Http {
+                    self.sure(Http::of(&arguments, &Hosts::default(), true), exact, span);
+                }
                 self.ability(&arguments, ability, &first, call.callee.span, site);
                 self.note_effects(&arguments, &first, exact, span, site);
             }
@@ -243,6 +246,7 @@ impl<'a> Checker<'a> {
         }
         match builtin {
             Builtin::Exec | Builtin::Shell => Shape::like(Record::output(Output::default(), Doubt::None)),
+            Builtin::Http => Shape::like(Record::sample_response()),
             Builtin::Start => Shape::like(Value::Handle(Handle::SAMPLE)),
             Builtin::Json => Shape::like(""),
             Builtin::Running => Shape::like(true),

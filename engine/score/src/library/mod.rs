@@ -2,14 +2,18 @@
 
 mod abilities;
 mod arguments;
+mod http;
 mod operands;
 mod pure;
+mod response;
 mod want;
 
+pub use self::http::{Hosts, Http, shown_url};
 pub use abilities::{Abilities, Ability};
 pub use arguments::{Arguments, Arity, Misplaced, bind};
 pub(crate) use operands::settings;
 pub use pure::{Surroundings, evaluate};
+pub use response::Assumption;
 pub use want::Want;
 
 use std::path::PathBuf;
@@ -137,6 +141,8 @@ builtins! {
         Optional cwd: Path, Optional stdin: Content, Optional user: Text, Optional check: Bool, Optional assume: Content);
     Start "start" Performed(Processes), (Required program: Path, Rest args: Texts, Optional env: Environment,
         Optional cwd: Path, Optional stdin: Content, Optional user: Text, Optional assume: Content, Optional check: Bool);
+    Http "http" Performed(Processes), (Required url: Text, Optional method: Text, Optional body: Any,
+        Optional headers: Map, Optional timeout: Duration, Optional check: Bool, Optional ca: Text, Optional assume: Any);
     Stop "stop" Conducted, (Required handle: Handle);
     Running "running" Conducted, (Required handle: Handle);
     Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);

@@ -57,7 +57,8 @@ impl Parser<'_> {
         loop {
             let start = expression.span;
             let kind = if !self.peek().starts_line && self.eat("(") {
-                ExprKind::Call(Box::new(Call { callee: expression, arguments: self.separated(")", Self::argument)? }))
+                let arguments = self.separated(")", Self::argument)?;
+                ExprKind::Call(Box::new(Call { callee: expression, arguments, is_statement: false }))
             } else if self.peek().touches && !matches!(expression.kind, ExprKind::Start(_)) && self.eat("[") {
                 let index = self.nested(false, Self::expression)?;
                 self.expect("]")?;

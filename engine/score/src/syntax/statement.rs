@@ -238,12 +238,15 @@ impl Parser<'_> {
         if matches!(self.peek().kind, TokenKind::Symbol(symbol) if symbol != "(") {
             return self.expected("a statement");
         }
-        let expression = self.expression()?;
+        let mut expression = self.expression()?;
         let span = expression.span;
+        if let ExprKind::Call(call) = &mut expression.kind {
+            call.is_statement = true;
+        }
         match expression.kind {
             ExprKind::Call(_) | ExprKind::Start(_) | ExprKind::Bad => Ok(StmtKind::Expr(expression)),
             ExprKind::Name(_) => {
-                let call = Call { callee: expression, arguments: Vec::new() };
+                let call = Call { callee: expression, arguments: Vec::new(), is_statement: true };
                 Ok(StmtKind::Expr(Expr { span, kind: ExprKind::Call(Box::new(call)) }))
             }
             _ if self.peek().is("=") => {

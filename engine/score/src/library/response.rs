@@ -1,0 +1,115 @@
+//! What `http` gives: a real response, or the one that a dry run assumes.
+
+use downbeat_core::units::{Dimension, Quantity};
+use downbeat_core::{Bytes, Nanos};
+use downbeat_operations::{HttpMeasures, HttpResponse};
+
+use crate::misuse::Misuse;
+use crate::record::{Doubt, Record, RecordKind};
+use crate::value::Value;
+
+const KEYS: [&str; 5] = ["status", "headers", "body", "size", "work"];
+
+/// What `assume =` says of a call that only a model answers.
+#[derive(Default)]
+pub struct Assumption {
+    status: Option<u16>,
+    headers: Option<Vec<(String, String)>>,
+    body: Option<String>,
+    size: Option<Bytes>,
+    /// How long it holds one of the server's workers, at speed 1.
+    pub work: Option<Nanos>,
+}
+
+impl Assumption {
+    pub(super) fn of(assume: Option<&Value>) -> Result<Self, Misuse> {
+        let mut assumption = Self::default();
+        match assume {
+            None => {}
+            Some(Value::Map(map)) => map.iter().try_for_each(|(key, value)| assumption.state(key, value))?,
+            Some(body) => assumption.state("body", body)?,
+        }
+        Ok(assumption)
+    }
+
+    fn state(&mut self, key: &str, value: &Value) -> Result<(), Misuse> {
+        let amount = |dimension: Dimension, range: std::ops::RangeInclusive<f64>| {
+            let amount = if let Value::Quantity(quantity) = value { quantity.as_dimension(dimension) } else { None };
+            match amount {
+                Some(amount) if range.contains(&amount) => Ok(amount.round()),
+                Some(_) => Err(Misuse::of_value(format!("the `{key}` of `assume` cannot be {value}"))),
+                None => Err(Misuse::of_type(format!(
+                    "the `{key}` of `assume` is {}, not {}",
+                    dimension.noun(),
+                    value.noun()
+                ))),
+            }
+        };
+        match (key, value) {
+            (_, Value::Unknown) if KEYS.contains(&key) => {}
+            ("status", _) => self.status = Some(amount(Dimension::Number, 100.0..=999.0)? as u16),
+            ("headers", _) => self.headers = Some(super::http::headers(value)?),
+            ("body", Value::Map(_) | Value::List(_)) => self.body = Some(value.to_json()?),
+            ("body", Value::Text(text)) => self.body = Some(text.to_string()),
+            ("body", _) => {
+                return Err(Misuse::of_type(format!("an assumed body is text, a map or a list, not {}", value.noun()))
+                    .hint("write, say, assume = { size = 2KB, work = 50ms }"));
+            }
+            ("size", _) => self.size = Some(Bytes(amount(Dimension::Size, 0.0..=1e15)? as u64)),
+            ("work", _) => self.work = Some(Nanos(amount(Dimension::Duration, 0.0..=9e16)? as i64)),
+            _ => {
+                let misuse = Misuse::of_type(format!("`assume` has no key `{key}`"));
+                return Err(misuse.hint(format!("it has {}; JSON goes in `body`", KEYS.join(", "))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the response's body, if the score has said.
+    pub fn size(&self) -> Option<Bytes> {
+        self.size.or(self.body.as_ref().map(|body| Bytes(body.len() as u64)))
+    }
+
+    pub fn status(&self) -> u16 {
+        self.status.unwrap_or(200)
+    }
+
+    /// Its `size` may be a fit's. An `expect` can fail on it only if the score has stated its body.
+    pub fn response(self, status: u16, size: Bytes, measures: &HttpMeasures) -> Result<Record, Misuse> {
+        let doubt = if self.body.is_some() { Doubt::Stated } else { Doubt::Guessed };
+        let headers = self.headers.map_or(Ok(Value::Unknown), header_map)?;
+        let body = self.body.unwrap_or_default();
+        let body = if body.len() > HttpResponse::LARGEST_BODY { Value::Nothing } else { body.into() };
+        Ok(record(status, headers, body, size, measures, doubt))
+    }
+}
+
+fn header_map(headers: Vec<(String, String)>) -> Result<Value, Misuse> {
+    Value::map(headers.into_iter().map(|(name, value)| (name.into(), value.into())))
+}
+
+/// A body that was not kept is [`Value::Nothing`], and cannot be read.
+fn record(status: u16, headers: Value, body: Value, size: Bytes, measures: &HttpMeasures, doubt: Doubt) -> Record {
+    let fields = vec![
+        ("status".into(), Value::number(status.into())),
+        ("headers".into(), headers),
+        ("body".into(), body),
+        ("size".into(), Quantity::new(size.0 as f64, Dimension::Size).into()),
+        ("connect".into(), measures.connect.unwrap_or_default().into()),
+        ("first_byte".into(), measures.first_byte.unwrap_or_default().into()),
+    ];
+    Record { kind: RecordKind::Response, fields, doubt }
+}
+
+impl Record {
+    pub fn response(response: HttpResponse, measures: &HttpMeasures) -> Result<Self, Misuse> {
+        let HttpResponse { status, headers, body, size } = response;
+        let body = body.map_or(Value::Nothing, Value::from);
+        Ok(record(status, header_map(headers)?, body, size, measures, Doubt::None))
+    }
+
+    /// For `check`, which cannot know the headers.
+    pub(crate) fn sample_response() -> Self {
+        record(200, Value::Unknown, "".into(), Bytes(1), &HttpMeasures::default(), Doubt::None)
+    }
+}
