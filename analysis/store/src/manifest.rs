@@ -14,7 +14,7 @@ use crate::table::Seed;
 use crate::{Error, Invocation};
 
 /// Rises when a folder changes in a way that an older Downbeat would misread.
-pub const FORMAT: u64 = 2;
+pub const FORMAT: u64 = 3;
 
 /// What is known of a run when it starts.
 #[derive(Clone, Debug)]

@@ -91,6 +91,10 @@ impl Run {
         read(dir, &[], &mut names, |row, names| tally.add(&Row::Step(row), names))?;
         read(dir, &[], &mut names, |row, names| tally.add(&Row::Metric(row), names))?;
         read(dir, &[], &mut names, |row, _| tally.trials.add(&row))?;
+        read(dir, &["test", "step", "method", "path"], &mut names, |row, _| {
+            tally.requests.add(&row, &tally.components)
+        })?;
+        read(dir, &["test"], &mut names, |row, _| tally.requests.add_queue(&row))?;
         // The tally of transfers keeps no names but the components', so a copy of those lets it be made alongside.
         let (delivery, mut components) = (&mut tally.delivery, names.clone());
         std::thread::scope(|scope| {

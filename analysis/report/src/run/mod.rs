@@ -8,6 +8,7 @@ mod header;
 mod hierarchy;
 mod labels;
 mod members;
+mod requests;
 mod robustness;
 mod timeline;
 
@@ -28,6 +29,7 @@ pub fn render(run: &Run) -> String {
         Section("Airtime", air::airtime(run)),
         Section("Steps", actions::steps(run)),
         Section("Actions", actions::times(run)),
+        Section("Requests", requests::section(run)),
         Section("Delivery", details::delivery(run)),
         Section("Metrics", details::metrics(run)),
         Section("Log", details::log(run)),

@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use downbeat_core::Nanos;
 use downbeat_core::record::{Cause, Ending};
 
-use super::{ActionTimes, Delivered, Drops, Finding, LinkLoad, SlowStep, Summary, Unreachable, robustness, verdicts};
+use super::{
+    ActionTimes, Delivered, Drops, Finding, LinkLoad, SlowStep, Summary, Unreachable, requests, robustness, verdicts,
+};
 use crate::tally::{AIRTIME_CAUSES, Distribution, Repeats};
 use crate::{Manifest, Names, Tally};
 
@@ -39,6 +41,8 @@ impl Summary {
             links: links(tally, names),
             actions: actions(tally, names),
             delivery: delivery(tally),
+            requests: requests::times(tally, names),
+            queues: requests::queues(tally, names),
             pace: pace.map(|(member, pace)| (names[member].into(), (pace * 1e3).round() / 1e3)).collect(),
             run,
         }

@@ -36,6 +36,8 @@ impl Display for Summary {
         list(f, "Wall clock", self.lag.iter().cloned())?;
         self.write_robustness(f)?;
         self.write_steps(f)?;
+        list(f, "Requests", self.requests.iter().map(ToString::to_string))?;
+        list(f, "Queues", self.queues.iter().map(ToString::to_string))?;
         self.write_links(f)?;
         let assumed = self.actions.iter().filter(|action| action.assumed > 0);
         let assumed = assumed.map(|action| format!("{} ({})", action.name, counted(action.assumed, "call")));

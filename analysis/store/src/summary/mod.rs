@@ -3,6 +3,7 @@
 mod build;
 mod display;
 mod faults;
+mod requests;
 mod robustness;
 mod verdicts;
 
@@ -12,6 +13,7 @@ use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
 use downbeat_core::{Coverage, ExitCode, Nanos};
 use serde::{Deserialize, Serialize};
 
+pub use requests::{QueueLength, RequestTimes};
 pub use robustness::{Fault, Robustness};
 pub use verdicts::{Build, Dropped, Functional, Suite, TestResult, UseCase, acceptable};
 
@@ -55,6 +57,10 @@ pub struct Summary {
     pub links: Vec<LinkLoad>,
     pub actions: Vec<ActionTimes>,
     pub delivery: Vec<Delivered>,
+    #[serde(default)]
+    pub requests: Vec<RequestTimes>,
+    #[serde(default)]
+    pub queues: Vec<QueueLength>,
     /// How long each member took over its actions, where the median member is 1.
     pub pace: BTreeMap<String, f64>,
 }

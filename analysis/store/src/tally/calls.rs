@@ -41,9 +41,19 @@ pub struct Timing {
     /// The share of their time that went on transfers, over the calls for which that was measured.
     pub network: Mean,
     pub network_calls: Coverage,
+    pub split: Split,
     /// How many began before the one before them had ended.
     pub overlapping: u64,
     last_end: Nanos,
+}
+
+/// The calls that asked for a worker.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Split {
+    /// Their durations.
+    pub whole: Mean,
+    /// The sums of their time on the network, waiting and being served.
+    pub parts: [f64; 3],
 }
 
 /// The outermost action that took most of a stretch of time, by Boyer and Moore's majority vote.
@@ -91,6 +101,11 @@ impl Calls {
             if let Some(network) = row.network_ns {
                 timing.network.merge(Mean { sum: network.0 as f64, weight: took });
             }
+            if let Some((waiting, service)) = row.waiting_ns.zip(row.service_ns) {
+                timing.split.whole.add(took, 1.0);
+                let parts = [row.network_ns.unwrap_or_default(), waiting, service];
+                timing.split.parts.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part.0 as f64);
+            }
             timing.overlapping += u64::from(row.start_ns < std::mem::replace(&mut timing.last_end, row.end_ns));
         } else if failed && timing.first_error.is_none() {
             timing.first_error = row.message.as_ref().map(|message| text::cut(message, 300));
@@ -124,6 +139,7 @@ impl Calls {
             means: Clustered::default(),
             network: Mean::default(),
             network_calls: Coverage::default(),
+            split: Split::default(),
             overlapping: 0,
             last_end: Nanos::ZERO,
         });

@@ -5,6 +5,7 @@ mod calls;
 mod delivery;
 mod distribution;
 mod incidents;
+mod requests;
 mod series;
 mod steps;
 mod trials;
@@ -15,10 +16,11 @@ use downbeat_core::Nanos;
 use downbeat_core::record::Verdict;
 
 pub use air::{AIRTIME_CAUSES, Air, LinkSamples, Utilization};
-pub use calls::{Activity, Calls, Timing};
+pub use calls::{Activity, Calls, Split, Timing};
 pub use delivery::{Delivered, Delivery};
 pub use distribution::{Distribution, Percentiles};
 pub use incidents::{DropGroup, Incidents, Loss, Repeats};
+pub use requests::{Asked, Backlog, Peer, Queue, Requests};
 pub use series::{Clustered, Mean, Merge, Series};
 pub use steps::{Holdup, Site, Steps};
 pub use trials::{Argument, FailedCall, Symptom, Trial, Trials, Tried};
@@ -38,6 +40,7 @@ pub struct Tally {
     pub air: Air,
     pub calls: Calls,
     pub delivery: Delivery,
+    pub requests: Requests,
     pub steps: Steps,
     pub incidents: Incidents,
     pub trials: Trials,
@@ -98,8 +101,14 @@ impl Tally {
                 self.trials.add(row);
                 row.end_ns
             }
-            Row::Request(row) => row.end_ns,
-            Row::Queue(row) => row.start_ns + row.interval_ns,
+            Row::Request(row) => {
+                self.requests.add(row, &self.components);
+                row.end_ns
+            }
+            Row::Queue(row) => {
+                self.requests.add_queue(row);
+                row.start_ns + row.interval_ns
+            }
             Row::Metric(row) => {
                 self.add_metric(row);
                 row.time_ns

@@ -75,6 +75,6 @@ fn a_failed_start_leaves_nothing_behind() {
 #[test]
 fn a_newer_format_is_refused_by_name() {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(dir.path().join("run.json"), r#"{"format": 3}"#).unwrap();
-    assert!(Run::open(dir.path()).unwrap_err().to_string().contains("results of format 3"));
+    fs::write(dir.path().join("run.json"), r#"{"format": 99}"#).unwrap();
+    assert!(Run::open(dir.path()).unwrap_err().to_string().contains("results of format 99"));
 }

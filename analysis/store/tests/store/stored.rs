@@ -71,3 +71,16 @@ fn what_format_1_did_not_record_is_null_and_not_guessed() {
     assert!(has("actions.network_ns[") && has("transfers.bytes_sent["));
     assert!(!["tests.cause[", "tests.cut_short[", "tests.absent[", "transfers.bytes_asked["].into_iter().any(has));
 }
+
+#[test]
+fn only_a_format_from_before_requests_may_lack_their_tables() {
+    for format in 2..=FORMAT {
+        let dir = tempfile::tempdir().unwrap();
+        for file in fs::read_dir(stored(format, "finished")).unwrap().map(Result::unwrap) {
+            if file.file_name() != "requests.parquet" {
+                fs::copy(file.path(), dir.path().join(file.file_name())).unwrap();
+            }
+        }
+        assert_eq!(Run::open(dir.path()).is_ok(), format == 2);
+    }
+}
