@@ -13,7 +13,7 @@ pub struct InputFlags {
     /// The lab file [default: the built-in classroom].
     #[arg(long)]
     pub lab: Option<PathBuf>,
-    /// Sets one of the score's params, or with lab.TABLE.KEY a key of the lab file.
+    /// Sets one of the score's params, with lab.TABLE.KEY a key of the lab file, or with env.NAME what env() gives.
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
     /// Fixes a group's members, given between commas.

@@ -53,6 +53,17 @@ pub fn runs(desk: &Desk, flags: &str, code: i32) -> String {
 }
 
 #[test]
+fn a_change_to_what_the_score_reads_reruns_it() {
+    let desk =
+        desk("simulated", "test 'a' { [pc] log(csv('a.csv')[0].user + env('SITE', 'x')) }").with("a.csv", "user\nada");
+    assert_eq!([runs(&desk, "", 0), runs(&desk, "", 0)], ["a", ""]);
+    desk.write("a.csv", "user\nben");
+    assert_eq!([runs(&desk, "", 0), runs(&desk, "", 0)], ["a", ""]);
+    let elsewhere = desk.command("nightly plan.toml --json").env("SITE", "york").output().unwrap();
+    assert_eq!(ran(&desk, &serde_json::from_slice(&elsewhere.stdout).unwrap()), "a");
+}
+
+#[test]
 fn a_change_reruns_exactly_what_it_reaches() {
     let desk = desk("simulated", SCORE);
     assert_eq!(runs(&desk, "--date 2027-01-02", 0), "join answer draw");

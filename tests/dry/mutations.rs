@@ -46,6 +46,7 @@ fn a_damaged_score_is_accepted_or_explained() {
             parameters: &[],
             groups: &[],
             secrets: &Default::default(),
+            environment: &Default::default(),
         };
         let found = compile(&mut sources, Path::new("s"), file, &|_| Ok(String::new()), &target).diagnostics;
         refused += usize::from(sources.render(&found[..found.len().min(3)], false).contains("--> s:"));

@@ -2,7 +2,8 @@
 //!
 //! A page's blocks run in order, in one folder that has the scenarios. A `score` is dry-run, on the page's latest lab
 //! if it has one, and is saved if its first line is a comment with a file's name. An `sh` line must exit 0, or as its
-//! `# exits N` says. A `console` line needs a lab or a second terminal, so only its flags are tried.
+//! `# exits N` says. A `console` line needs a lab or a second terminal, so only its flags are tried. Any other block is
+//! saved if a file's name follows its language.
 
 #![cfg(unix)]
 
@@ -86,7 +87,7 @@ impl Reader {
                 self.save("example-fit.toml", text);
                 self.shell("downbeat check scenarios/classroom.score --fit example-fit.toml");
             }
-            _ => {}
+            _ => language.split_once(' ').into_iter().for_each(|(_, name)| self.save(name, text)),
         }
     }
 }

@@ -10,6 +10,11 @@ use crate::{Conductor, Config, Production};
 impl Run<'_> {
     /// Checks the whole score again with the new value, after those that were set for everyone before it.
     pub fn value_for(&self, name: &str, text: &str, is_for_everyone: bool) -> Result<Value, Misuse> {
+        if self.program.inputs.named_by.contains(name) {
+            return Err(Misuse::of_value(format!(
+                "`{name}` says what the score reads, and that was read before the run"
+            )));
+        }
         let mut sets = self.prologue.borrow().sets.clone();
         sets.insert(name.to_owned(), text.to_owned());
         let flags: Vec<_> = sets.iter().map(|(name, text)| format!("{name}={text}")).collect();

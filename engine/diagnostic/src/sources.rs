@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-/// The most that a score, lab or plan file may hold.
+/// The most that a score, lab, plan or data file may hold.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// Reads a UTF-8 file, or says in a few words why not.
+/// Reads a file in UTF-8, or in UTF-16 with a byte-order mark, or says in a few words why not.
 pub fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
@@ -18,10 +18,13 @@ pub fn read_text(path: &Path) -> Result<String, String> {
         Ok(size) if size as u64 > MAX_FILE_BYTES => {
             Err(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20))
         }
-        Ok(_) => String::from_utf8(bytes).map_err(|error| {
-            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
-            format!("line {line} is not UTF-8; save the file with the UTF-8 encoding")
-        }),
+        Ok(_) => match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Ok(text.into_owned()),
+            (text, ..) => {
+                let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
+                Err(format!("line {line} is not UTF-8; save the file with the UTF-8 encoding"))
+            }
+        },
     }
 }
 

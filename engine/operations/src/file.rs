@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use downbeat_core::Bytes;
+use downbeat_core::{Bytes, Name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum FileOp {
@@ -10,6 +10,8 @@ pub enum FileOp {
     Copy { from: PathBuf, to: String, size: Option<Bytes> },
     /// `into` is the folder for this test and component, relative to the run's folder.
     Collect { pattern: String, into: PathBuf, size: Option<Bytes> },
+    /// Makes `to`, on the member, a file with this in it.
+    Write { to: String, content: Name },
     /// Answers with [`Answer::Text`](crate::Answer::Text): what the machine keeps for the conductor from run to run.
     /// `Some` replaces it first.
     Memo(Option<String>),
@@ -20,6 +22,7 @@ impl FileOp {
     pub fn size(&self) -> Option<Bytes> {
         match *self {
             Self::Copy { size, .. } | Self::Collect { size, .. } => size,
+            Self::Write { ref content, .. } => Some(Bytes(content.len() as u64)),
             Self::Memo(_) => None,
         }
     }

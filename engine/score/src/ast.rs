@@ -5,6 +5,7 @@ use downbeat_diagnostic::{SourceId, Span};
 
 use crate::Recipe;
 use crate::copies::CopySource;
+use crate::inputs::Inputs;
 use crate::library::Builtin;
 use crate::operators::{Binary, Unary};
 use crate::options::OptionName;
@@ -24,6 +25,7 @@ pub struct Program {
     /// The label of each step.
     pub labels: Vec<Name>,
     pub copies: Vec<CopySource>,
+    pub inputs: Inputs,
     pub(crate) recipe: Recipe,
     /// Whether an import is missing, so that an unknown name may be no mistake of its own.
     pub incomplete: bool,

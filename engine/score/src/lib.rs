@@ -7,6 +7,7 @@ mod check;
 mod copies;
 mod group;
 mod imports;
+mod inputs;
 mod json;
 pub mod library;
 mod map;
@@ -28,6 +29,7 @@ use downbeat_diagnostic::{Diagnostic, SourceId, Sources, Span};
 
 pub use arrivals::Schedule;
 pub use group::Group;
+pub use inputs::{DataFile, ENV_PREFIX, Environment};
 pub use map::Map;
 pub use misuse::Misuse;
 pub use record::{Doubt, Record, RecordKind};
@@ -47,6 +49,7 @@ pub struct Target<'a> {
     /// The score's groups that `--group` fixes.
     pub groups: &'a [(Span, Group)],
     pub secrets: &'a Secrets,
+    pub environment: &'a Environment,
 }
 
 /// What a program was compiled from, so that it can be compiled again with other params.
@@ -69,7 +72,8 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Parses and checks the score at `path`, whose text is `file`. `read` gives the text of an import.
+/// Parses and checks the score at `path`, whose text is `file`. `read` gives the text of an import, or of a file
+/// that the score reads.
 pub fn compile(
     sources: &mut Sources,
     path: &Path,
@@ -87,7 +91,8 @@ pub fn compile(
     secrets::admit(program, real, diagnostics);
     if let Some(lab) = target.lab {
         resolve::resolve(program, sources, lab, diagnostics);
-        program.copies = check::check(program, sources, lab, target, diagnostics);
+        let reader = inputs::Reader::new(read, files, sources, target);
+        (program.copies, program.inputs) = check::check(program, sources, lab, target, reader, diagnostics);
     }
     compiled
 }
@@ -97,11 +102,22 @@ pub fn recompile(program: &ast::Program, sources: &Sources, lab: &Arc<Lab>, sets
     let Recipe { path, files, real, physical, parameters, groups, secrets } = &program.recipe;
     let read = |path: &Path| {
         let known = files.iter().find(|(known, _)| *known == imports::identity(path));
-        known.map(|&(_, id)| sources[id].text.clone()).ok_or_else(|| "it was no part of the score".to_owned())
+        let data = program.inputs.files.iter().find(|file| file.path == path).map(|file| &file.text);
+        let text = data.or(known.map(|&(_, id)| &sources[id].text));
+        text.cloned().ok_or_else(|| "it was no part of the score".to_owned())
     };
+    let environment = &program.inputs.environment.iter().map(|(name, value)| (name.clone(), value.into())).collect();
     let mut grown = sources.clone();
     let parameters: Vec<_> =
         parameters.iter().copied().chain(sets.iter().map(|set| grown.add_flag("--set", set))).collect();
-    let target = Target { lab: Some(lab), real: *real, physical: *physical, parameters: &parameters, groups, secrets };
+    let target = Target {
+        lab: Some(lab),
+        real: *real,
+        physical: *physical,
+        parameters: &parameters,
+        groups,
+        secrets,
+        environment,
+    };
     (compile(&mut grown, path, files[0].1, &read, &target), grown)
 }

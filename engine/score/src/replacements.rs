@@ -1,5 +1,8 @@
 //! `--set NAME=VALUE`, `--group NAME=MEMBERS`, and the values that were given for secrets.
 
+use std::collections::HashSet;
+
+use downbeat_core::Name;
 use downbeat_diagnostic::{Diagnostic, Sources, Span};
 use downbeat_secret::{conceal, variable_for};
 
@@ -10,7 +13,8 @@ use crate::syntax::parse_expression;
 use crate::value::Value;
 
 pub fn apply(program: &mut Program, sources: &mut Sources, target: &Target, errors: &mut Vec<Diagnostic>) {
-    let mut has_secrets = false;
+    let own: HashSet<_> = program.functions.iter().map(|function| function.name.clone()).collect();
+    let (is_text, mut has_secrets) = (|default: &Expr| is_text(default, &own), false);
     for define in definitions(program).filter(|define| define.may_be_secret()) {
         has_secrets |= is_text(&define.value);
         let variable = variable_for(&define.name.text);
@@ -31,6 +35,9 @@ pub fn apply(program: &mut Program, sources: &mut Sources, target: &Target, erro
             errors.push(Diagnostic::error(span, "this sets nothing").hint("write NAME=VALUE"));
             continue;
         };
+        if name.starts_with(crate::ENV_PREFIX) {
+            continue;
+        }
         let (name, value) = (name.trim().to_owned(), value.to_owned());
         match find(program, Definition::Param, &name, span) {
             Ok(define) if is_text(&define.value) => {
@@ -89,10 +96,15 @@ fn find<'a>(program: &'a mut Program, kind: Definition, name: &str, span: Span) 
 }
 
 /// A parameter that holds text takes what was typed as it is, since the shell has had the quotes.
-fn is_text(default: &Expr) -> bool {
+/// `own` are the score's functions, which may give anything.
+fn is_text(default: &Expr, own: &HashSet<Name>) -> bool {
     match &default.kind {
         ExprKind::Literal(Value::Text(_)) | ExprKind::Template(_) => true,
-        ExprKind::Binary(Binary::Add, sides) => sides.iter().any(is_text),
+        ExprKind::Binary(Binary::Add, sides) => sides.iter().any(|side| is_text(side, own)),
+        ExprKind::Call(call) => match &call.callee.kind {
+            ExprKind::Name(callee) => ["env", "read", "json"].contains(&&*callee.text) && !own.contains(&callee.text),
+            _ => false,
+        },
         _ => false,
     }
 }

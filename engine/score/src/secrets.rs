@@ -26,45 +26,62 @@ impl Define {
     }
 
     pub fn holds_secret(&self, value: &Value) -> bool {
-        self.may_be_secret() && !self.secrets_in(value).is_empty()
+        !self.secrets_in(value).is_empty()
     }
 
-    /// Has this value of it masked from now on, if it is secret.
+    /// Has what is secret in this value of it masked from now on.
     pub fn conceal(&self, value: &Value) {
-        if self.may_be_secret() {
-            self.secrets_in(value).iter().for_each(|secret| conceal(secret));
-        }
+        self.secrets_in(value).iter().for_each(|secret| conceal(secret));
     }
 
     fn secrets_in(&self, value: &Value) -> Vec<String> {
-        match value {
-            Value::Text(text) if !text.is_empty() => vec![text.to_string()],
-            &Value::Quantity(Quantity { value: number, dimension: Dimension::Number })
-                if is_secret_number(&self.name.text, number) =>
-            {
-                vec![value.to_string()]
-            }
-            Value::List(list) => list.items.iter().flat_map(|item| self.secrets_in(item)).collect(),
-            Value::Map(map) => map.iter().flat_map(|(_, value)| self.secrets_in(value)).collect(),
-            _ => Vec::new(),
+        if self.kind == Definition::Param {
+            named_secrets(&self.name.text, value, self.is_declared_secret)
+        } else {
+            Vec::new()
         }
     }
+}
 
-    /// Those values that need no working out are concealed at once, so that no mistake can show them.
-    fn conceal_literals(&self, expression: &Expr) {
-        match &expression.kind {
-            ExprKind::Literal(value) => self.conceal(value),
-            ExprKind::List(items) => items.iter().for_each(|item| self.conceal_literals(item)),
-            ExprKind::Map(entries) => entries.iter().for_each(|[_, value]| self.conceal_literals(value)),
-            _ => {}
+/// The secrets in a value of this name: all the text below a name or a key that says so, or else `is_within` one.
+pub(crate) fn named_secrets(name: &str, value: &Value, is_within: bool) -> Vec<String> {
+    let is_secret = || is_within || says_secret(name);
+    match value {
+        Value::Text(text) if !text.is_empty() && is_secret() => vec![text.to_string()],
+        &Value::Quantity(Quantity { value: number, dimension: Dimension::Number })
+            if is_secret_number(name, number) =>
+        {
+            vec![value.to_string()]
         }
+        Value::List(list) => list.items.iter().flat_map(|item| named_secrets(name, item, is_within)).collect(),
+        Value::Map(map) => {
+            let is_secret = is_secret();
+            map.iter().flat_map(|(key, value)| named_secrets(key, value, is_secret)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Those values that need no working out are concealed at once, so that no mistake can show them.
+fn conceal_literals(name: &str, expression: &Expr, is_within: bool) {
+    match &expression.kind {
+        ExprKind::Literal(value) => named_secrets(name, value, is_within).iter().for_each(|secret| conceal(secret)),
+        ExprKind::List(items) => items.iter().for_each(|item| conceal_literals(name, item, is_within)),
+        ExprKind::Map(entries) => {
+            for [key, value] in entries {
+                let key = if let ExprKind::Literal(Value::Text(key)) = &key.kind { key } else { "" };
+                conceal_literals(key, value, is_within || says_secret(name));
+            }
+        }
+        _ => {}
     }
 }
 
 /// Conceals what is written for each secret. With `are_needed`, refuses one that has no value.
 pub fn admit(program: &Program, are_needed: bool, errors: &mut Vec<Diagnostic>) {
-    for define in program.definitions().filter(|define| define.may_be_secret()) {
-        [&define.value].into_iter().chain(&define.replacement).for_each(|value| define.conceal_literals(value));
+    for define in program.definitions().filter(|define| define.kind == Definition::Param) {
+        let written = [&define.value].into_iter().chain(&define.replacement);
+        written.for_each(|value| conceal_literals(&define.name.text, value, define.is_declared_secret));
         if are_needed && define.lacks_secret() {
             let name = &define.name.text;
             let hint = format!("set {}, or give it with --secrets FILE or --set", variable_for(name));

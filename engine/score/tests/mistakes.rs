@@ -48,6 +48,7 @@ fn mistakes(score: &str, sets: &[&str], physical: bool) -> Vec<String> {
         parameters: &parameters,
         groups: &[],
         secrets: &Default::default(),
+        environment: &Default::default(),
     };
     let mut found = compile(&mut sources, Path::new("main.score"), file, &read, &target).diagnostics;
     assert_eq!(sources.render(&found, false).is_empty(), found.is_empty());

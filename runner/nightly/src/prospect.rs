@@ -16,7 +16,7 @@ use crate::{NightlyJob, Plan, PlannedLab};
 
 pub struct Prospect<'a> {
     pub lab: &'a PlannedLab,
-    /// The digest of the score, its imports, the job's values, the resolved lab and the secrets.
+    /// The digest of the score, its imports, what it reads, the job's values, the resolved lab and the secrets.
     pub inputs: String,
     pub tests: Vec<Candidate>,
     pub sharing: Sharing,
@@ -72,7 +72,15 @@ impl<'a> Prospect<'a> {
         });
         let params: Vec<_> = taken.into_iter().map(|(param, _)| param.clone()).collect();
         let secrets = simulated.secrets(&simulated.settle(seed)?);
-        let given = (checked.score_texts(), &job.set, &checked.resolved_lab, &params, &secrets);
+        let read = &checked.program.inputs;
+        let read = read.files.iter().map(|file| &file.text).chain(read.environment.values()).map(String::as_str);
+        let given = (
+            Vec::from_iter(checked.score_texts().into_iter().chain(read)),
+            &job.set,
+            &checked.resolved_lab,
+            &params,
+            &secrets,
+        );
         Ok(Self {
             lab,
             inputs: if secrets.is_empty() { digest(&given) } else { keyed_digest(&key, &given) },

@@ -23,6 +23,7 @@ pub fn run_info(
     let (of_lab, of_score): (Vec<_>, Vec<_>) = sets.iter().partition(|text| text.starts_with("lab."));
     let overrides = of_lab
         .iter()
+        .chain(of_score.iter().filter(|text| text.starts_with(downbeat_score::ENV_PREFIX)))
         .filter_map(|text| text.split_once('='))
         .map(|(key, value)| (key.trim().into(), value.trim().into()));
     let turn = config.favoured.iter().map(|(group, id)| (format!("group.{group}"), checked.lab[*id].name.to_string()));
@@ -76,18 +77,20 @@ pub fn run_info(
     }
 }
 
-/// The score and its imports, laid out as they were below the folder that holds them all. Where one could be taken
-/// for one of the run's own files, they all go into `score/`.
+/// The score, its imports and the files that it reads, laid out as they were below the folder that holds them all.
+/// Where one could be taken for one of the run's own files, they all go into `score/`.
 fn copies(checked: &Checked, settled: &Settled) -> Vec<(PathBuf, String)> {
-    let names = &checked.program.file_names;
-    let is_plain = |name: &str| {
-        name.ends_with(".score") && !["files", crate::copied::KEPT].iter().any(|own| Path::new(name).starts_with(own))
+    let Checked { program, sources, files, .. } = checked;
+    let scores = files.iter().map(|(path, id)| (path, program.masked_text(sources, *id, &settled.parameters)));
+    let data = program.inputs.files.iter().filter(|it| it.is_beside && files.iter().all(|(path, _)| *path != it.path));
+    let all: Vec<_> = scores.chain(data.map(|file| (&file.path, file.masked_text().to_owned()))).collect();
+    let holds_all = |folder: &&Path| all.iter().all(|(path, _)| path.starts_with(folder));
+    let root = files[0].0.ancestors().skip(1).find(holds_all).unwrap_or(Path::new(""));
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let is_plain = |name: PathBuf| {
+        name.to_string_lossy().ends_with(".score")
+            && !["files", crate::copied::KEPT].iter().any(|own| name.starts_with(own))
     };
-    let folder = Path::new(if names.iter().all(|(_, name)| is_plain(name)) { "" } else { "score" });
-    names
-        .iter()
-        .map(|(id, name)| {
-            (folder.join(&**name), checked.program.masked_text(&checked.sources, *id, &settled.parameters))
-        })
-        .collect()
+    let folder = Path::new(if all.iter().all(|(path, _)| is_plain(name(path))) { "" } else { "score" });
+    all.into_iter().map(|(path, text)| (folder.join(name(path)), text)).collect()
 }

@@ -1,5 +1,6 @@
 //! A score, its lab and the flags that change them: read, checked and ready to run.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub struct Inputs {
     pub score: PathBuf,
     /// `None` is the built-in classroom.
     pub lab: Option<PathBuf>,
-    /// Each is `NAME=VALUE` for a param, or `lab.TABLE.KEY=VALUE`.
+    /// Each is `NAME=VALUE` for a param, `lab.TABLE.KEY=VALUE` or `env.NAME=VALUE`.
     pub set: Vec<String>,
     /// Each is `NAME=MEMBER,MEMBER`.
     pub group: Vec<String>,
@@ -117,6 +118,9 @@ impl Inputs {
             parameters: &of_lab(false),
             groups: &groups,
             secrets: &secrets,
+            environment: &std::env::vars_os()
+                .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+                .collect(),
         };
         let mut compiled = downbeat_score::compile(&mut sources, &self.score, score, &read_text, &target);
         diagnostics.append(&mut compiled.diagnostics);
@@ -250,5 +254,12 @@ impl Checked {
     /// The texts of the score and its imports.
     pub fn score_texts(&self) -> Vec<&str> {
         self.files.iter().map(|(_, id)| self.sources[*id].text.as_str()).collect()
+    }
+
+    /// The files and environment variables that the score reads, without their secrets.
+    pub fn read_texts(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let read = &self.program.inputs;
+        let files = read.files.iter().map(|file| file.masked_text().into());
+        files.chain(read.environment.values().map(|value| downbeat_secret::mask(value)))
     }
 }

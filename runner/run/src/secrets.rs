@@ -6,8 +6,8 @@ use downbeat_conductor::Settled;
 use downbeat_config::{Document, Value};
 use downbeat_core::Lab;
 use downbeat_diagnostic::{Diagnostic, Sources, composed};
-use downbeat_score::Secrets;
 use downbeat_score::ast::Define;
+use downbeat_score::{ENV_PREFIX, Secrets};
 use downbeat_secret::{MASK, Vars, conceal, each_secret, mask, variable_for};
 
 use crate::{Checked, Error, add_file, mistakes};
@@ -74,7 +74,7 @@ impl Checked {
         self.program.definitions().find(|define| *define.name.text == *name.trim())
     }
 
-    /// The secrets that the score's params and the lab's variables hold, each with its name.
+    /// The secrets that the score's params and inputs and the lab's variables hold, each with its name.
     pub fn secrets(&self, settled: &Settled) -> Vec<(String, String)> {
         let params = settled.parameters.iter();
         let params = params.filter(|(name, value)| self.param(name).is_some_and(|define| define.holds_secret(value)));
@@ -84,6 +84,7 @@ impl Checked {
                 secrets.push((name.into(), value.as_str().map_or_else(|| value.to_string(), Into::into)))
             });
         }
+        secrets.extend(self.program.inputs.secrets.iter().cloned());
         secrets.retain(|(_, value)| !["", MASK].contains(&&**value));
         secrets
     }
@@ -93,7 +94,7 @@ impl Checked {
         let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
         match self.param(name).zip(settled.parameters.get(name.trim())) {
             Some((define, value)) => define.holds_secret(value),
-            None => name.contains(".vars") && mask(value) != value,
+            None => (name.contains(".vars") || name.starts_with(ENV_PREFIX)) && mask(value) != value,
         }
     }
 
@@ -108,12 +109,19 @@ impl Checked {
         }
     }
 
-    /// The `--set` flags, for a command that makes the run again. Those that give a secret param are left out.
+    /// The `--set` flags, for a command that makes the run again. They include what the score read from the environment.
+    /// Those that give a secret param or a secret variable are left out.
     pub fn shown_sets(&self, settled: &Settled) -> Vec<String> {
         let settings = self.inputs.set.iter().filter_map(|setting| Some((setting, setting.split_once('=')?)));
-        let kept =
-            settings.filter(|(setting, (name, _))| self.param(name).is_none() || !self.gives_secret(setting, settled));
-        kept.map(|(_, (name, value))| format!("{name}={}", self.shown_value(name, value, settled))).collect()
+        let kept = settings.filter(|(setting, (name, _))| {
+            !name.starts_with(ENV_PREFIX) && (self.param(name).is_none() || !self.gives_secret(setting, settled))
+        });
+        let (read, is_plain) = (&self.program.inputs, |value: &str| mask(value) == value);
+        let is_secret = |name: &String| read.secrets.iter().any(|(source, _)| source == name);
+        let variables = read.environment.iter().filter(|(name, value)| !is_secret(name) && is_plain(value));
+        kept.map(|(_, (name, value))| format!("{name}={}", self.shown_value(name, value, settled)))
+            .chain(variables.map(|(name, value)| format!("{ENV_PREFIX}{name}={value}")))
+            .collect()
     }
 
     /// Varied values name folders and rows, so none may be a secret.

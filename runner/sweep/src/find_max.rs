@@ -39,14 +39,15 @@ pub fn search(request: &Request, name: &str, meter: &dyn Meter, starting: &dyn F
         Scale::Listed(values) => values.clone(),
         Scale::Whole(present) => vec![present.to_string()],
     };
+    let mut variants = vec![first];
     for base in &bases {
-        let mut checks = usual.iter().map(|value| request.variant(base.with(name, value)).map(drop));
+        let mut checks = usual.iter().map(|value| request.variant(base.with(name, value)));
         let first = checks.next().expect("an axis has values");
-        first.or_else(|mistake| checks.find(Result::is_ok).unwrap_or(Err(mistake)))?;
+        variants.push(first.or_else(|mistake| checks.find(Result::is_ok).unwrap_or(Err(mistake)))?);
     }
 
-    let sweep = Sweep::open(request, &first, meter)?;
-    starting(&first.checked);
+    let sweep = Sweep::open(request, &variants, meter)?;
+    starting(&variants[0].checked);
     let (mut all_runs, mut edges) = (Vec::new(), Vec::new());
     for base in bases {
         let mut estimates = Vec::new();

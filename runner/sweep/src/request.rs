@@ -71,7 +71,7 @@ impl Request {
         }
         let variants: Vec<_> = points.into_par_iter().map(|point| self.variant(point)).collect();
         let variants = variants.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let sweep = Sweep::open(self, &variants[0], meter)?;
+        let sweep = Sweep::open(self, &variants, meter)?;
         starting(&variants[0].checked);
         let own = sweep.fill(&variants, self.shard.unwrap_or(Shard::WHOLE))?;
         let done = sweep.runs(&variants).filter(|(variant, seed)| sweep.has(variant, *seed)).count() as u64;
@@ -96,7 +96,11 @@ impl Request {
     }
 
     /// All that the rows depend on. The number of seeds is left out, so that a sweep can be made longer.
-    pub(crate) fn identity(&self, first: &Variant) -> Identity {
+    pub(crate) fn identity(&self, variants: &[Variant]) -> Identity {
+        let first = &variants[0];
+        // A varied param may name a file.
+        let read: Vec<_> =
+            variants.iter().flat_map(|variant| variant.checked.read_texts()).map(|it| digest(&it)).collect();
         let Checked { name, resolved_lab, lab, .. } = &first.checked;
         let (Inputs { set, group, .. }, conduct) = (&self.inputs, self.conduct.arguments());
         let parts = [
@@ -107,6 +111,7 @@ impl Request {
             ("the flags", digest(&(set, group, conduct))),
             ("the version of Downbeat", format!("{} format {FORMAT}", env!("CARGO_PKG_VERSION"))),
         ];
-        parts.into_iter().map(|(what, digest)| (what.into(), digest)).collect()
+        let read = (!read.is_empty()).then(|| ("a file or a variable that the score reads", digest(&read)));
+        parts.into_iter().chain(read).map(|(what, digest)| (what.into(), digest)).collect()
     }
 }

@@ -19,11 +19,12 @@ pub struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn open(request: &'a Request, first: &Variant, meter: &'a dyn Meter) -> Result<Self, Error> {
+    pub fn open(request: &'a Request, variants: &[Variant], meter: &'a dyn Meter) -> Result<Self, Error> {
+        let first = &variants[0];
         request.conduct.selection.check(&first.checked, 1)?;
         let fresh = request.out.is_none().then(|| Folder::claim(None, &first.checked.name)).transpose()?;
         let dir = request.out.as_deref().or(fresh.as_ref().map(Folder::path)).expect("one or the other");
-        let folder = SweepFolder::open(dir, request.identity(first))?;
+        let folder = SweepFolder::open(dir, request.identity(variants))?;
         Ok(Self { request, folder, meter, interrupts: Interrupts::listen() })
     }
 

@@ -44,6 +44,7 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
         Op::Process(op @ ProcessOp::Exec(_)) => return Ok(exec(begin(Task::Process(call.id, op))).await?),
         Op::Process(op) => Task::Process(call.id, op),
         Op::File(FileOp::Copy { from, to, .. }) => return Ok(Box::pin(copy(call, from, to)).await?),
+        Op::File(FileOp::Write { to, content }) => return Ok(Box::pin(write(call, to, &content)).await?),
         Op::File(FileOp::Collect { pattern, into, .. }) => {
             return Ok(Box::pin(collect(call, pattern, &fleet.run.folder.join(into))).await?);
         }
@@ -118,6 +119,12 @@ async fn copy(call: &Assignment, from: PathBuf, to: String) -> Result<Outcome, S
     found.check()?;
     let mut job = call.session.begin(call.test, Task::Store { to, folder });
     files::send(&mut job, found).await?;
+    Ok(job.outcome().await)
+}
+
+async fn write(call: &Assignment, to: String, content: &str) -> Result<Outcome, String> {
+    let mut job = call.session.begin(call.test, Task::Store { to, folder: false });
+    files::send_bytes(&mut job, content.as_bytes()).await?;
     Ok(job.outcome().await)
 }
 

@@ -64,7 +64,9 @@ impl Machine {
                 (Takes::Work(time), answer) => self.work(world, id, time, Outcome::assumed(answer)),
                 (Takes::Time(time), answer) => self.answer_after(world, id, time, Outcome::assumed(answer)),
             },
-            Op::File(FileOp::Copy { size, .. }) => self.move_file(world, id, Direction::ToMember, size),
+            Op::File(op @ (FileOp::Copy { .. } | FileOp::Write { .. })) => {
+                self.move_file(world, id, Direction::ToMember, op.size())
+            }
             Op::File(FileOp::Collect { size, .. }) => self.move_file(world, id, Direction::ToConductor, size),
             Op::File(FileOp::Memo(replacement)) => {
                 self.memo = replacement.unwrap_or(std::mem::take(&mut self.memo));

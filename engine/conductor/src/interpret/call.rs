@@ -139,6 +139,9 @@ impl<'p> Context<'p> {
     pub(super) fn call<'a>(&'a self, call: &'p Call, span: Span) -> Boxed<'a, Flow<Value>> {
         Box::pin(async move {
             match self.value(&call.callee).await? {
+                Value::Builtin(builtin) if builtin.class() == Class::Input => {
+                    self.at(span, self.run.program.inputs.value(span))
+                }
                 Value::Builtin(builtin) => self.call_builtin(builtin, call, span).await,
                 Value::Function(id, _) => {
                     Box::pin(self.call_function(&self.run.program.functions[id.0], call, span)).await

@@ -76,6 +76,7 @@ fn play_here(
         parameters: &[],
         groups: &[],
         secrets: &Default::default(),
+        environment: &Default::default(),
     };
     let compiled = downbeat_score::compile(&mut sources, Path::new("s"), file, &|_| Err("none".into()), &target);
     assert!(!compiled.diagnostics.iter().any(|one| one.is_error()), "{}", sources.render(&compiled.diagnostics, false));

@@ -40,6 +40,9 @@ impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, call: &'a Call, span: Span, site: &Site) -> Shape {
         let callee = self.expression(&call.callee, site);
         let shapes: Vec<_> = call.arguments.iter().map(|argument| self.expression(&argument.value, site)).collect();
+        if let Some(shape) = self.input(call, &callee, span) {
+            return shape;
+        }
         match callee.sample() {
             Some(Value::Builtin(builtin)) => {
                 let bound = self.bound(builtin.bind(&call.arguments), span);

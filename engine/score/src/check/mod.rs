@@ -9,6 +9,7 @@
 mod calls;
 mod expression;
 mod feeds;
+mod inputs;
 mod options;
 mod parts;
 mod patience;
@@ -26,6 +27,7 @@ use downbeat_diagnostic::{Diagnostic, Sources, Span};
 use crate::Target;
 use crate::ast::{Define, FunctionId, Program, Tier};
 use crate::copies::CopySource;
+use crate::inputs::{Constants, Inputs, Reader};
 use crate::library::Abilities;
 use crate::misuse::Misuse;
 use patience::StepsWithin;
@@ -39,8 +41,9 @@ pub fn check(
     sources: &Sources,
     lab: &Arc<Lab>,
     target: &Target,
+    reader: Reader,
     errors: &mut Vec<Diagnostic>,
-) -> Vec<CopySource> {
+) -> (Vec<CopySource>, Inputs) {
     let hoisted = program.definitions().filter(|define| define.is_hoisted());
     let mut checker = Checker {
         program,
@@ -65,6 +68,7 @@ pub fn check(
         asked_keys: HashSet::new(),
         configures: radios::Configures::default(),
         copies: Vec::new(),
+        constants: Constants::new(program, lab, reader),
         files_may_be_made: Makers::Nobody,
         errors,
     };
@@ -80,7 +84,8 @@ pub fn check(
     checker.feeds.report(program, checker.errors);
     checker.configures.report(lab, checker.errors);
     checker.errors.extend(checker.unused.into_values().flatten());
-    checker.copies
+    let has_mistakes = checker.errors.iter().chain(&checker.constants.reader.diagnostics).any(Diagnostic::is_error);
+    (checker.copies, checker.constants.reader.finish(has_mistakes, checker.errors))
 }
 
 struct Checker<'a> {
@@ -116,6 +121,7 @@ struct Checker<'a> {
     asked_keys: HashSet<Option<Name>>,
     configures: radios::Configures,
     copies: Vec<CopySource>,
+    constants: Constants<'a>,
     files_may_be_made: Makers,
     errors: &'a mut Vec<Diagnostic>,
 }

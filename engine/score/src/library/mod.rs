@@ -40,6 +40,8 @@ pub struct Parameter {
 pub enum Class {
     /// Computes a value, and takes no time.
     Pure,
+    /// Gives what was read from a file or the environment before the run.
+    Input,
     /// Reads the test's results so far.
     Summary,
     /// An operation that the conductor carries out itself.
@@ -107,6 +109,10 @@ builtins! {
     Ceil "ceil" Pure, (Required value: Number);
     Now "now" Pure, ();
 
+    Read "read" Input, (Required path: Path, Optional secret: Bool);
+    Csv "csv" Input, (Required path: Path, Optional secret: Texts, Optional separator: Text);
+    Env "env" Input, (Required name: Text, Optional default: Shown, Optional secret: Bool);
+
     Utilization "utilization" Summary, (Required group: Group);
     Durations "durations" Summary, (Required action: Text);
     Delivery "delivery" Summary, (Required group: Group);
@@ -147,6 +153,7 @@ builtins! {
     Running "running" Conducted, (Required handle: Handle);
     Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);
     Collect "collect" Performed(Answering), (Required path: Path, Optional size: Size);
+    Write "write" Performed(Answering), (Required path: File, Required content: Content);
     Reboot "reboot" Performed(Machine), (Optional wait: Duration, Optional redeploy: Bool);
     Send "send" Performed(Traffic), (Required to: Group, Required size: Size);
     Fetch "fetch" Performed(Traffic), (Required from: Group, Required size: Size);
@@ -179,6 +186,9 @@ pub fn operation(arguments: &Arguments, peers: Peers) -> Result<Option<Op>, Misu
         Builtin::Start => ProcessOp::Start(process(arguments)).into(),
         Builtin::Copy => FileOp::Copy { from: text("from").into(), to: text("to"), size }.into(),
         Builtin::Collect => FileOp::Collect { pattern: text("path"), into: PathBuf::new(), size }.into(),
+        Builtin::Write => {
+            FileOp::Write { to: text("path"), content: arguments.text("content").cloned().unwrap_or_default() }.into()
+        }
         Builtin::Reboot => Op::Lifecycle(Lifecycle::Reboot {
             wait: arguments.duration("wait").unwrap_or(DEFAULT_REBOOT_WAIT),
             redeploy: arguments.flag("redeploy").unwrap_or(false),

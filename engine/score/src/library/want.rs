@@ -25,6 +25,8 @@ pub enum Want {
     Text,
     /// Text without control characters, which in a path come from a backslash.
     Path,
+    /// A path that does not plainly name a folder.
+    File,
     /// Anything, as text.
     Shown,
     /// A map as JSON, and anything else as text.
@@ -114,6 +116,10 @@ impl Want {
                     .hint("put it in single quotes, or trim() it"))
             }
             (Self::Path, Value::Text(_)) => Ok(value),
+            (Self::File, Value::Text(path)) if matches!(path.rsplit('/').next(), Some("" | "." | "..")) => {
+                Err(Misuse::of_value(format!("the path {path:?} names no file")).hint("end it with the file's name"))
+            }
+            (Self::File, _) => Self::Path.take(value, what, lab),
             (Self::Pattern, Value::Text(pattern)) => super::pure::regex(pattern).map(|_| value),
             (Self::Word(words), Value::Text(text)) => {
                 let text = if text.eq_ignore_ascii_case("warn") { "warning" } else { text };
@@ -194,7 +200,7 @@ impl Want {
         Some(match self {
             Self::Any | Self::Quantity | Self::Function | Self::List => return None,
             Self::Bool => true.into(),
-            Self::Text | Self::Path | Self::Shown | Self::Content => "a=b".into(),
+            Self::Text | Self::Path | Self::File | Self::Shown | Self::Content => "a=b".into(),
             Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
             Self::Map => Value::map([]).ok()?,
             Self::Word(words) => words[0].into(),

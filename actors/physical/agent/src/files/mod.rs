@@ -1,4 +1,4 @@
-//! The member's side of `copy` and `collect`. Relative paths start at its own folder.
+//! The member's side of `copy`, `write` and `collect`. Relative paths start at its own folder.
 
 mod pattern;
 
@@ -9,14 +9,15 @@ use downbeat_protocol::files::{self, Clash};
 
 use crate::job::Conversation;
 
-/// A folder's files go under `to`. A single file becomes `to`, or goes into it if that is a folder.
+/// A folder's files go under `to`. A single file becomes `to`, or goes into it if that is a folder and
+/// the file has a name.
 pub async fn store(talk: &mut Conversation, home: &Path, to: &str, folder: bool) -> Result<Answer, String> {
     let target = home.join(to);
     let into = folder || to.ends_with(std::path::is_separator) || target.is_dir();
     if into {
         std::fs::create_dir_all(&target).map_err(|why| format!("cannot make {}: {why}", target.display()))?;
     }
-    let place = |name: &[u8]| if into { files::within(&target, name) } else { Ok(target.clone()) };
+    let place = |name: &[u8]| if into && !name.is_empty() { files::within(&target, name) } else { Ok(target.clone()) };
     files::receive(talk, place, |mode| mode, Clash::Replace)
         .await
         .map(|()| Answer::Nothing)

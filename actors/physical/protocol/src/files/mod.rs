@@ -12,7 +12,7 @@ mod send;
 pub use list::{Entry, Listing, within};
 pub use pipe::Pipe;
 pub use receive::{Clash, ReceiveError, receive};
-pub use send::send;
+pub use send::{send, send_bytes};
 
 #[cfg(test)]
 mod tests {

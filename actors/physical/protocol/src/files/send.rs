@@ -41,6 +41,22 @@ pub async fn send(pipe: &mut impl Pipe, mut listing: Listing) -> Result<(), Stri
     listing.check()
 }
 
+/// Sends one file that has no name, and is on no disk.
+pub async fn send_bytes(pipe: &mut impl Pipe, mut bytes: &[u8]) -> Result<(), String> {
+    let (mut window, sum) = (Window { sent: VecDeque::new(), chunk: CHUNK }, xxhash_rust::xxh3::xxh3_128(bytes));
+    pipe.put(FilePiece::Offer { name: Vec::new(), size: bytes.len() as u64, mode: None });
+    let FilePiece::Have(_) = pipe.take().await? else { return out_of_turn() };
+    while !bytes.is_empty() {
+        let (chunk, rest) = bytes.split_at(bytes.len().min(window.chunk));
+        window.put(FilePiece::Chunk(chunk.to_vec().into()), pipe).await?;
+        bytes = rest;
+    }
+    pipe.put(FilePiece::End(sum));
+    window.shrink_to(0, pipe).await?;
+    pipe.put(FilePiece::NoMore);
+    Ok(())
+}
+
 /// The chunks that are on their way. They grow on a quick link, and shrink on one where they hold others up.
 struct Window {
     sent: VecDeque<Instant>,
