@@ -9,12 +9,22 @@ use downbeat_score::{Target, compile};
 
 use crate::support::{files_in, source};
 
-/// Each of the scenarios' files of this kind, damaged in many ways.
+/// The files of this kind among the scenarios, and the manual's examples of it.
+fn originals(extension: &str) -> Vec<Vec<char>> {
+    let texts = |folder, extension| {
+        files_in(&source(folder), extension).into_iter().map(|it| std::fs::read_to_string(it).unwrap())
+    };
+    let mut found: Vec<Vec<char>> = texts("scenarios", extension).map(|text| text.chars().collect()).collect();
+    for page in texts("docs", "md") {
+        let fence = format!("```{extension}\n");
+        found.extend(page.split(&fence).skip(1).map(|rest| rest.split("```").next().unwrap().chars().collect()));
+    }
+    found
+}
+
+/// Those, damaged in many ways.
 fn damaged(extension: &str) -> impl Iterator<Item = String> {
-    let originals: Vec<Vec<char>> = files_in(&source("scenarios"), extension)
-        .iter()
-        .map(|path| std::fs::read_to_string(path).unwrap().chars().collect())
-        .collect();
+    let originals = originals(extension);
     let mut stream = Stream::new(1, extension, "damage");
     (0..1500).map(move |_| {
         let mut below = |n: usize| stream.below(n as u64) as usize;

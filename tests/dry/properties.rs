@@ -33,7 +33,7 @@ impl Author {
 
     fn on_laptop(&mut self, depth: u32) -> String {
         let inner = |author: &mut Self| author.block(|author| author.on_laptop(depth + 1));
-        match self.0.below(if depth < 3 { 13 } else { 6 }) {
+        match self.0.below(if depth < 3 { 14 } else { 6 }) {
             0..=3 => self.one_of(&[
                 "sleep(uniform(0s, 4s))",
                 "Work",
@@ -45,6 +45,8 @@ impl Author {
                 "multicast(to = all - ap, rate = 200kbps, size = 30KB)",
                 "record('x', exponential(1s))",
                 "collect('log', size = 50KB)",
+                "write(\"f\\(index)\", { at = now() / 1ms, by = [computername] })",
+                "expect(parse_json(exec('x').stdout).items[index].ok)",
                 "start('daemon')",
                 "publish('e', n = 1)",
                 "put('q', 1)",
@@ -60,12 +62,18 @@ impl Author {
                 "take('q', 5s)",
                 "wait_for('e')",
                 "lock('a')",
+                "until <timelimit = 3s> chance(20%) every 500ms",
             ]),
             5 => format!("if chance(25%) {{ {} }}", self.one_of(&["fail('planted')", "crash()", "expect(false)"])),
             6 => format!("par {}", inner(self)),
             7 => format!("start {}", inner(self)),
             8 => format!("for n in 1..2 every 1s {}", inner(self)),
             9 => format!("with lock({}) {}", self.one_of(&["'a'", "'b'"]), inner(self)),
+            10 => format!(
+                "retry <tries = 3 {}> {}",
+                self.one_of(&["", "pause = 1s backoff = 2", "timelimit = 3s"]),
+                inner(self)
+            ),
             _ => {
                 let limit = self.one_of(&["", "<timelimit = 3s>", "<timelimit = 40s>"]);
                 format!("try {limit} {} catch (local_exception) {}", inner(self), inner(self))
@@ -79,7 +87,14 @@ impl Author {
             0..=4 => {
                 let groups =
                     self.one_of(&["students", "students", "instructor, students", "pick(laptops, 50%)", "student-002"]);
-                format!("[{groups}] {} {}", self.options(), self.block(|author| author.on_laptop(1)))
+                let shapes = [
+                    "<ramp = 5s>",
+                    "<ramp = 2s factor = 1.2 timelimit = 3s>",
+                    "<arrivals = 3 duration = 2s at_once = 1>",
+                    "<arrivals = 4 duration = 2s ramp = 1s gaps = 'poisson' factor = 2 timelimit = 40s>",
+                ];
+                let options = if self.0.chance(0.3) { self.one_of(&shapes) } else { self.options() };
+                format!("[{groups}] {options} {}", self.block(|author| author.on_laptop(1)))
             }
             5 => self.one_of(&[
                 "sleep(2s)",

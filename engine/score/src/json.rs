@@ -30,9 +30,15 @@ impl Value {
         let mut parser = serde_json::Deserializer::from_str(text);
         let value = Reading(&Cell::new(0)).deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
         value.map_err(|error| {
-            let start = &text[..text.floor_char_boundary(SHOWN)];
-            let start = downbeat_secret::mask_cut(start, false, start.len() < text.len());
-            let hint = if text.trim().is_empty() { "it is empty".into() } else { format!("it starts with {start:?}") };
+            let hint = match text.trim_start().chars().next() {
+                None => "it is empty".into(),
+                // Damaged JSON may hold a password that nothing has yet had the chance to mask.
+                Some('{' | '[') => "JSON has double quotes, no comments, and no comma after the last item".into(),
+                Some(_) => {
+                    let start = &text[..text.floor_char_boundary(SHOWN)];
+                    format!("it starts with {:?}", downbeat_secret::mask_cut(start, false, start.len() < text.len()))
+                }
+            };
             Misuse::of_value(format!("this cannot be read as JSON: {error}")).hint(hint)
         })
     }

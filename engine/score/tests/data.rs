@@ -100,9 +100,24 @@ fn a_file_that_could_be_misread_is_refused_with_its_line() {
         assert_eq!(table(data), format!("cannot read `a.csv`: {why}"));
     }
     assert_eq!(mistakes("log(csv('a.csv', separator = ';')[0].c)", "a,b;c\n1,2;3"), [""; 0]);
+}
+
+#[test]
+fn a_row_or_a_cell_that_is_probably_not_data_gets_a_warning() {
+    for (data, why) in [
+        ("id\n1.23457E+15", "a spreadsheet may have rounded the `id` on line 2"),
+        ("user,fee\nada,1\nTotal:,1", "line 3 is read as a row, though it looks like a total"),
+        ("user,fee\n,$\nada,1\nben,2", "line 2 is read as a row, though it alone has no `user`"),
+    ] {
+        assert!(mistakes("csv('a.csv')", data)[0].starts_with(&format!("warning: in `a.csv`, {why}")), "{data}");
+    }
+}
+
+#[test]
+fn damaged_json_is_not_quoted_and_too_many_secrets_are_refused() {
+    assert!(!mistakes("parse_json(read('a.csv'))", r#"{"password": "hunter2",}"#)[0].contains("hunter2"));
     assert!(
-        mistakes("csv('a.csv')", "id\n1.23457E+15")[0]
-            .starts_with("warning: a spreadsheet may have rounded the `id` on line 2")
+        mistakes("csv('a.csv')", &format!("password{}", "\nx".repeat(100_001)))[0].contains("100000 secret values")
     );
 }
 

@@ -17,6 +17,12 @@ fn set(value: &str, member: Option<&str>) -> Steer {
 }
 
 #[test]
+fn a_param_that_says_what_is_read_cannot_change() {
+    steered("param gap = 'a'\nsleep(10s); log(env('UNSET', gap))", vec![(5, set("b", None))])
+        .is("5s not_replayed: `gap` says what the score reads\n10s: a\n10s file passed");
+}
+
+#[test]
 fn a_param_changes_for_one_member_or_for_everyone() {
     steered(
         "param gap = 1s\nfor n in 1..3 { sleep(10s); [a1, a2] log(gap) }",

@@ -71,11 +71,10 @@ impl Reader<'_> {
         let text = self.inputs.files[at].text.trim_start_matches('\u{feff}');
         let (value, form, secrets) = if call.builtin == Builtin::Csv {
             let table = Table::read(text, separator(call)?).map_err(unreadable)?;
-            if let Some((line, column)) = table.rounded_id() {
-                let message = format!("a spreadsheet may have rounded the `{column}` on line {line} of `{name}`");
-                let hint = "it is written as 1.2E+15; if it is an id, format the column as text and enter it again";
-                self.diagnostics.push(Diagnostic::warning(span, message).hint(hint));
-            }
+            self.diagnostics.extend(table.doubts().map(|Misuse { message, hint, .. }| Diagnostic {
+                hint,
+                ..Diagnostic::warning(span, format!("in `{name}`, {message}"))
+            }));
             let secrets = secret_cells(&table, &call.strings("secret"), &name)?;
             (table.value().map_err(unreadable)?, Form::Table(table), secrets)
         } else if call.flag("secret") == Some(true) {

@@ -23,6 +23,9 @@ use crate::value::Value;
 /// What `--set` puts before the name of an environment variable.
 pub const ENV_PREFIX: &str = "env.";
 
+/// Each takes some kilobytes, to be found in all its spellings.
+const MOST_SECRETS: usize = 100_000;
+
 /// The conductor's environment variables.
 pub type Environment = BTreeMap<String, OsString>;
 
@@ -110,12 +113,16 @@ impl<'a> Reader<'a> {
             }
         };
         if is_secret {
-            self.conceal(&name, [value.clone()])?;
+            self.conceal(&name, vec![value.clone()])?;
         }
         Ok(value.into())
     }
 
-    fn conceal(&mut self, source: &str, secrets: impl IntoIterator<Item = String>) -> Result<(), Misuse> {
+    fn conceal(&mut self, source: &str, secrets: Vec<String>) -> Result<(), Misuse> {
+        if self.inputs.secrets.len() + secrets.len() > MOST_SECRETS {
+            let misuse = Misuse::of_value(format!("a score may read {MOST_SECRETS} secret values at most"));
+            return Err(misuse.hint(format!("shorten `{source}`")));
+        }
         let mut is_masked = false;
         for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
             is_masked |= secret == MASK;

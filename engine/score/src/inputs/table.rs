@@ -110,14 +110,35 @@ impl Table {
         Value::list(self.rows.iter().map(row).collect::<Result<_, _>>()?)
     }
 
-    /// The line and column of the first cell that looks like a long id that a spreadsheet has rounded: `1.23457E+15`.
-    pub fn rounded_id(&self) -> Option<(usize, &Name)> {
+    /// What is read as it stands, but is probably not what was meant.
+    pub fn doubts(&self) -> impl Iterator<Item = Misuse> {
+        [self.units_row(), self.total_row(), self.rounded_id()].into_iter().flatten()
+    }
+
+    fn units_row(&self) -> Option<Misuse> {
+        let ((line, first), rest) = self.rows.split_first()?;
+        let stands_out = first[0].is_empty() && rest.len() > 1 && rest.iter().all(|(_, cells)| !cells[0].is_empty());
+        let message = || format!("line {line} is read as a row, though it alone has no `{}`", self.columns[0]);
+        stands_out.then(|| refusal(message(), "remove it if it holds units or more of the header"))
+    }
+
+    fn total_row(&self) -> Option<Misuse> {
+        let (line, last) = self.rows.last()?;
+        let word = last.iter().find(|cell| !cell.is_empty())?.trim_end_matches([':', 's', 'S']).to_lowercase();
+        let message = || format!("line {line} is read as a row, though it looks like a total");
+        ["total", "grand total", "sum"].contains(&&*word).then(|| refusal(message(), "remove it if it is one"))
+    }
+
+    /// A spreadsheet shows and saves a long number as `1.23457E+15`.
+    fn rounded_id(&self) -> Option<Misuse> {
         let is_rounded = |cell: &Name| {
             cell.split_once("E+").is_some_and(|(digits, exponent)| {
                 digits.replace(',', ".").parse::<f64>().is_ok() && exponent.parse().is_ok_and(|power: u32| power >= 11)
             })
         };
-        self.rows.iter().find_map(|(line, cells)| Some((*line, &self.columns[cells.iter().position(is_rounded)?])))
+        let (line, at) = self.rows.iter().find_map(|(line, cells)| Some((line, cells.iter().position(is_rounded)?)))?;
+        let message = format!("a spreadsheet may have rounded the `{}` on line {line}", self.columns[at]);
+        Some(refusal(message, "it is written as 1.2E+15; if it is an id, format the column as text and enter it again"))
     }
 
     /// As CSV again, with no secret in any cell.
