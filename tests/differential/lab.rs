@@ -10,7 +10,7 @@ use crate::story::Story;
 const MACHINES: &[(&str, &str, &str)] = &[
     ("access_point", "ap", "standard = 'g'\nchannel = 6"),
     ("access_point", "spare", "standard = 'g'\nchannel = 11"),
-    ("server", "server", "groups = ['machines']\nspeed = 100"),
+    ("server", "server", "groups = ['machines']\nspeed = 100\nworkers = 1\nqueue_limit = 1"),
     ("laptop", "a", "groups = ['machines', 'class']\nspeed = 100\naccess_point = 'ap'\nsignal = -40"),
     ("laptop", "b", "groups = ['machines', 'class']\nspeed = 100\naccess_point = 'ap'\nsignal = -40"),
 ];

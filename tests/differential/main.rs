@@ -1,7 +1,7 @@
 //! Random scores must mean the same in sim, on agents in network namespaces, and in mixed runs.
 //!
 //! Every fact must be that of one dry run: the exit code, verdicts, drops and their causes, steps, logs, each call's
-//! outcome, and the transfers that exist. Times and delivery must be within the bounds in `story`. Where chance or a
+//! outcome, and the transfers and requests that exist. Times and delivery must be within the bounds in `story`. Where chance or a
 //! race decides, dry runs differ among themselves, by their seed and by a random lag. A real run that disagrees is
 //! made again, since a machine may stall, and fails the test if it disagrees three times running.
 //!
@@ -15,6 +15,7 @@ mod lab;
 #[allow(dead_code, reason = "each test target uses its own part")]
 #[path = "../physical/netlab.rs"]
 mod netlab;
+mod requests;
 mod score;
 mod story;
 #[path = "../support/mod.rs"]

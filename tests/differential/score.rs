@@ -107,10 +107,14 @@ impl Writer {
 
     fn operation(&mut self) -> String {
         let (peers, size) = (self.pick(&GROUPS), self.pick(&["1", "2KB", "40KB"]));
-        match self.0.below(20) {
+        match self.0.below(24) {
             0..=2 => format!("send(to = {peers}, size = {size})"),
             3..=5 => format!("fetch(from = {peers}, size = {size})"),
             6..=11 => self.datagrams(),
+            20..=23 => {
+                let (down, work) = (self.pick(&["0B", "2KB", "40KB"]), self.pick(&["0s", "30s", "2min"]));
+                format!("request(to = {peers}, up = {size}, down = {down}, work = {work})")
+            }
             12 => "ping()".into(),
             13 => r#"log(exec("echo", "hi", assume = "hi\n").stdout + shell("true").code)"#.into(),
             14 | 15 => {

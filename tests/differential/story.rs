@@ -59,6 +59,10 @@ impl Story {
         }
         let names = story.count("transfer", &transfers, &["test_id", "sender", "receiver", "kind", "outcome"]);
         names.iter().zip(&transfers).for_each(|(name, row)| story.transfer(name, row));
+        let mut requests = run.table("requests");
+        requests.retain(|row| row["outcome"] != "cancelled" || seconds(row) > TIME.0);
+        let names = story.count("request", &requests, &["test_id", "client", "server", "outcome", "refused"]);
+        names.iter().zip(&requests).for_each(|(name, row)| story.time(name, row));
         story
     }
 
