@@ -99,6 +99,21 @@ impl Night {
         }
         let value = Quantity::new(2.5e6, Dimension::Duration);
         records.push(Record::Metric(Metric { time, place, component, name: SCRIPT.into(), value }));
+        let [network, waiting, service] = [40, 300, 500].map(|ms| Some(Nanos::millis(ms)));
+        records.push(Record::Request(Box::new(RequestRecord {
+            server: Some(ComponentId(2)),
+            end: time + Nanos::secs(1),
+            outcome: Ending::Ok,
+            path: Some(FORMULA.into()),
+            network,
+            waiting,
+            service,
+            ..RequestRecord::new(place, component, "request".into(), Origin::Measured, time)
+        })));
+        let (interval, workers) = (Nanos::secs(1), Some(2));
+        let queue =
+            QueueSample { start: time, interval, workers, busy: 1.5, waiting: 0.3, longest: 3, arrived: 5, refused: 1 };
+        records.push(Record::Queue(test, SCRIPT.into(), Origin::Measured, queue));
         for (n, value) in [SCRIPT, FORMULA].into_iter().enumerate() {
             let crashed = verdict == Verdict::Failed && value == SCRIPT;
             records.push(Record::Call(Box::new(RobustnessCall {

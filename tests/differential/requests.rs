@@ -33,7 +33,11 @@ fn means(run: &Running) -> Vec<(String, f64, f64)> {
         let name = test["test"].as_str().unwrap();
         let rows = run.rows("requests", "test", name);
         let mean = |column| rows.iter().map(|row| row[column].as_f64().unwrap() / 1e9).sum::<f64>() / rows.len() as f64;
-        (name.to_owned(), mean("network_ns") + mean("waiting_ns") + mean("service_ns"), mean("end_ns") - mean("start_ns"))
+        (
+            name.to_owned(),
+            mean("network_ns") + mean("waiting_ns") + mean("service_ns"),
+            mean("end_ns") - mean("start_ns"),
+        )
     };
     tests.map(means).collect()
 }

@@ -38,6 +38,7 @@ test "traffic" {
       [it] stream(to = localhost + pc, rate = 60Mbps, duration = 40ms)
       [pc] send(to = it, size = 20KB)
     }
+    [pc] try { request(to = it, up = 1KB, down = 1KB, work = 10ms); request(it, 1KB, 1KB) } catch (local_exception) {}
   }
 }
 "#;
@@ -49,9 +50,9 @@ const OF_REAL_MACHINES: [&str; 8] = ["agent", "via", "ssh", "interface", "hostap
 const SUBJECTS: [(&str, &[&str]); 5] = [
     ("access_point", &["agent = 'AGENT'", "standard = 'a'"]),
     ("switch", &["agent = 'AGENT'", ""]),
-    ("server", &["agent = 'AGENT'", ""]),
-    ("laptop", &["agent = 'AGENT'", "standard = 'a'"]),
-    ("laptop", &["wired = true\nagent = 'AGENT'", "wired = true"]),
+    ("server", &["agent = 'AGENT'", "workers = 3"]),
+    ("laptop", &["agent = 'AGENT'", "standard = 'a'\nworkers = 3"]),
+    ("laptop", &["wired = true\nagent = 'AGENT'", "wired = true\nworkers = 3"]),
 ];
 
 /// Values that a key of this schema might take, as TOML.

@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 TABLES = ["runs", "components", "tests", "steps", "actions", "transfers", "network", "events", "metrics", "calls"]
+TABLES += ["requests", "queues"]
 manual = (Path(__file__).parents[3] / "docs/results.md").read_text()
 
 for table in TABLES:
