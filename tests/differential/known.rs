@@ -163,3 +163,19 @@ fn a_stream_that_a_machine_cannot_keep_up_ends_on_time_and_owes_the_rest() {
     }
     assert!(rows.iter().any(|row| number(row, "end_ns") - number(row, "start_ns") < 1_400_000_000), "{rows:?}");
 }
+
+#[test]
+fn a_written_file_reads_back_the_same_in_every_venue() {
+    let score = r#"[a, b] <ramp = 200ms> {
+        let settings = { name = computername, place = index }
+        retry <tries = 2> write("in/settings.json", settings)
+        until <timelimit = 30s> exec("test", "-f", "in/settings.json", check = false).code == 0
+        log(parse_json(exec("cat", "in/settings.json", assume = settings).stdout))
+    }"#;
+    play(&EVERY_VENUE, score, 0, |run| {
+        let mut logs = run.events("log");
+        logs.sort();
+        assert_eq!(logs, ["a: {name = a, place = 0}", "b: {name = b, place = 1}"]);
+        assert_eq!((run.rows("actions", "name", "write").len(), run.events("retried").len()), (2, 0));
+    });
+}

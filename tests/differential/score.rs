@@ -124,6 +124,7 @@ impl Writer {
                 );
                 format!("let {name} = start('sleep', 600); ~log(running({name})){}", self.pick(&["", &stop, &stop]))
             }
+            16 if size == "1" => r#"write("in/\(index)", { me = "\1" }); ~collect("in/\(index)", size = 1KB)"#.into(),
             16 => "copy('lab.toml', 'copied', size = 1KB); ~collect('copied', size = 1KB)".into(),
             17 => "Misfire".into(),
             18 => self.pick(&["expect(false)", "fail()", "crash()", "reboot()"]).into(),

@@ -99,11 +99,9 @@ impl<'p> Context<'p> {
             self.bound(function.bind(&combine.call.arguments), span)?.into_iter().zip(&combine.call.arguments)
         {
             let value = self.value(&argument.value).await?;
-            let values = value.items(|id| self.finds_live(id));
-            let values = values.map_or_else(
-                |_| vec![value.clone()],
-                |items| (0..=MOST_VALUES).map_while(|at| items.get(at)).collect(),
-            );
+            let values = value.items(|id| self.finds_live(id)).ok().filter(|_| !matches!(value, Value::Map(_)));
+            let values = values
+                .map_or_else(|| vec![value.clone()], |items| (0..=MOST_VALUES).map_while(|at| items.get(at)).collect());
             axes.push((at, function.parameters[at].name.text.clone(), values));
         }
         // The first member to get here makes the plan for all.

@@ -91,6 +91,15 @@ fn a_command_takes_maps() {
 }
 
 #[test]
+fn to_combine_a_map_is_one_value() {
+    let score = "action Post(body, head) { log(json([body, head])) }
+                 [a1] combine Post(body = valid({ a = 1 }, {}), head = { x = 1, y = 2 })";
+    let text = story(score).text();
+    let calls: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("0s a1: ")).collect();
+    assert_eq!(calls, [r#"[{"a":1},{"x":1,"y":2}]"#, r#"[{},{"x":1,"y":2}]"#]);
+}
+
+#[test]
 fn values_go_into_text() {
     is(r#""a\(1 + 2)b\((2) * len("x)\("y")"))\({ k = 1s }.k)""#, "a3b61s");
     check(r#"for n in [1] { test "n\(n)" { [a1] log("\1-\(n)-\1") } }"#, "0s a1: a1-1-a1\n0s n1 passed");

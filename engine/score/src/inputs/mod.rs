@@ -113,6 +113,7 @@ impl<'a> Reader<'a> {
             }
         };
         if is_secret {
+            call.text("default").inspect(|default| conceal(default));
             self.conceal(&name, vec![value.clone()])?;
         }
         Ok(value.into())
