@@ -5,7 +5,7 @@ set -euo pipefail
 image=${XDG_CACHE_HOME:-$HOME/.cache}/downbeat/radios-$(sha256sum <"$0" | cut -c1-12)
 
 packages=(busybox-static kmod procps mount iproute2 nftables iw rfkill wireless-regdb hostapd wpasupplicant
-  network-manager dhcpcd-base dnsmasq-base iputils-ping openssh-server systemd-sysv udev dbus)
+  network-manager dhcpcd-base dnsmasq-base iputils-ping tcpdump openssh-server systemd-sysv udev dbus)
 # In the order in which they are loaded.
 disk_modules=(virtio_pci virtio_blk crc32c_generic ext4)
 

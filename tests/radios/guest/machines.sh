@@ -1,11 +1,14 @@
 # Machines, which are namespaces with their own network, processes and mounts, and their agents.
 
-# on MACHINE COMMAND...
+# on MACHINE COMMAND...: a machine with no namespaces is the guest itself.
 on() {
-  if [ "$1" = guest ]; then (cd /lab/guest && "${@:2}"); return; fi
+  [ -e "/lab/$1/holder" ] || { env --chdir="/lab/$1" "${@:2}"; return; }
   local holder=/proc/$(<"/lab/$1/holder")/ns
   nsenter --net="$holder/net" --mount="$holder/mnt" --pid="$holder/pid_for_children" --wdns="/lab/$1" "${@:2}"
 }
+
+# mac NUMBER [INTERFACE]: the same in every lab, since the hub remembers it.
+mac() { printf '02:00:00:00:%02x:%02x' "$1" "${2-0}"; }
 
 # daemon MACHINE LOG COMMAND...
 daemon() { on "$1" setsid --fork "${@:3}" </dev/null >>"/lab/$1/$2.log" 2>&1; }
@@ -24,7 +27,7 @@ machine() {
     sleep infinity & wait' </dev/null >"/lab/$1/init.log" 2>&1 &
   echo $! >"/lab/$1/holder"
   read -r -t 60 <>"/lab/$1/ready"
-  ip link add "control$2" up master control type veth peer name ctl0 netns $!
+  ip link add "control$2" up master control type veth peer name ctl0 address "$(mac "$2" 253)" netns $!
   on "$1" ip -batch - <<<"link set lo up
     address add 10.9.0.$2/24 dev ctl0
     link set ctl0 up"
@@ -32,18 +35,18 @@ machine() {
 
 # wire NAME NUMBER: its eth0 is on the network under test.
 wire() {
-  ip link add "lan$2" up master lan type veth peer name eth0 netns "$(<"/lab/$1/holder")"
+  ip link add "lan$2" up master lan type veth peer name eth0 address "$(mac "$2" 254)" netns "$(<"/lab/$1/holder")"
   on "$1" ip link set eth0 up
 }
 
-# entry TABLE NAME NUMBER KEYS [IN_BAND_KEYS]: adds a machine to the lab files, and marks it as having an agent.
+# entry TABLE NAME NUMBER KEYS [IN_BAND_KEYS]: adds a machine to the lab files. One with namespaces gets an agent.
 entry() {
   local head="[[$1]]"$'\n'"name = '$2'" wired="agent = '10.9.0.$3'"
   printf '%s\n' "$head" "$wired" "$4" >>/lab/files/lab.toml
   printf '%s\n' "$head" "$wired" "$4" "${model-}" >>/lab/files/stated.toml
   printf '%s\n' "$head" "${5-$wired}" "$4" >>/lab/files/in-band.toml
   printf '%s\n' "$head" "${5-$wired}" "$4" "${model-}" >>/lab/files/stated-in-band.toml
-  [ "$2" = guest ] || : >"/lab/$2/agent.log"
+  [ ! -e "/lab/$2/holder" ] || : >"/lab/$2/agent.log"
 }
 
 machines_with() { local file; for file in /lab/*/"$1"; do file=${file%/*}; echo "${file##*/}"; done; }

@@ -30,8 +30,17 @@ hear() {
 
 snapshot() {
   local name
-  [ $# -gt 0 ] || { air; set -- $(machines_with agent.log); }
+  [ $# -gt 0 ] || { air; set -- $({ machines_with agent.log; machines_with bssid; } | sort -u); }
   for name; do on "$name" bash $here/state 2>&1 | sed "s/^/$name: /"; done
+}
+
+places() {
+  local name bssid address
+  for name in $(machines_with bssid); do
+    read -r bssid address < <(on "$name" sh -c 'iw dev wlan0 link; ip -4 address show wlan0' |
+      awk '$1 == "Connected" { bssid = $3 } $1 == "inet" { address = $2 } END { print bssid ? bssid : "nowhere", address }')
+    echo "$name $bssid $address"
+  done
 }
 
 room() {
@@ -50,4 +59,24 @@ room() {
   on observer sh -c 'pkill -x wpa_supplicant; while pgrep -x wpa_supplicant >/dev/null; do sleep 0.1; done
     for extra in /sys/class/net/extra*; do iw dev ${extra##*/} del; done'
   echo $admitted
+}
+
+# The kernel cannot be asked for a radio's rate mask. A radio that has none soon tries several rates.
+rates() {
+  local laptop=$1 round
+  [ ! -e "/lab/$1/hostapd.conf" ] || laptop=$2
+  for round in 1 2 3 4 5 6; do
+    on "$laptop" ping -q -c 8 -i 0.02 10.8.0.2 >/dev/null
+    on "$2" iw dev wlan0 station get "$(<"/lab/$1/mac")" | sed -n 's/^\trx bitrate:\t//p'
+  done | sort -u
+}
+
+# In Mbit/s, from a monitor on the air.
+multicast_rate() {
+  local frames="wlan type data and wlan addr1 ff:ff:ff:ff:ff:ff and wlan addr2 $(<"/lab/$1/mac")"
+  ip link set hwsim0 up
+  on server ping -q -b -i 0.1 -w 30 10.8.0.255 >/dev/null 2>&1 &
+  timeout 30 tcpdump -n -c 1 --immediate-mode -i hwsim0 "$frames" 2>/dev/null | grep -oP '[0-9.]+(?= Mb/s)'
+  on server pkill -x ping
+  ip link set hwsim0 down
 }

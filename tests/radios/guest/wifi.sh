@@ -5,6 +5,7 @@ declare -A psk=([lab]=1e0e42350cac72edae94601fe446e300626c30cf7d329e87dc202a3e50
   [guests]=acf32c013915a012404dc4425a0010c5fe66d18478942449b7370954641ee876)
 # In MHz. wpa_supplicant scans only these, which saves seconds. NetworkManager scans all.
 channels='2412 2437 2462 2472 5180 5200 5220 5240 5260 5745 5825 5975 6035 6135'
+dhcpcd_options='--nobackground --config /dev/null --script /bin/true --ipv4only --noarp --nodelay --noipv4ll wlan0'
 laptops=()
 next_radio=0
 
@@ -30,8 +31,6 @@ hide_other_switches() {
     others=(); for switch in "${all[@]}"; do [ -e $switch ] || others+=($switch/device); done
     mkdir -p "${others[@]}"'
 }
-
-mac() { printf '02:00:00:00:%02x:%02x' "$1" "${2-0}"; }
 
 # server NAME NUMBER: it also serves DHCP.
 server() {
@@ -111,7 +110,7 @@ supplicant_conf() {
 
 dhcp_client() {
   on "$1" mount -t tmpfs leases /var/lib/dhcpcd
-  daemon "$1" dhcp dhcpcd --nobackground --config /dev/null --script '' --ipv4only --noarp --nodelay --noipv4ll wlan0
+  daemon "$1" dhcp dhcpcd $dhcpcd_options
 }
 
 # network_manager_conf FOLDER
@@ -136,7 +135,7 @@ network_manager() {
 # Waits until it is on the network at its access point, and leaves it free to roam.
 settle() {
   eventually "$1 was on the network" on "$1" ping -c 1 -W 1 10.8.0.2
-  if [ -d "/lab/$1/NetworkManager" ]; then
+  if [ -e "/lab/$1/NetworkManager" ]; then
     eventually "$1 was on its access point" on "$1" sh -c \
       'iw dev wlan0 link | grep $(cat bssid) || { wpa_cli -i wlan0 roam $(cat bssid); sleep 1; false; }'
   else
