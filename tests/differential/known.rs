@@ -176,6 +176,6 @@ fn a_written_file_reads_back_the_same_in_every_venue() {
         let mut logs = run.events("log");
         logs.sort();
         assert_eq!(logs, ["a: {name = a, place = 0}", "b: {name = b, place = 1}"]);
-        assert_eq!((run.rows("actions", "name", "write").len(), run.events("retried").len()), (2, 0));
+        assert_eq!((run.rows("actions", "action", "write").len(), run.events("retried").len()), (2, 0));
     });
 }
