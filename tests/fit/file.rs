@@ -46,7 +46,9 @@ fn windows_line_ends_spaces_and_capitals_change_nothing() {
 fn the_manuals_example_is_a_fit() {
     let page = include_str!("../../docs/calibration.md");
     let example = page.split("```fit").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let said = desk("action Unpack() { exec('tar') }").with("fit.toml", example).run("check s.score --fit fit.toml", 0);
+    let said = desk("action Unpack() { exec('tar') }\naction HandIn() { http('http://server/') }")
+        .with("fit.toml", example)
+        .run("check s.score --fit fit.toml", 0);
     assert_eq!(said, "s.score: no mistakes\n");
 }
 
@@ -59,6 +61,11 @@ fn a_table_or_key_that_would_never_be_used_is_refused() {
         (format!("{build}fails_after = '1s'"), "no call fails"),
         (format!("{build}sleeps = 2"), "with a `model` body"),
         (format!("{build}{build}operation = 'exec'"), "times the whole of `Build`"),
+        (format!("{build}server = 'db'"), "no [[server]] table is for `db`"),
+        (format!("{build}down = '1MB'"), "for the operation `http`"),
+        (format!("{build}slows = true"), "no `load`"),
+        ("[[server]]\nname = 'db'\nworkers = 2".into(), "`db` is no component"),
+        ("[[server]]\nname = 'server'".into(), "no `workers`"),
         ("[[machine]]\nname = 'printer'\nspeed = 2".into(), "the lab has no `printer`"),
         ("[[machine]]\nname = 'server'\nbackground = 0.2".into(), "no access point"),
     ] {

@@ -1,11 +1,10 @@
 //! Calibration finds what was planted. The "real" runs are dry ones under a known fit, so nothing depends on load.
 
 use downbeat_core::Nanos;
-use downbeat_diagnostic::Sources;
 use downbeat_fit::{Fit, Law, MachineFit};
 
 use crate::support::{Desk, assert_has};
-use crate::{assert_near, desk, pass_off_as_real, times};
+use crate::{assert_near, desk, pass_off_as_real, read_fit, times};
 
 /// Calibrates on three runs of s.score in a lab that is as `truth` says. Gives the fit, and what was printed.
 fn calibrate(desk: &Desk, truth: &str, prepare: impl Fn(&str)) -> (Fit, String) {
@@ -17,12 +16,8 @@ fn calibrate(desk: &Desk, truth: &str, prepare: impl Fn(&str)) -> (Fit, String) 
         prepare(&run);
     }
     let said = desk.run("calibrate runs", 0);
-    let (mut sources, mut errors) = (Sources::default(), Vec::new());
-    let file = sources.add("fit.toml", &desk.read("fit.toml"));
-    let fit = downbeat_fit::read(&sources, file, None, &mut errors);
-    assert_eq!(errors, []);
     println!("{said}");
-    (fit, said)
+    (read_fit(desk), said)
 }
 
 fn machine(fit: &Fit, name: &str) -> MachineFit {

@@ -35,7 +35,7 @@ impl Miss {
     }
 }
 
-fn step_medians(run: &Observed) -> BTreeMap<String, Nanos> {
+pub fn step_medians(run: &Observed) -> BTreeMap<String, Nanos> {
     let mut sites: BTreeMap<_, Vec<f64>> = BTreeMap::new();
     for step in run.steps.values() {
         sites.entry((step.file, step.line, step.label)).or_default().extend(step.median_ns.map(|time| time.0 as f64));

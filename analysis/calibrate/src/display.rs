@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
-use downbeat_fit::{MachineFit, TimedCalls};
-use downbeat_store::text::{counted, duration, number, one_line, percent, rate, some_of};
+use downbeat_fit::{Load, MachineFit, TimedCalls, Timing};
+use downbeat_store::text::{counted, duration, number, one_line, percent, rate, size, some_of};
 
 use crate::accuracy::SHORTEST_STEP;
 use crate::{Calibration, Miss};
@@ -25,6 +25,20 @@ impl Display for Miss {
         let [before, after] = self.errors().map(|error| error * 100.0);
         write!(f, "{:>11} {before:>+9.1}% {after:>+8.1}%", duration(self.real_ns))
     }
+}
+
+fn describe_timing(Timing { duration: law, server, overhead, load, down, basis, .. }: &Timing) -> String {
+    let limit = |Load { calls, slows }| match slows {
+        true => format!(", slower with {calls} at once than with fewer"),
+        false => format!(", no limit seen with {calls} at once"),
+    };
+    let parts = [
+        server.as_ref().map(|server| format!(" on a worker of {}", one_line(server))),
+        (overhead.0 > 0).then(|| format!(" and {} besides", duration(*overhead))),
+        down.as_ref().map(|down| format!(", a reply of {}", size(down.mean()))),
+        load.filter(|_| server.is_none()).map(limit),
+    ];
+    format!("{law}{} ({basis})", parts.into_iter().flatten().collect::<String>())
 }
 
 fn describe(MachineFit { name, speed, speed_sigma, link_rate, background }: &MachineFit) -> String {
@@ -76,7 +90,10 @@ impl Display for Calibration {
         let fit = &self.fit;
         writeln!(f, "Fitted to {}:", counted(self.runs.len() as u64, "run"))?;
         for (action, timing) in fit.timings.iter().flat_map(|(action, all)| all.iter().map(move |it| (action, it))) {
-            writeln!(f, "  {}: {} ({})", title(action, &timing.part), timing.duration, timing.basis)?;
+            writeln!(f, "  {}: {}", title(action, &timing.part), describe_timing(timing))?;
+        }
+        for server in &fit.servers {
+            writeln!(f, "  {}: {}", one_line(&server.name), counted(server.workers.into(), "worker"))?;
         }
         let machines: Vec<_> = fit.machines.iter().map(describe).collect();
         machines.iter().take(MOST_MACHINES).try_for_each(|machine| writeln!(f, "  {machine}"))?;

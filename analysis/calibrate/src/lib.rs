@@ -6,8 +6,10 @@
 mod accuracy;
 mod air;
 mod calls;
+mod capacity;
 mod delays;
 mod display;
+mod http;
 mod laws;
 mod links;
 mod observed;
@@ -15,6 +17,7 @@ mod speeds;
 mod survival;
 mod throughput;
 mod timings;
+mod vetting;
 mod work;
 
 use std::collections::{BTreeMap, HashSet};
@@ -23,12 +26,14 @@ use std::sync::Arc;
 use downbeat_core::{Lab, Name};
 pub use downbeat_fit::seal;
 use downbeat_fit::{Fit, MachineFit};
+use downbeat_store::text::percent;
 use rayon::prelude::*;
 use statrs::statistics::{Data, Median};
 
 pub use accuracy::{Accuracy, Miss};
 pub use laws::{ENOUGH_CALLS, FEWEST_CALLS};
 pub use observed::Observed;
+use vetting::{Trial, Vetted};
 
 /// How many runs are left out, one at a time, to measure the error.
 const MOST_LEFT_OUT: usize = 5;
@@ -63,15 +68,26 @@ pub struct Calibration {
 impl Calibration {
     pub fn new<E: Send>(runs: &[Evidence<E>]) -> Result<Self, E> {
         let all: Vec<_> = runs.iter().collect();
-        let (fit, not_fitted) = fit_to(&all)?;
+        let (mut fit, mut not_fitted) = fit_to(&all)?;
         let whole: Vec<_> = runs.iter().filter(|run| run.is_whole).collect();
-        let left_out: Vec<_> = whole.iter().step_by(whole.len().div_ceil(MOST_LEFT_OUT).max(1)).collect();
-        let judge = |run: &&&Evidence<E>| {
-            let others: Vec<_> = runs.iter().filter(|&other| !std::ptr::eq(other, **run)).collect();
-            let fitted = (run.dry_run)(Some(&fit_to(&others)?.0))?;
-            Ok(Accuracy::new(&run.name, &run.real, &run.dry, &fitted))
-        };
-        let accuracy = left_out.par_iter().map(judge).collect::<Result<_, E>>()?;
+        let judges: Vec<_> = whole.iter().copied().step_by(whole.len().div_ceil(MOST_LEFT_OUT).max(1)).collect();
+        let unseen = judges.par_iter().map(|&run| {
+            let others: Vec<_> = runs.iter().filter(|&other| !std::ptr::eq(other, run)).collect();
+            Ok(Trial { run, fit: fit_to(&others)?.0 })
+        });
+        let mut trials = unseen.collect::<Result<Vec<_>, E>>()?;
+        // Fewer runs may be too few for some part, so the whole fit is tried too.
+        trials.extend(judges.iter().map(|&run| Trial { run, fit: fit.clone() }));
+        let Vetted { left_out, mut accuracy } = vetting::vet(&trials)?;
+        accuracy.truncate(judges.len());
+        for (part, with, without) in left_out {
+            part.remove_from(&mut fit);
+            not_fitted.push(format!(
+                "{part}: the error was {} with it, and {} with no fit",
+                percent(with),
+                percent(without)
+            ));
+        }
         Ok(Self { fit, runs: runs.iter().map(|run| run.name.clone()).collect(), not_fitted, accuracy })
     }
 
@@ -107,8 +123,10 @@ fn fit_to<E: Send>(runs: &[&Evidence<E>]) -> Result<(Fit, Vec<String>), E> {
         let again = work::models_hide_time(run).then(|| (run.dry_run)(Some(&fit))).transpose()?;
         work.add(run, again.as_ref().unwrap_or(&run.dry));
     }
+    fit.servers = capacity::fit(&mut work, runs);
     speeds::fit(&mut work, runs, &mut found);
     fit.timings = timings::fit(&work, &mut found.not_fitted);
+    fit.drop_idle_servers();
     fit.machines = found.machines.into_values().collect();
     Ok((fit, found.not_fitted))
 }

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use downbeat_core::record::{LinkKind, Origin};
 use downbeat_core::{Lab, Nanos};
-use downbeat_store::rows::{ActionRow, CallRow, ComponentRow, NetworkRow, StepRow, TransferRow};
+use downbeat_store::rows::{ActionRow, CallRow, ComponentRow, NetworkRow, RequestRow, StepRow, TransferRow};
 use downbeat_store::table::read;
 use downbeat_store::{Error, Names, Run, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::calls::{ActionCall, Calls};
+use crate::http::HttpCall;
 
 pub struct Observed {
     pub(crate) duration: Nanos,
@@ -17,6 +18,12 @@ pub struct Observed {
     pub(crate) steps: FxHashMap<u64, StepRow>,
     pub(crate) calls: Calls,
     pub(crate) transfers: Vec<TransferRow>,
+    /// By client, start and end.
+    http: FxHashMap<(Sym, Nanos, Nanos), HttpCall>,
+    /// For each server, the least time in which an `http` call connected to it.
+    round_trips: FxHashMap<Option<Sym>, Nanos>,
+    /// The servers of `request`s.
+    requested: FxHashSet<Sym>,
     /// The samples of access points' channels.
     pub(crate) air: Vec<NetworkRow>,
     /// For each test that changed a link or a radio, when it first did.
@@ -56,7 +63,32 @@ impl Observed {
         read(dir, &["test"], &mut names, |row: NetworkRow, _| {
             air.extend((row.origin == origin && row.kind == LinkKind::Wifi && is_member(row.link)).then_some(row));
         })?;
-        Ok(Self { duration, names, steps, calls: Calls::new(calls), transfers, air, changed, unreachable })
+        let (mut http, mut round_trips, mut requested) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashSet::default());
+        read(dir, &["test", "path"], &mut names, |row: RequestRow, names| match &names[row.operation] {
+            "request" => requested.extend(row.server),
+            _ if row.origin == origin => {
+                http.insert((row.client, row.start_ns, row.end_ns), HttpCall::from(&row));
+                let least = round_trips.entry(row.server).or_insert(Nanos::NEVER);
+                *least = row.connect_ns.unwrap_or(Nanos::NEVER).min(*least);
+            }
+            _ => {}
+        })?;
+        let calls = Calls::new(calls);
+        Ok(Self { duration, names, steps, calls, transfers, http, round_trips, requested, air, changed, unreachable })
+    }
+
+    /// If it is an `http` call: what it measured, and the nanoseconds of a round trip to its server.
+    pub(crate) fn http(&self, call: &ActionCall) -> Option<(HttpCall, f64)> {
+        let http = *self.http.get(&(call.component, call.start, call.end))?;
+        Some((
+            http,
+            Some(self.round_trips[&http.host]).filter(|&time| time < Nanos::NEVER).unwrap_or_default().0 as f64,
+        ))
+    }
+
+    pub(crate) fn requested(&self) -> impl Iterator<Item = &str> {
+        self.requested.iter().map(|&server| &self.names[server])
     }
 
     /// Whether the network was still as the lab file has it at this time in this test.

@@ -64,10 +64,16 @@ struct Estimate {
     calls: usize,
 }
 
+/// The machine whose speed a call's time depends on, if that is not its caller.
+fn server_of(sample: &Sample) -> Option<Sym> {
+    sample.served.map(|served| served.server).or(sample.http.and_then(|http| http.host))
+}
+
 fn cells(work: &Samples) -> Vec<Cell> {
+    let is_own_work = |it: &&Sample| it.outcome != Ending::Error && it.served.is_none() && it.http.is_none();
     let mut cells: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (series, samples) in work.series.values().map(|series| &series.samples).enumerate() {
-        for &Sample { time, outcome, machine, step, nth } in samples.iter().filter(|it| it.outcome != Ending::Error) {
+        for &Sample { time, outcome, machine, step, nth, .. } in samples.iter().filter(is_own_work) {
             cells.entry((series, step, nth)).or_default().push((machine, time.ln(), outcome != Ending::Ok));
         }
     }
@@ -143,8 +149,10 @@ pub fn fit<E>(work: &mut Samples, runs: &[&Evidence<E>], found: &mut Findings) {
     let speeds = record(work, &slowness, runs, found);
     for (series, against) in work.series.values_mut().zip(against) {
         series.ignores_speed = differ && against > CLEARLY;
-        if !series.ignores_speed {
-            series.samples.iter_mut().for_each(|sample| sample.time *= speeds[sample.machine.index()]);
+        for sample in &mut series.samples {
+            let is_own = !series.ignores_speed && sample.http.is_none();
+            let worker = server_of(sample).or(is_own.then_some(sample.machine));
+            sample.time *= worker.map_or(1.0, |worker| speeds[worker.index()]);
         }
     }
 }

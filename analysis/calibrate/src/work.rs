@@ -9,10 +9,15 @@ use downbeat_store::{Names, Sym};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::calls::{ActionCall, Family, time_within};
+use crate::http::HttpCall;
 use crate::{Evidence, Observed};
 
 /// The operations that take time in a `model` body, and are still simulated under a fit.
 const TRANSFERS: [&str; 4] = ["send", "fetch", "stream", "multicast"];
+/// The operations whose time may depend on how many others are under way.
+const CONTENDED: [&str; 5] = ["exec", "shell", "http", "copy", "collect"];
+/// What a `model` body has a limit of its own with.
+const WAITS: [&str; 3] = ["acquire", "lock", "request"];
 
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -24,6 +29,26 @@ pub struct Sample {
     pub machine: Sym,
     pub step: Option<Sym>,
     pub nth: u32,
+    pub run: usize,
+    /// In nanoseconds, as all times here.
+    pub start: f64,
+    /// When a server would have had it, and for how long.
+    pub at_server: (f64, f64),
+    /// Its `host` is in [`Samples::names`].
+    pub http: Option<HttpCall>,
+    pub served: Option<Served>,
+}
+
+/// What was found of a call that took a worker.
+#[derive(Clone, Copy)]
+pub struct Served {
+    /// In [`Samples::names`].
+    pub server: Sym,
+    pub overhead: f64,
+    /// The most calls that this server had at once.
+    pub load: u32,
+    /// Whether the sample's time is its service. If not, only its outcome counts.
+    pub is_timed: bool,
 }
 
 /// The calls of one operation within one action, or the calls of an action that has a `model` body.
@@ -31,6 +56,13 @@ pub struct Sample {
 pub struct Series {
     pub samples: Vec<Sample>,
     pub ignores_speed: bool,
+    /// Whether its calls may slow one another.
+    pub may_queue: bool,
+    /// Whether the model has traffic or waits that the real body hides, and whether it has such waits.
+    pub model_takes_time: bool,
+    pub model_has_limit: bool,
+    /// Whether the model has such traffic, which did not cross the lab's links in a real run.
+    pub links_unseen: bool,
     /// How many sleeps each call of the model made.
     pub sleeps: Vec<f64>,
     /// How many calls of the model failed of their own accord.
@@ -40,6 +72,7 @@ pub struct Series {
 #[derive(Default)]
 pub struct Samples {
     pub names: Names,
+    runs: usize,
     /// By action, which is `""` outside any, and operation.
     pub series: BTreeMap<(Name, Option<Name>), Series>,
 }
@@ -55,6 +88,7 @@ fn simulated_parts(run: &Observed) -> Parts<'_> {
             let name = &run.names[call.name];
             // A call that was cut off never said whether it pretended.
             let pretends = call.assumed || call.outcome != Ending::Ok && OPERATIONS.contains(&name);
+            let pretends = pretends || name == "http";
             if !call.operation || TRANSFERS.contains(&name) || !pretends && name != "sleep" && name != "ping" {
                 parts.insert((action, name));
             }
@@ -91,9 +125,14 @@ impl Samples {
         let mut own: FxHashMap<(&str, Option<Sym>), Vec<Sample>> = FxHashMap::default();
         let mut commands: FxHashMap<(&str, Sym), Vec<Sample>> = FxHashMap::default();
         let syms: Vec<_> = real.names.all().iter().map(|name| self.names.intern(name)).collect();
+        self.runs += 1;
+        let number = self.runs;
         let sample = |call: &ActionCall, time: f64, nth| {
             let step = call.step.and_then(|step| real.steps.get(&step)).map(|step| syms[step.label.index()]);
-            Sample { time: time.max(1.0), outcome: call.outcome, machine: syms[call.component.index()], step, nth }
+            let (time, start, outcome, machine) =
+                (time.max(1.0), call.start.0 as f64, call.outcome, syms[call.component.index()]);
+            let at_server = (call.end.0 as f64 - time, time);
+            Sample { time, outcome, machine, step, nth, run: number, start, at_server, http: None, served: None }
         };
         for Family { action, children } in real.calls.families() {
             let name = action.map_or("", |action| &real.names[action.name]);
@@ -102,6 +141,9 @@ impl Samples {
                 let rest = time_within(children.iter().copied().filter(|call| is_simulated(call)));
                 let delay = if is_simulated(children[0]) { 0.0 } else { real.start_delay_in(children[0]) };
                 let mut sample = sample(action, action.took() - rest - delay, 1);
+                if let Some(first) = children.iter().find(|call| call.end > call.start && !is_simulated(call)) {
+                    sample.at_server.0 = first.start.0 as f64 + delay;
+                }
                 // A failed transfer or inner action is not this action's own failure, but it did cut its work short.
                 if children.iter().any(|call| call.outcome == Ending::Error && is_simulated(call)) {
                     sample.outcome = Ending::Cancelled;
@@ -110,12 +152,19 @@ impl Samples {
                 continue;
             }
             let (mut counts, mut latest) = (FxHashMap::default(), None);
-            for call in children.iter().filter(|call| call.operation) {
+            // The conductor stops a block by itself, in no time.
+            let is_performed = |call: &ActionCall| call.end > call.start || &real.names[call.name] == "expect";
+            for call in children.iter().filter(|call| call.operation && is_performed(call)) {
                 let operation = &real.names[call.name];
                 let nth = *counts.entry(call.name).and_modify(|count| *count += 1).or_insert(1);
                 if OPERATIONS.contains(&operation) && !call.assumed && !is_simulated(call) {
-                    let time = call.took() - real.start_delay_in(call);
-                    commands.entry((name, call.name)).or_default().push(sample(call, time, LAST_NTH.min(nth)));
+                    let mut sample = sample(call, call.took() - real.start_delay_in(call), LAST_NTH.min(nth));
+                    if let Some((mut http, round_trip)) = real.http(call) {
+                        let (after, time) = http.at_server(call.took(), round_trip, run.used_links);
+                        http.host = http.host.map(|host| syms[host.index()]);
+                        (sample.time, sample.at_server, sample.http) = (time, (sample.start + after, time), Some(http));
+                    }
+                    commands.entry((name, call.name)).or_default().push(sample);
                     latest = Some((name, call.name));
                 } else if operation == "expect" && call.outcome == Ending::Error && action.is_some() {
                     // A dry run cannot check a command's output, so a wrong one counts as that command's failure.
@@ -126,7 +175,9 @@ impl Samples {
         }
         for ((action, operation), samples) in commands {
             let key = (action.into(), Some(real.names[operation].into()));
-            self.series.entry(key).or_default().samples.extend(samples);
+            let series = self.series.entry(key).or_default();
+            series.may_queue = CONTENDED.contains(&&real.names[operation]);
+            series.samples.extend(samples);
         }
         self.add_modelled(run, dry, own);
     }
@@ -142,7 +193,15 @@ impl Samples {
             series.sleeps.push(named("sleep") as f64);
             series.model_failures += usize::from(named("fail") > 0);
             let label = action.step.and_then(|step| dry.steps.get(&step)).map(|step| &dry.names[step.label]);
-            let parts = children.iter().copied().filter(|call| hidden.contains(&(name, &dry.names[call.name])));
+            let is_hidden = |call: &&ActionCall| hidden.contains(&(name, &dry.names[call.name]));
+            let has =
+                |any: &[&str]| children.iter().copied().filter(is_hidden).any(|it| any.contains(&&dry.names[it.name]));
+            series.model_takes_time |= children.iter().any(is_hidden);
+            series.model_has_limit |= WAITS.iter().any(|wait| named(wait) > 0);
+            series.links_unseen |= !run.used_links && has(&["send", "fetch"]);
+            // What crossed only loopback took the real call next to nothing.
+            let was_spent = |call: &&ActionCall| run.used_links || !["send", "fetch"].contains(&&dry.names[call.name]);
+            let parts = children.iter().copied().filter(is_hidden).filter(was_spent);
             spent.entry((name, label.map(|label| self.names.intern(label)))).or_default().push(time_within(parts));
         }
         for (key, mut samples) in own {
@@ -155,7 +214,9 @@ impl Samples {
                     sample.time = (sample.time - spent[(2 * rank + 1) * spent.len() / (2 * count)]).max(1.0);
                 }
             }
-            self.series.entry((key.0.into(), None)).or_default().samples.extend(samples);
+            let series = self.series.entry((key.0.into(), None)).or_default();
+            series.may_queue = true;
+            series.samples.extend(samples);
         }
     }
 }

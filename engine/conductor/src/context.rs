@@ -271,6 +271,7 @@ impl Surroundings for Context<'_> {
     }
 
     fn now(&self) -> Nanos {
+        self.doubt(self.doubt_of_now());
         self.run.now()
     }
 

@@ -11,6 +11,7 @@ mod deadline;
 mod distribution;
 mod effort;
 mod interpret;
+mod loads;
 mod masking;
 mod members;
 mod outgoing;

@@ -15,6 +15,7 @@ use crate::background::{Background, Errand};
 use crate::config::{Config, Production};
 use crate::coordination::Shared;
 use crate::effort::Effort;
+use crate::loads::Loads;
 use crate::members::Roster;
 use crate::outgoing::Outgoing;
 use crate::processes::Processes;
@@ -56,6 +57,7 @@ pub struct Run<'p> {
     pub requests: Requests,
     pub processes: Processes,
     pub transfers: Transfers,
+    pub loads: Loads,
     pub outgoing: Outgoing,
 }
 
@@ -82,6 +84,7 @@ impl<'p> Run<'p> {
             requests: Requests::default(),
             processes: Processes::default(),
             transfers: Transfers::default(),
+            loads: Loads::default(),
             outgoing: Outgoing::default(),
             config,
         }

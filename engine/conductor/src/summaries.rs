@@ -84,7 +84,7 @@ impl Run<'_> {
                 self.sample(place.test, |samples| transfers.iter().for_each(|transfer| samples.add_transfer(transfer)));
             }
             Record::Action(action) if action.outcome == Ending::Ok && self.uses(Builtin::Durations) => {
-                let doubt = if action.assumed { Doubt::Guessed } else { Doubt::None };
+                let doubt = if action.assumed { Doubt::Guessed } else { self.loads.doubt_of(action) };
                 self.sample(action.place.test, |samples| {
                     let _ = samples
                         .durations

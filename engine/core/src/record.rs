@@ -446,6 +446,7 @@ pub mod kinds {
     /// An uncaught false `expect`.
     pub const EXPECT_FAILED: &str = "expect_failed";
     /// An `expect` that rests on something assumed.
+    pub const BEYOND_FIT: &str = "beyond_fit";
     pub const NOT_CHECKED: &str = "not_checked";
     /// The score read a summary of which fewer than half the samples were measured.
     pub const FEW_SAMPLES: &str = "few_samples";

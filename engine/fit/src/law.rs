@@ -57,6 +57,22 @@ impl Law {
         drawn.max(Nanos::ZERO)
     }
 
+    /// The same shape, `factor` times as long.
+    pub fn scaled(&self, factor: f64) -> Self {
+        let t = |time: Nanos| time.scaled(factor);
+        match *self {
+            Self::Constant(time) => Self::Constant(t(time)),
+            Self::Lognormal { median, sigma } => Self::Lognormal { median: t(median), sigma },
+            Self::Normal { mean, sd } => Self::Normal { mean: t(mean), sd: t(sd) },
+            Self::Uniform { least, most } => Self::Uniform { least: t(least), most: t(most) },
+            Self::Weibull { scale, shape } => Self::Weibull { scale: t(scale), shape },
+            Self::Exponential { least, mean } => Self::Exponential { least: t(least), mean: t(mean) },
+            Self::Percentiles(ref points) => {
+                Self::Percentiles(points.iter().map(|&(at, time)| (at, t(time))).collect())
+            }
+        }
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         let time = |text: &str| Nanos::from_toml(&text.trim().into());
         let Some((name, arguments)) = text.split_once('(') else { return time(text).map(Self::Constant) };

@@ -1,10 +1,13 @@
-//! What calibration has learnt of a lab: how long commands take, how often they fail, and how fast machines and
-//! links are. This crate reads and writes that file, and draws from it. It does no fitting.
+//! What calibration has learnt of a lab: how long commands take, how often they fail, how many a server takes at
+//! once, and how fast machines and links are. This crate reads and writes that file, and draws from it. It does no fitting.
 
 mod law;
+mod load;
 mod machines;
 mod read;
 pub mod seal;
+mod servers;
+mod sizes;
 mod unused;
 mod write;
 
@@ -13,12 +16,16 @@ use std::collections::BTreeMap;
 use downbeat_core::{Name, Nanos};
 
 pub use law::Law;
+pub use load::Load;
 pub use machines::{MachineFit, table_of};
 pub use read::read;
+pub use servers::ServerFit;
+pub use sizes::Sizes;
 pub use unused::Subject;
 
 /// The operations whose time a dry run cannot work out, and a fit can give.
-pub const OPERATIONS: &[&str] = &["exec", "shell", "start", "stop", "running", "ping", "copy", "collect", "reboot"];
+pub const OPERATIONS: &[&str] =
+    &["exec", "shell", "http", "start", "stop", "running", "ping", "copy", "collect", "reboot"];
 
 /// This `nth` stands for all later ones too, so that a loop's rounds are pooled.
 pub const LAST_NTH: u32 = 8;
@@ -31,6 +38,7 @@ pub struct Fit {
     pub transfer_delay: Nanos,
     /// By action, where `""` holds what is done outside any.
     pub timings: BTreeMap<Name, Vec<Timing>>,
+    pub servers: Vec<ServerFit>,
     pub machines: Vec<MachineFit>,
 }
 
@@ -48,8 +56,17 @@ pub struct TimedCalls {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timing {
     pub part: TimedCalls,
-    /// On a machine of speed 1.
+    /// On a machine of speed 1. With a `server`, it is how long a call holds one of its workers.
     pub duration: Law,
+    /// One of the fit's `servers`.
+    pub server: Option<Name>,
+    /// What a call takes besides, with no worker.
+    pub overhead: Nanos,
+    /// With `None` it holds at any load.
+    pub load: Option<Load>,
+    /// The sizes of an `http` call's request and reply.
+    pub up: Option<Sizes>,
+    pub down: Option<Sizes>,
     pub failure_rate: f64,
     /// How long a call that fails takes, if not as long as any other.
     pub fails_after: Option<Law>,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use downbeat_core::lab::Attachment;
 use downbeat_core::random::Stream;
-use downbeat_core::{BitRate, Lab};
+use downbeat_core::{BitRate, ComponentId, Lab};
 
 use crate::Fit;
 
@@ -29,13 +29,20 @@ impl Fit {
     /// Puts its figures in place of the lab's, except for each table and key that is `kept`. A smaller group's
     /// figures hold over a larger one's.
     pub fn apply(&self, lab: &mut Lab, kept: &[(&str, &str)]) {
+        let stated: Vec<_> = self.servers.iter().filter_map(|it| Some((it.component(lab)?, it.workers))).collect();
         let Lab { components, groups, .. } = lab;
+        let is_free = |id: ComponentId, key: &str| {
+            let holds = |table: &str| groups.get(table).is_some_and(|all| all.binary_search(&id).is_ok());
+            !kept.iter().any(|&(table, own)| own == key && holds(table))
+        };
+        for (id, workers) in stated.into_iter().filter(|&(id, _)| is_free(id, "workers")) {
+            components[id.index()].capacity.workers = Some(workers);
+        }
         let mut found: Vec<_> = self.machines.iter().filter_map(|it| Some((it, groups.get(&*it.name)?))).collect();
         found.sort_by_key(|(_, members)| Reverse(members.len()));
         for (machine, members) in found {
             for id in members.iter() {
-                let holds = |table: &str| groups.get(table).is_some_and(|all| all.binary_search(id).is_ok());
-                let is_free = |key| !kept.iter().any(|&(table, own)| own == key && holds(table));
+                let is_free = |key| is_free(*id, key);
                 let component = &mut components[id.index()];
                 if let Some(speed) = machine.speed.filter(|_| is_free("speed")) {
                     // A machine is as fast under one seed as under another.

@@ -4,9 +4,9 @@ use downbeat_config::{Document, FromToml, Json, Share, Speed, Table, Value, Whol
 use downbeat_core::{BitRate, Name, Nanos};
 use downbeat_diagnostic::{Diagnostic, Severity, SourceId, Sources, Span, suggestion};
 
-use crate::{Fit, LAST_NTH, Law, MachineFit, OPERATIONS, Subject, TimedCalls, Timing};
+use crate::{Fit, LAST_NTH, Law, Load, MachineFit, OPERATIONS, ServerFit, Sizes, Subject, TimedCalls, Timing};
 
-const TABLES: [&str; 2] = ["action", "machine"];
+const TABLES: [&str; 3] = ["action", "server", "machine"];
 
 keys! {
     struct RootKeys {
@@ -22,10 +22,23 @@ keys! {
         nth: Whole<1, LAST_NTH>,
         step: String,
         duration: Law,
+        server: String,
+        overhead: Nanos = "0s",
+        load: Whole<1, 1_000_000>,
+        slows: bool = false,
+        up: Sizes,
+        down: Sizes,
         failure_rate: Share = 0,
         fails_after: Law,
         uses_speed: bool = true,
         sleeps: Whole<1, 1_000_000>,
+    }
+}
+
+keys! {
+    struct ServerKeys {
+        name: String,
+        workers: Whole<1, 1_000_000>,
     }
 }
 
@@ -68,7 +81,7 @@ pub fn read(sources: &Sources, file: SourceId, subject: Option<Subject>, errors:
     root.refuse_others("a fit", RootKeys::KEYS, errors);
     let RootKeys { start_delay, transfer_delay } = RootKeys::read(&root, errors);
     let mut fit = Fit { start_delay, transfer_delay, ..Fit::default() };
-    let (mut timed, mut unused) = (Vec::new(), Vec::new());
+    let (mut timed, mut servers, mut unused) = (Vec::new(), Vec::new(), Vec::new());
     for (name, table) in &tables {
         match name.as_str() {
             "action" => {
@@ -76,6 +89,7 @@ pub fn read(sources: &Sources, file: SourceId, subject: Option<Subject>, errors:
                 let added = add_timing(&mut fit, table, errors);
                 timed.push((table, name, added));
             }
+            "server" => servers.extend(add_server(&mut fit, table, errors).map(|at| (table, at))),
             "machine" => {
                 let added = add_machine(&mut fit, table, errors);
                 unused.extend(
@@ -85,7 +99,16 @@ pub fn read(sources: &Sources, file: SourceId, subject: Option<Subject>, errors:
             _ => errors.push(Diagnostic::error(table.span, format!("a fit has no `{name}`")).suggest(name, TABLES)),
         }
     }
+    for (table, ..) in &timed {
+        let known = || fit.servers.iter().map(|server| &*server.name);
+        let name = table.get::<String>("server", &mut Vec::new()).filter(|name| known().all(|own| own != name));
+        errors.extend(name.map(|name| {
+            let error = Diagnostic::error(table.span_of("server"), format!("no [[server]] table is for `{name}`"));
+            error.suggest(&name, known())
+        }));
+    }
     let Some(subject) = subject else { return fit };
+    unused.extend(servers.iter().filter_map(|&(table, at)| subject.unused_server(table, &fit.servers[at], &fit)));
     let mut unknown = Vec::new();
     for (table, name, added) in &timed {
         match (subject.lacks_action(table, name), added) {
@@ -122,6 +145,7 @@ fn add_timing(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Opt
     require(table, "duration", Some("add one, such as duration = \"lognormal(80ms, 0.4)\""), errors);
     let outside = name.is_empty().then_some("give the action's `name`, or an `operation` that is outside any action");
     require(table, "operation", outside.or(keys.nth.map(|_| "`nth` counts the calls of one operation")), errors);
+    require(table, "load", keys.slows.then_some("`slows` says that the times hold only up to it"), errors);
     let duration = keys.duration?;
     let part = TimedCalls {
         operation: keys.operation.map(|it| it.0),
@@ -135,6 +159,11 @@ fn add_timing(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Opt
     others.push(Timing {
         part,
         duration,
+        server: keys.server.map(Name::from),
+        overhead: keys.overhead,
+        load: keys.load.map(|calls| Load { calls: calls.0, slows: keys.slows }),
+        up: keys.up,
+        down: keys.down,
         failure_rate: keys.failure_rate.0,
         fails_after: keys.fails_after,
         uses_speed: keys.uses_speed,
@@ -142,6 +171,21 @@ fn add_timing(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Opt
         basis: String::new(),
     });
     Some(others.len() - 1)
+}
+
+/// Gives its place among the fit's servers.
+fn add_server(fit: &mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Option<usize> {
+    table.refuse_others("a server", ServerKeys::KEYS, errors);
+    let keys = ServerKeys::read(table, errors);
+    require(table, "name", Some("name a component of the lab, or make a name up"), errors);
+    require(table, "workers", Some("say how many calls it serves at once"), errors);
+    let name = Name::from(keys.name?);
+    if fit.servers.iter().any(|other| other.name == name) {
+        errors
+            .push(Diagnostic::error(table.span, "an earlier table is for the same server").hint("remove one of them"));
+    }
+    fit.servers.push(ServerFit { name, workers: keys.workers.map_or(1, |workers| workers.0) });
+    Some(fit.servers.len() - 1)
 }
 
 fn add_machine<'a>(fit: &'a mut Fit, table: &Table, errors: &mut Vec<Diagnostic>) -> Option<&'a MachineFit> {

@@ -5,7 +5,7 @@ use downbeat_core::lab::Attachment;
 use downbeat_core::{Kind, Lab};
 use downbeat_diagnostic::Diagnostic;
 
-use crate::{MachineFit, Timing, table_of};
+use crate::{Fit, MachineFit, ServerFit, Timing, table_of};
 
 /// What a fit is about to be used with.
 #[derive(Clone, Copy)]
@@ -49,12 +49,29 @@ impl Subject<'_> {
         if timing.sleeps.is_some() && (part.operation.is_some() || !self.modelled.contains(&name)) {
             found.push(unused(table, "sleeps", "`sleeps` is for the whole of an action with a `model` body".into()));
         }
+        for (key, _) in [("up", &timing.up), ("down", &timing.down)].iter().filter(|(_, sizes)| sizes.is_some()) {
+            let error = || unused(table, key, format!("`{key}` is for the operation `http`"));
+            found.extend((part.operation.as_deref() != Some("http")).then(error));
+        }
+        if timing.server.is_some() && timing.sleeps.is_some() {
+            found.push(unused(
+                table,
+                "sleeps",
+                "a call takes a worker once, so its sleeps cannot share the time".into(),
+            ));
+        }
         let covers = |other: &Timing| other.part.operation.is_none() && [&None, &part.step].contains(&&other.part.step);
         if part.operation.is_some() && all.iter().any(covers) {
             let error = unused(table, "operation", format!("another table times the whole of `{name}`"));
             found.push(error.hint("remove one of them"));
         }
         found
+    }
+
+    pub(crate) fn unused_server(&self, table: &Table, server: &ServerFit, fit: &Fit) -> Option<Diagnostic> {
+        let is_called = fit.timings.values().flatten().any(|timing| timing.server.as_ref() == Some(&server.name));
+        let error = || unused(table, "name", format!("`{}` is no component, and no action's `server`", server.name));
+        (!is_called && server.component(self.lab?).is_none()).then(error)
     }
 
     pub(crate) fn unused_in_machine(&self, table: &Table, machine: &MachineFit) -> Vec<Diagnostic> {

@@ -17,8 +17,17 @@ pub enum Doubt {
     None,
     /// It is what the score said to `assume`.
     Stated,
+    /// It is a fit's time, at a much higher load than the fit has seen.
+    Extrapolated,
     /// Nobody said what it would be.
     Guessed,
+}
+
+impl Doubt {
+    /// Whether the value stands in for output, and so stays the same however often it is asked for.
+    pub fn is_assumed(self) -> bool {
+        matches!(self, Self::Stated | Self::Guessed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

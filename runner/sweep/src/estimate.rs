@@ -27,6 +27,9 @@ pub struct Estimate {
     /// That the exit code is not 0.
     pub failure: Odds,
     pub tests: Vec<TestOdds>,
+    /// The runs that did not fail, at a load beyond their fit, and what the first of them says of that.
+    pub unchecked_runs: usize,
+    pub beyond_fit: Vec<String>,
     /// The run with the lowest seed among those whose exit code is not 0.
     pub first_failure: Option<Replay>,
 }
@@ -77,8 +80,11 @@ impl Estimate {
             Replay { seed: run.run.seed, why: why.cloned().unwrap_or_default(), command: replay(run.run.seed) }
         });
         let (values, failure) = (values.clone(), group.failure().into());
+        let unchecked = || runs.iter().filter(|run| run.is_unchecked());
         Self {
             values,
+            unchecked_runs: unchecked().count(),
+            beyond_fit: unchecked().take(1).flat_map(|run| &run.beyond_fit).map(|it| it.message.clone()).collect(),
             runs: runs.len(),
             whole_runs: group.whole().len(),
             median_ns,
@@ -115,6 +121,9 @@ impl Display for Estimate {
             None => write!(f, "  Lab time: unknown, since every run was cut short")?,
         }
         writeln!(f, "\n  Chance of failure: {}", self.failure)?;
+        for why in self.beyond_fit.iter().take(MOST_TESTS_SHOWN) {
+            writeln!(f, "  Not checked in {} of {}: {}", self.unchecked_runs, self.runs, one_line(why))?;
+        }
         let mut tests: Vec<_> = self.tests.iter().collect();
         tests.sort_by_key(|test| std::cmp::Reverse((test.failed.times, test.degraded.times)));
         for TestOdds { test, failed, degraded } in tests.iter().take(MOST_TESTS_SHOWN) {

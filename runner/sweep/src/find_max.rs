@@ -72,7 +72,7 @@ pub fn search(request: &Request, name: &str, meter: &dyn Meter, starting: &dyn F
         let mut at = |value: &Option<String>| {
             estimates.extract_if(.., |(tried, _)| Some(&*tried) == value.as_ref()).next().map(|(_, estimate)| estimate)
         };
-        let estimates = [at(&found.passes), at(&found.fails)].into_iter().flatten().collect();
+        let estimates = [at(&found.passes), at(&found.fails), at(&found.unchecked)].into_iter().flatten().collect();
         edges.push(Edge { values: base, name: name.into(), largest: found, estimates, seeds: request.seeds });
     }
 
@@ -90,6 +90,14 @@ impl Display for Edge {
         let Self { values, name, largest, .. } = self;
         let with = if values.0.is_empty() { String::new() } else { format!(" with {values}") };
         let seeds = counted(self.seeds, "seed");
+        if let Some(next) = &largest.unchecked {
+            let passes = largest.passes.as_ref().map(|value| format!("passes on {seeds}{with} at {value}, and "));
+            let passes = passes.unwrap_or_default();
+            return write!(
+                f,
+                "{name} {passes}is not checked from {next} on. To go further, calibrate at a higher load."
+            );
+        }
         match (&largest.passes, &largest.fails) {
             (Some(value), Some(_)) => write!(f, "The largest {name} that passes on {seeds}{with} is {value}."),
             (Some(value), None) => {

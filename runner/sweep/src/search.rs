@@ -21,6 +21,8 @@ pub enum Scale {
 pub enum Try {
     Passes,
     Fails,
+    /// Nothing failed, but the load is beyond what the fit has seen.
+    Unchecked,
     /// `check` refuses it, or a group is below its minimum. Unless a smaller value passed, it is taken as too small.
     Refused,
 }
@@ -29,8 +31,10 @@ impl Try {
     pub fn of(runs: &[Summary]) -> Self {
         let is_too_small =
             |run: &Summary| run.dropped == 0 && run.tests().any(|test| test.cause == Some(VerdictCause::BelowMinimum));
+        let succeed = runs.iter().all(|run| run.exit_code().is_success());
         match () {
-            _ if runs.iter().all(|run| run.exit_code().is_success()) => Self::Passes,
+            _ if succeed && runs.iter().any(Summary::is_unchecked) => Self::Unchecked,
+            _ if succeed => Self::Passes,
             _ if runs.iter().any(is_too_small) => Self::Refused,
             _ => Self::Fails,
         }
@@ -41,8 +45,10 @@ impl Try {
 pub struct Largest {
     /// `None` if no value that was tried passes.
     pub passes: Option<String>,
-    /// The next value up. `None` if the largest of all passes.
+    /// The next value up, if it fails.
     pub fails: Option<String>,
+    /// The next value up, if it is beyond the fit.
+    pub unchecked: Option<String>,
 }
 
 impl Scale {
@@ -67,7 +73,7 @@ impl Scale {
 }
 
 pub fn largest<E>(scale: &Scale, mut attempt: impl FnMut(&str) -> Result<Try, E>) -> Result<Largest, E> {
-    let (mut low, mut high, mut passed) = (0, scale.len() + 1, None);
+    let (mut low, mut high, mut passed, mut is_unchecked) = (0, scale.len() + 1, None, false);
     while high - low > 1 {
         // A large class is slow to simulate, so an open range is climbed by doubling.
         let at = match *scale {
@@ -77,10 +83,12 @@ pub fn largest<E>(scale: &Scale, mut attempt: impl FnMut(&str) -> Result<Try, E>
         match attempt(&scale.value(at))? {
             Try::Passes => (low, passed) = (at, Some(at)),
             Try::Refused if passed.is_none() => low = at,
-            Try::Refused | Try::Fails => high = at,
+            tried => (high, is_unchecked) = (at, tried == Try::Unchecked),
         }
     }
-    Ok(Largest { passes: passed.map(|at| scale.value(at)), fails: (high <= scale.len()).then(|| scale.value(high)) })
+    let next = (high <= scale.len()).then(|| scale.value(high));
+    let (fails, unchecked) = if is_unchecked { (None, next) } else { (next, None) };
+    Ok(Largest { passes: passed.map(|at| scale.value(at)), fails, unchecked })
 }
 
 #[cfg(test)]
@@ -94,8 +102,11 @@ mod tests {
                 Ok(..20) => Ok(Try::Refused),
                 other => other.map(|n| if n <= edge { Try::Passes } else { Try::Fails }),
             };
-            let expected =
-                Largest { passes: (edge >= 20).then(|| edge.to_string()), fails: Some((edge + 1).to_string()) };
+            let expected = Largest {
+                passes: (edge >= 20).then(|| edge.to_string()),
+                fails: Some((edge + 1).to_string()),
+                unchecked: None,
+            };
             assert_eq!(largest(&Scale::Whole(start), judge), Ok(expected), "from {start}");
         }
     }
@@ -103,6 +114,6 @@ mod tests {
     #[test]
     fn it_ends_when_everything_passes() {
         let found = largest(&Scale::Whole(3), |_| Ok::<_, ()>(Try::Passes));
-        assert_eq!(found, Ok(Largest { passes: Some("4096".into()), fails: None }));
+        assert_eq!(found, Ok(Largest { passes: Some("4096".into()), fails: None, unchecked: None }));
     }
 }

@@ -100,6 +100,7 @@ pub fn caveats(summary: &Summary) -> Markup {
     });
     let rows = listed([
         findings(Verdict::Skipped, "expect not checked", &summary.unchecked_expects).collect(),
+        findings(Verdict::Degraded, "beyond the fit", &summary.beyond_fit).collect(),
         findings(Verdict::Skipped, "few samples", &summary.sparse_summaries).collect(),
         assumed.into_iter().collect(),
         summary.lag.iter().map(|lag| cause(Verdict::Skipped, "wall clock", None, html! { (lag) })).collect(),

@@ -25,6 +25,7 @@ pub fn header(run: &Run) -> Markup {
             @if run.in_progress { (badge("in progress", Verdict::Interrupted)) }
             @else if allowed { (badge("degraded, losses allowed", Verdict::Degraded)) }
             @else { (page::verdict(manifest.verdict)) }
+            @if summary.is_unchecked() { " " (badge("not checked at this load", Verdict::Degraded)) }
             @if !summary.bugs.is_empty() { (badge("bug in Downbeat", Verdict::Failed)) }
         }
         p.faint {

@@ -29,6 +29,7 @@ impl Summary {
             lost: incidents.losses.iter().filter(|loss| loss.cause != Cause::Crash).count() as u64,
             drops: drops(tally, names),
             failed_expects: findings(&incidents.failed_expects, names),
+            beyond_fit: findings(&incidents.beyond_fit, names),
             unchecked_expects: findings(&incidents.unchecked_expects, names),
             sparse_summaries: findings(&incidents.sparse_summaries, names),
             failed_undos: findings(&incidents.failed_undos, names),

@@ -32,6 +32,7 @@ impl Display for Summary {
         list(f, "Not undone", self.failed_undos.iter().map(Finding::to_string))?;
         list(f, "Summaries of few samples", self.sparse_summaries.iter().map(Finding::to_string))?;
         list(f, "Expects not checked", self.unchecked_expects.iter().map(Finding::to_string))?;
+        list(f, "Beyond the fit", self.beyond_fit.iter().map(Finding::to_string))?;
         list(f, "Overruns", self.overruns.iter().map(Finding::to_string))?;
         list(f, "Wall clock", self.lag.iter().cloned())?;
         self.write_robustness(f)?;
@@ -45,9 +46,10 @@ impl Display for Summary {
         list(f, "Bugs in Downbeat", self.bugs.iter().map(Finding::to_string))?;
 
         let allowed = if run.verdict == Verdict::Degraded && run.allow_losses { ", losses allowed" } else { "" };
+        let unchecked = if self.is_unchecked() { ", but not checked at this load" } else { "" };
         let tense = if run.mode == Mode::Simulated { "would take" } else { "took" };
         let (verdict, counts, time) = (run.verdict, self.verdict_counts(), duration(run.duration_ns));
-        write!(f, "\nVerdict: {verdict}{allowed} (tests: {counts}). Lab time: it {tense} {time}.")
+        write!(f, "\nVerdict: {verdict}{allowed}{unchecked} (tests: {counts}). Lab time: it {tense} {time}.")
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Summary {
     pub drops: Vec<Drops>,
     pub failed_expects: Vec<Finding>,
     pub unchecked_expects: Vec<Finding>,
+    /// Calls at a much higher load than their fit saw, on whose time an `expect` or a deadline rested.
+    #[serde(default)]
+    pub beyond_fit: Vec<Finding>,
     /// Summaries that the score read, of which fewer than half the samples were measured.
     #[serde(default)]
     pub sparse_summaries: Vec<Finding>,
@@ -176,6 +179,11 @@ impl Summary {
     /// Whether it may have taken less time than its tests take.
     pub fn stopped_early(&self) -> bool {
         self.run.verdict == Verdict::Interrupted || !self.bugs.is_empty() || self.tests().any(TestResult::stopped_early)
+    }
+
+    /// Whether it might have failed, had its fit seen such a load.
+    pub fn is_unchecked(&self) -> bool {
+        !self.beyond_fit.is_empty() && matches!(self.run.verdict, Verdict::Passed | Verdict::Degraded)
     }
 
     /// Such as `2 passed, 1 failed`.

@@ -26,14 +26,14 @@ const NOMINAL: Nanos = Nanos::millis(10);
 const UNAVAILABLE: u16 = 503;
 
 /// A call as a model makes it.
-struct Modelled {
+pub(super) struct Modelled {
     /// Heads included.
-    up: Bytes,
-    down: Bytes,
-    /// `None` if the URL names no component.
-    service: Option<Service>,
+    pub up: Bytes,
+    pub down: Bytes,
+    /// `None` if the URL names no component, and no fit times the call.
+    pub service: Option<Service>,
     /// Whether its time rests on a guess.
-    is_assumed: bool,
+    pub is_assumed: bool,
 }
 
 /// What came of a call: its status and its value, or why it has none.
@@ -141,27 +141,42 @@ impl Context<'_> {
         span: Span,
     ) -> Flow<Answered> {
         let (run, server, timeout) = (&self.run, http.request.server, http.request.timeout);
-        let Modelled { up, down, service, is_assumed } = self.modelled(&http);
+        let mut modelled = self.modelled(&http);
+        let fitted = self.fit_http(&http, &mut modelled);
+        let Modelled { up, down, service, is_assumed } = modelled;
         asked.row.origin = Origin::Simulated;
         // The network model has no way from a machine to itself, nor from the conductor or a switch.
         let client =
             self.member.filter(|&id| run.is_modelled(self.member) && run.abilities.refusal_as_peer(id).is_none());
         let to = server.filter(|_| client.is_some() && client != server);
-        let is_assumed = is_assumed || to.is_none();
+        let is_assumed = is_assumed || to.is_none() && fitted.is_none();
         totals.assumed.set(is_assumed);
         if server.is_some_and(|server| !self.finds_live(server)) {
             return Ok(Err((HttpFailure::Refused, HttpMeasures::default())));
         }
         let exchange = async {
-            let time =
-                NOMINAL + service.as_ref().map(|service| service.time).or(http.assumption.work).unwrap_or_default();
-            let Some((to, service)) = to.zip(service) else {
-                run.sleep_until(run.now() + time, Urgency::Prompt).await;
-                return Ok((HttpMeasures { first_byte: Some(time), ..HttpMeasures::default() }, false));
+            let start = run.now();
+            let work = service.as_ref().map(|service| service.time).or(http.assumption.work).unwrap_or_default();
+            if let Some(fitted) = fitted {
+                self.begin_http(fitted, span).await?;
+            }
+            let Some((to, service)) = to.zip(service.clone()) else {
+                let is_refused = match service.filter(|_| fitted.is_some()) {
+                    Some(service) => self.take_worker(service, totals, span).await?.refused,
+                    None => {
+                        run.sleep_until(start + NOMINAL + work, Urgency::Prompt).await;
+                        false
+                    }
+                };
+                return Ok((
+                    HttpMeasures { first_byte: Some(run.now() - start), ..HttpMeasures::default() },
+                    is_refused,
+                ));
             };
+            let delay = run.now() - start;
             let op = RequestOp { to, up, secure: http.is_secure, reply: Responder::Workers { down, service } };
             let exchange = self.ask_workers(asked, op, arguments, totals, span).await?;
-            let (connect, first_byte) = (exchange.connect, Some(exchange.first_byte));
+            let (connect, first_byte) = (exchange.connect, Some(delay + exchange.first_byte));
             Ok((HttpMeasures { connect, first_byte, ..HttpMeasures::default() }, exchange.refused))
         };
         let Some((measures, is_refused)) = self.in_time(timeout, exchange).await.transpose()? else {

@@ -92,14 +92,18 @@ impl<'p> Context<'p> {
         self.run.roster[self.performer()].status.replace(Some(text));
     }
 
-    /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =` can still fail.
+    /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =`, or on a fit
+    /// beyond its load, can still fail.
     fn expect(&self, arguments: &Arguments, call: &Call, span: Span) -> Flow {
         let written = || format!("expected {}", self.run.sources.text(call.arguments[0].value.span));
         let message = || arguments.string("msg").unwrap_or_else(written);
         match (arguments.flag("cond"), self.strand.doubt.get()) {
             (Some(true), Doubt::None) => {}
             (Some(true), _) | (_, Doubt::Guessed) => {
-                self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message(), span))
+                self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message(), span));
+                if self.strand.doubt.get() == Doubt::Extrapolated {
+                    self.report_excesses();
+                }
             }
             _ => return Err(FailureKind::Expectation.at(span, message())),
         }

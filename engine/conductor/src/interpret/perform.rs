@@ -74,8 +74,8 @@ impl Context<'_> {
             }
             _ => None,
         };
-        let work = self.fitted_work(&op, arguments.builtin);
-        let answer = work.and_then(|work| work.replace(&mut op));
+        let mut work = self.fitted_work(&op, arguments.builtin);
+        let answer = work.as_mut().and_then(|work| self.put_work(work, &mut op));
         let began = asked + self.start_delay();
         let ready = began + self.transfer_delay(&op);
         if ready > asked {
@@ -99,7 +99,7 @@ impl Context<'_> {
             return Err(FailureKind::DefaultLimit.at(span, message));
         };
         let is_fitted = match work {
-            Some(work) => Box::pin(self.finish_work(work, answer, began, &mut outcome)).await,
+            Some(work) => Box::pin(self.finish_work(work, answer, began, &mut outcome, totals, span)).await?,
             None => false,
         };
         match silence {

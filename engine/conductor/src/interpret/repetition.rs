@@ -79,7 +79,7 @@ impl<'p> Context<'p> {
         let branched = self.strand.branched_in_doubt.take();
         let counts =
             matches!(condition.kind, ExprKind::Binary(operator, _) if operator.compares() || operator == Binary::And);
-        self.strand.doubt.get() != Doubt::None || (branched && !counts && !self.rules.in_background)
+        self.strand.doubt.get().is_assumed() || (branched && !counts && !self.rules.in_background)
     }
 
     /// A round that is late only because an earlier one was is no overrun of its own.

@@ -147,7 +147,7 @@ impl<'p> Context<'p> {
     }
 }
 
-fn full_queue(exchange: &Exchange) -> String {
+pub(super) fn full_queue(exchange: &Exchange) -> String {
     match exchange.ahead {
         0 => "every worker is busy, and its `queue_limit` is 0".into(),
         ahead => format!("its queue is full, with {ahead} waiting"),

@@ -4,7 +4,7 @@ use std::pin::Pin;
 
 use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind, With};
 use downbeat_score::library::Want;
-use downbeat_score::{Doubt, Group, Value};
+use downbeat_score::{Group, Value};
 
 use crate::context::{Context, Flow, Unwind};
 use crate::coordination::Held;
@@ -63,7 +63,7 @@ impl<'p> Context<'p> {
             StmtKind::If(branches, otherwise) => {
                 for (condition, block) in branches {
                     let holds = self.condition(condition).await?;
-                    self.strand.branched_in_doubt.update(|so_far| so_far || self.strand.doubt.get() != Doubt::None);
+                    self.strand.branched_in_doubt.update(|so_far| so_far || self.strand.doubt.get().is_assumed());
                     if holds {
                         return self.block(block).await;
                     }

@@ -80,7 +80,7 @@ impl<'p> Context<'p> {
             };
             last_failure.replace(failure);
             match (holds, self.strand.doubt.get()) {
-                (true, Doubt::None) => return Ok(()),
+                (true, Doubt::None | Doubt::Extrapolated) => return Ok(()),
                 (true, _) | (_, Doubt::Guessed) => {
                     let message = format!("waited until {}", self.run.sources.text(until.condition.span));
                     self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message, span));

@@ -65,6 +65,10 @@ impl Assumption {
         Ok(())
     }
 
+    pub fn states_size(&self) -> bool {
+        self.size.is_some()
+    }
+
     /// Of the response's body, if the score has said.
     pub fn size(&self) -> Option<Bytes> {
         self.size.or(self.body.as_ref().map(|body| Bytes(body.len() as u64)))
