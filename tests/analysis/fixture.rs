@@ -220,6 +220,7 @@ fn samples(test: TestId, second: Nanos, random: &mut Stream) -> Vec<Record> {
             kind: LinkKind::Wifi,
             origin,
             standard: Some(Standard::Ac),
+            band: Some(downbeat_core::radio::Band::FiveGhz),
             channel: Some(36 + 4 * link as u16),
             start,
             interval,

@@ -99,26 +99,6 @@ fn hostapd_gets_the_stated_settings_and_the_scores_and_then_its_own_back() {
 }
 
 #[test]
-fn airtime_comes_from_the_radios_survey() {
-    let Some(lab) = Netlab::bare(&[AP]) else { return };
-    // A radio that is busy a quarter of the time.
-    let iw = r#"#!/bin/sh
-        [ "$3" = survey ] || exit 0
-        now=$(date +%s%3N)
-        printf 'Survey data from wlan0\n\tfrequency:\t2437 MHz [in use]\n\tchannel active time:\t%s ms\n' $now
-        printf '\tchannel busy time:\t%s ms\n' $((now / 4))"#;
-    lab.desk.write("ap/bin/iw", iw);
-    lab.start_hostapd("ap");
-    lab.at("ap", "chmod +x bin/iw");
-    lab.start_agent("ap", "env PATH=\"$PWD/bin:$PATH\"");
-    let run = lab.desk.run("--interval 3s", "test 't' { [ap] sleep(7s) }").ends(0);
-    let whole =
-        run.rows("network", "kind", "wifi").into_iter().find(|row| row["interval_ns"].as_i64() > Some(2_000_000_000));
-    assert!((number(&whole.unwrap(), "utilization") - 0.25).abs() < 0.01);
-    assert!((number(&run.table("steps")[0], "utilization") - 0.25).abs() < 0.05);
-}
-
-#[test]
 fn traffic_ports_are_open_only_during_a_transfer() {
     let Some(lab) = Netlab::new(&[("server", "a", ""), SERVER]) else { return };
     let traffic = "send(to = server, size = 1KB); multicast(to = server, rate = 96kbps, size = 12KB)";

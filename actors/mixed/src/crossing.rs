@@ -74,7 +74,16 @@ impl Crossings {
         let (stand_in, session, test, ask) =
             (self.stand_in.clone(), crossing.session.clone(), crossing.test, crossing.ask);
         let (call, handle) = abortable(async move {
-            (id, session.with_server(async |server| stand_in.request(test, server, ask, |_, _| {}).await).await)
+            (
+                id,
+                session
+                    .with_server(async |server| {
+                        stand_in
+                            .request(test, server, ask, tokio::net::TcpStream::connect(server.address), |_, _| {})
+                            .await
+                    })
+                    .await,
+            )
         });
         crossing.call = Some(handle);
         self.calls.push(Box::pin(call));

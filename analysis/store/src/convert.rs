@@ -256,6 +256,7 @@ impl Converter {
             kind: sample.kind,
             origin: sample.origin,
             standard: sample.standard,
+            band: sample.band,
             channel: sample.channel,
             start_ns: sample.start,
             interval_ns: sample.interval,

@@ -2,7 +2,7 @@
 //!
 //! So that stored tables and journals still open, a new column goes last, as an `Option` with `#[serde(default)]`.
 
-use downbeat_core::radio::Standard;
+use downbeat_core::radio::{Band, Standard};
 use downbeat_core::record::{
     CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict, VerdictCause,
 };
@@ -250,6 +250,8 @@ table! {
         airtime_retries: Option<f64>,
         airtime_control: Option<f64>,
         airtime_neighbours: Option<f64>,
+        #[serde(default)]
+        band: Option<Band>,
     }
 }
 

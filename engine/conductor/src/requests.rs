@@ -12,6 +12,8 @@ use crate::runtime::{TaskId, Tasks, Urgency, Waiters};
 
 /// The lab answers these questions in a bounded time. This is for one that is broken and does not.
 const LONGEST_ANSWER: Nanos = Nanos::secs(120);
+/// For a member that still answers. An access point may have to listen for radar for ten minutes as it goes back.
+const LONGEST_CLEANING: Nanos = Nanos::secs(15 * 60);
 /// Added to a member's grace, for ending its processes.
 const CLEANING_TIME: Nanos = Nanos::secs(5);
 
@@ -112,7 +114,7 @@ impl<'p> Run<'p> {
         for request in requests {
             let id = request.component;
             let mut limit = start + id.in_lab().map_or(Nanos::ZERO, |id| self.lab[id].grace) + CLEANING_TIME;
-            let is_slow = || self.roster[id].absence().is_none() && self.now() < start + LONGEST_ANSWER;
+            let is_slow = || self.roster[id].absence().is_none() && self.now() < start + LONGEST_CLEANING;
             while !request.wait(limit, Urgency::Deadline).await && is_slow() {
                 limit += CLEANING_TIME;
             }

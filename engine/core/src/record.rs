@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::radio::Standard;
+use crate::radio::{Band, Standard};
 use crate::units::Quantity;
 use crate::{ComponentId, Name, Nanos, TestId, words};
 
@@ -358,6 +358,7 @@ pub struct Sample {
     pub kind: LinkKind,
     pub origin: Origin,
     pub standard: Option<Standard>,
+    pub band: Option<Band>,
     pub channel: Option<u16>,
     pub start: Nanos,
     /// Never zero.

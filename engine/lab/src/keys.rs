@@ -2,7 +2,7 @@
 
 use downbeat_config::{FromToml, Json, Share, Speed, Table, Value, Whole, json, keys, object_schema, quantity};
 use downbeat_core::lab::{Capacity, Control, Signal};
-use downbeat_core::radio::{Queueing, Settings, Standard};
+use downbeat_core::radio::{Band, Queueing, Settings, Standard};
 use downbeat_core::units::Dimension;
 use downbeat_core::{BitRate, Kind, Nanos};
 use downbeat_diagnostic::{Diagnostic, Span, composed, suggestion};
@@ -40,11 +40,11 @@ keys! {
 
 keys! {
     pub struct RadioKeys {
-        /// "ac" on an access point. A laptop takes its access point's.
+        /// "ac" on an access point, or "ax" at 6 GHz. A laptop takes its access point's.
         standard: Word<Standard>,
         /// The fixed rate at which a b, g or a radio sends, in Mbit/s.
         rate: Mbps,
-        /// The fixed MCS at which an n, ac or ax radio sends.
+        /// The fixed MCS at which an n, ac, ax or be radio sends.
         mcs: Whole<0, 255>,
         /// 2 from 802.11n on.
         spatial_streams: Whole<0, 255>,
@@ -59,6 +59,8 @@ keys! {
 
 keys! {
     pub struct CellKeys {
+        /// In GHz. Without it the channel and the standard choose between 2.4 and 5.
+        band: Ghz,
         /// Access points are spread over free channels unless this is given.
         channel: Whole<0, 999>,
         /// The channel's width in MHz.
@@ -210,6 +212,7 @@ impl Entry {
         let (radio, cell) = (&self.radio, &self.cell);
         Settings {
             standard: radio.standard.map(|word| word.0),
+            band: cell.band.map(|band| band.0),
             channel: cell.channel.map(|n| n.0 as u16),
             width: cell.width.map(|n| n.0 as u16),
             rate: radio.rate.map(|rate| rate.0),
@@ -245,6 +248,22 @@ macro_rules! from_word {
 }
 
 from_word!(Control, Standard, Queueing);
+
+#[derive(Clone, Copy)]
+pub struct Ghz(pub Band);
+
+impl FromToml for Ghz {
+    fn from_toml(value: &Value) -> Result<Self, String> {
+        let written =
+            value.as_str().map(|text| text.to_lowercase().trim_end_matches("ghz").trim().parse().unwrap_or(0.0));
+        let ghz = written.or(value.as_float()).or(value.as_integer().map(|whole| whole as f64));
+        Ok(Self(Band::in_ghz(ghz.unwrap_or(0.0))?))
+    }
+
+    fn schema() -> Json {
+        json!({ "enum": [2.4, 5, 6] })
+    }
+}
 
 /// A radio's rate, where a bare number counts Mbit/s.
 #[derive(Clone, Copy)]

@@ -16,14 +16,26 @@ const FIVE_GHZ: &[u16] = &[
     36, 40, 44, 48, 52, 56, 60, 64, 100, 104, 108, 112, 116, 120, 124, 128, 132, 136, 140, 144, 149, 153, 157, 161, 165,
 ];
 
+/// Those that laptops look at unprompted (802.11ax, 26.17.2.3.3).
+const SIX_GHZ: &[u16] = &[5, 21, 37, 53, 69, 85, 101, 117, 133, 149, 165, 181, 197, 213, 229];
+
+/// The channels that access points are spread over.
+fn preferred(band: Band) -> &'static [u16] {
+    match band {
+        Band::TwoGhz => TWO_GHZ,
+        Band::FiveGhz => FIVE_GHZ,
+        Band::SixGhz => SIX_GHZ,
+    }
+}
+
 pub fn attach(lab: &mut Lab, tables: &[Members], errors: &mut Vec<Diagnostic>) {
     let old_laptop = |(entry, _): &Members| entry.wireless && entry.stated().standard.is_some_and(|s| s <= Standard::G);
     let band = if tables.iter().any(old_laptop) { Band::TwoGhz } else { Band::FiveGhz };
     // What the file pins down goes first, so that the rest spreads around it.
     let mut access_points: Vec<_> = tables.iter().filter(|(entry, _)| entry.kind == Kind::AccessPoint).collect();
     access_points.sort_by_key(|(entry, _)| entry.cell.channel.is_none());
-    let mut crowding: Vec<_> =
-        [TWO_GHZ, FIVE_GHZ].concat().into_iter().map(|channel| (Cell::new(channel), 0)).collect();
+    let cells = Band::ALL.iter().flat_map(|&band| preferred(band).iter().map(move |&channel| Cell::new(band, channel)));
+    let mut crowding: Vec<_> = cells.map(|cell| (cell, 0)).collect();
     let before = errors.len();
     for table in access_points {
         errors.extend(attach_access_points(lab, table, band, &mut crowding).err());
@@ -55,17 +67,13 @@ fn attach_access_points(
     band: Band,
     crowding: &mut [(Cell, u32)],
 ) -> Result<(), Diagnostic> {
-    let radio = radio(entry, Standard::Ac)?;
-    let two_ghz = !radio.standard.is_in(Band::FiveGhz) || (band == Band::TwoGhz && radio.standard.is_in(band));
     let stated = entry.stated();
-    let on = |&channel| Cell::new(channel).configured(radio.standard, &Settings { channel: Some(channel), ..stated });
-    let channels = if stated.channel.is_some() {
-        stated.channel.as_slice()
-    } else if two_ghz {
-        TWO_GHZ
-    } else {
-        FIVE_GHZ
-    };
+    let radio = radio(entry, if stated.band == Some(Band::SixGhz) { Standard::Ax } else { Standard::Ac })?;
+    let two_ghz = !radio.standard.is_in(Band::FiveGhz) || (band == Band::TwoGhz && radio.standard.is_in(band));
+    let band = stated.band.unwrap_or(if two_ghz { Band::TwoGhz } else { Band::FiveGhz });
+    let on =
+        |&channel| Cell::new(band, channel).configured(radio.standard, &Settings { channel: Some(channel), ..stated });
+    let channels = if stated.channel.is_some() { stated.channel.as_slice() } else { preferred(band) };
     let choices: Vec<_> = channels.iter().filter_map(|channel| on(channel).ok()).collect();
     if choices.is_empty() {
         on(&channels[0]).map_err(blame(entry))?;
@@ -102,7 +110,7 @@ fn attach_laptops(lab: &mut Lab, (entry, members): &Members, clients: &mut [u32]
     let stated = entry.stated().standard;
     let (mut choices, mut mistake) = (Vec::new(), None);
     for &(id, standard, cell) in &offered {
-        if stated.is_none_or(|own| own.with(standard, cell.band()).is_some()) {
+        if stated.is_none_or(|own| own.with(standard, cell.band).is_some()) {
             match radio(entry, stated.unwrap_or(standard)) {
                 Ok(radio) => choices.push((id, radio, cell.max_clients)),
                 Err(error) => mistake = Some(error),
@@ -112,8 +120,7 @@ fn attach_laptops(lab: &mut Lab, (entry, members): &Members, clients: &mut [u32]
     if choices.is_empty() {
         let (id, standard, cell) = offered[0];
         let message = format!("`{}` can join no access point", entry.name);
-        let hint =
-            format!("`{}` is 802.11{standard} on channel {}, out of this radio's band", lab[id].name, cell.channel);
+        let hint = format!("`{}` is 802.11{standard} at {} GHz, out of this radio's band", lab[id].name, cell.band);
         return Err(mistake.unwrap_or_else(|| Diagnostic::error(entry.span_of("standard"), message).hint(hint)));
     }
     let rank = |at: usize, clients: &[u32]| {

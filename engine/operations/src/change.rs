@@ -1,6 +1,6 @@
 //! The family of operations that change a component's network, and what the changes in force add up to.
 
-use downbeat_core::radio::{Band, Settings, Standard};
+use downbeat_core::radio::Settings;
 use downbeat_core::{ComponentId, Nanos, TestId};
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,18 @@ struct InForce {
     until: Nanos,
 }
 
+impl Conditions {
+    /// Whether a laptop is off the air by its own choice.
+    pub fn is_away(&self) -> bool {
+        self.left || self.radio_on == Some(false)
+    }
+}
+
 impl Change {
+    pub fn is_of_radio(&self) -> bool {
+        !matches!(self, Self::Degrade(_))
+    }
+
     /// Whether it may take a component, or the laptops that are on it, off the air.
     pub fn cuts(&self) -> bool {
         matches!(self, Self::Leave | Self::Radio(false))
@@ -57,7 +68,7 @@ impl Change {
             Self::Join(to) => (conditions.left, conditions.access_point) = (false, to.or(conditions.access_point)),
             Self::Leave => conditions.left = true,
             Self::Radio(on) => conditions.radio_on = Some(on),
-            Self::Configure(ref settings) => conditions.settings = overlay(&conditions.settings, settings),
+            Self::Configure(ref settings) => conditions.settings = conditions.settings.then(settings),
             Self::Degrade(impairment) => conditions.impairment = impairment,
         }
     }
@@ -66,7 +77,7 @@ impl Change {
     fn absorb(&mut self, earlier: &Self) -> bool {
         match (self, earlier) {
             (Self::Join(to), Self::Join(before)) => *to = to.or(*before),
-            (Self::Configure(settings), Self::Configure(before)) => **settings = overlay(before, settings),
+            (Self::Configure(settings), Self::Configure(before)) => **settings = before.then(settings),
             (later, _) => return std::mem::discriminant(later) == std::mem::discriminant(earlier),
         }
         true
@@ -98,29 +109,6 @@ impl Changes {
         let mut conditions = Conditions::default();
         self.0.iter().for_each(|it| it.change.apply(&mut conditions));
         conditions
-    }
-}
-
-/// A new standard starts from its own rate and streams, and a channel that is too wide for a new standard or band
-/// becomes as wide as it can be.
-fn overlay(earlier: &Settings, later: &Settings) -> Settings {
-    let same_standard = later.standard.is_none_or(|standard| Some(standard) == earlier.standard);
-    let rates = if same_standard { *earlier } else { Settings::default() };
-    let (standard, channel) = (later.standard.or(earlier.standard), later.channel.or(earlier.channel));
-    let widest = standard.unwrap_or(Standard::Ax).widest(channel.and_then(Band::of).unwrap_or(Band::FiveGhz));
-    let widest = channel.map_or(widest, |channel| widest.min(downbeat_core::radio::widest_on(channel)));
-    Settings {
-        standard,
-        channel,
-        width: later.width.or(earlier.width.map(|width| width.min(widest))),
-        rate: later.rate.or(rates.rate),
-        mcs: later.mcs.or(rates.mcs),
-        spatial_streams: later.spatial_streams.or(rates.spatial_streams),
-        rts: later.rts.or(earlier.rts),
-        multicast_rate: later.multicast_rate.or(earlier.multicast_rate),
-        queue: later.queue.or(earlier.queue),
-        max_clients: later.max_clients.or(earlier.max_clients),
-        background: later.background.or(earlier.background),
     }
 }
 
@@ -161,7 +149,8 @@ mod tests {
             changes.add(TestId(1), Change::Join(None), Nanos::NEVER);
             changes.add(TestId(1), configure(Settings { channel: Some(6), ..Settings::default() }), Nanos::NEVER);
         }
-        let settings = Settings { channel: Some(6), width: Some(40), ..Settings::default() };
+        let band = Some(downbeat_core::radio::Band::TwoGhz);
+        let settings = Settings { band, channel: Some(6), width: Some(40), ..Settings::default() };
         let expected = Conditions { settings, access_point: Some(ComponentId(7)), ..Conditions::default() };
         assert_eq!((changes.conditions(), changes.0.len()), (expected, 3));
     }

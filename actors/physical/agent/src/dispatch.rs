@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use downbeat_client::{Client, Direct};
+use downbeat_client::Client;
 use downbeat_core::OpId;
 use downbeat_operations::{Answer, Lifecycle, ProcessOp};
 use downbeat_protocol::{Request, Task};
@@ -95,7 +95,7 @@ impl Dispatcher {
             Task::Http(request) => {
                 let client = self.client.clone();
                 jobs.spawn(job, async move |talk| {
-                    Ok(Answer::Http(Box::new(client.call(talk.job.test, &request, &Direct::default()).await)))
+                    Ok(Answer::Http(Box::new(client.call(talk.job.test, &request, &*traffic.adapter).await)))
                 });
             }
             Task::Receive { token, group } => {
@@ -104,11 +104,8 @@ impl Dispatcher {
             Task::Emit { token, to, datagrams, seed } => {
                 jobs.spawn(job, async move |talk| udp::emit(&traffic, &talk.job, token, &to, datagrams, seed).await);
             }
-            Task::Change { change, duration, bssid } => network.change(jobs, job, change, duration, bssid).await,
-            Task::Identify => {
-                let network = network.clone();
-                jobs.spawn(job, async move |talk| network.identify(&talk.job).await);
-            }
+            Task::Change { change, duration, cell } => network.change(jobs, job, change, duration, cell).await,
+            Task::Air(air) => network.attend(jobs, job, air).await,
             Task::Airtime => meter.ask(Question::Airtime(job)).await,
             Task::Peek => {
                 traffic.report_counts();

@@ -16,6 +16,8 @@ pub struct Grace {
     length: Duration,
     /// The conductor's silence does not count before then.
     excused: Cell<Instant>,
+    /// Nor before then, while the radio that it is heard over may be finding its way back.
+    rejoining: Cell<Instant>,
     hung_up: Cell<Option<Instant>>,
     moved: Notify,
 }
@@ -26,6 +28,7 @@ impl Grace {
         Self {
             length: claim.grace.min(FURTHEST).to_std() + claim.beat(),
             excused: Cell::new(Instant::now()),
+            rejoining: Cell::new(Instant::now()),
             hung_up: Cell::new(None),
             moved: Notify::new(),
         }
@@ -33,6 +36,11 @@ impl Grace {
 
     pub fn excuse(&self, until: Instant) {
         self.excused.set(until);
+        self.moved.notify_one();
+    }
+
+    pub fn allow_for_rejoining(&self, until: Instant) {
+        self.rejoining.set(until);
         self.moved.notify_one();
     }
 
@@ -44,7 +52,7 @@ impl Grace {
     /// Waits until it has run out. `heard` says when the conductor last was.
     pub async fn expired(&self, heard: impl Fn() -> Instant) {
         loop {
-            let deadline = heard().max(self.excused.get()) + self.length;
+            let deadline = heard().max(self.excused.get()).max(self.rejoining.get()) + self.length;
             let deadline = self.hung_up.get().map_or(deadline, |then| deadline.min(then + HANG_UP));
             if deadline <= Instant::now() {
                 return;

@@ -1,6 +1,6 @@
 //! A file that says how to clean up after this agent, should it be killed.
 //!
-//! The agent holds a lock on it for as long as it lives. It lists the commands that undo the changes to the
+//! The agent holds a lock on it for as long as it lives. It lists what undoes the changes to the
 //! network, and names the cgroup of the agent's processes.
 
 use std::cell::{OnceCell, RefCell};
@@ -9,18 +9,52 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use downbeat_platform::machine::boot_id;
 use downbeat_platform::{Janitor, clear_cgroup};
+use serde::{Deserialize, Serialize};
 
 use crate::tool::{self, Tool};
+use crate::wifi::Radio;
 
 const PREFIX: &str = ".journal-";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Undo {
+    Run(Tool),
+    /// With the boot that it was changed in. Nothing that is done to a radio outlasts that.
+    Radio(Radio, String),
+}
+
+/// Which of a session's entries.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Part {
+    Commands,
+    Radio,
+}
+
+type Entry = (u64, Part, Undo);
+
+impl Undo {
+    pub fn radio(radio: Radio) -> Self {
+        Self::Radio(radio, boot_id())
+    }
+
+    /// It fails too where nothing is left to undo, so that is not reported.
+    async fn carry_out(self) {
+        let _ = match self {
+            Self::Run(command) => tool::run(&command).await.map(drop),
+            Self::Radio(radio, boot) if boot == boot_id() => radio.restore().await,
+            Self::Radio(..) => Ok(()),
+        };
+    }
+}
 
 pub struct Journal {
     pub path: PathBuf,
     file: File,
     cgroup: Option<PathBuf>,
     /// Each with its session.
-    undo: RefCell<Vec<(u64, Tool)>>,
+    undo: RefCell<Vec<Entry>>,
     recovery: Vec<OsString>,
     janitor: OnceCell<Janitor>,
 }
@@ -47,12 +81,12 @@ impl Journal {
         Ok(())
     }
 
-    /// Replaces the commands that undo one session's changes.
-    pub fn record(&self, session: u64, commands: impl Iterator<Item = Tool>) -> io::Result<()> {
+    /// Replaces what undoes one part of a session's changes.
+    pub fn record(&self, session: u64, part: Part, entries: impl IntoIterator<Item = Undo>) -> io::Result<()> {
         self.arm()?;
         let mut undo = self.undo.borrow_mut();
-        undo.retain(|(owner, _)| *owner != session);
-        undo.extend(commands.map(|command| (session, command)));
+        undo.retain(|entry| (entry.0, entry.1) != (session, part));
+        undo.extend(entries.into_iter().map(|entry| (session, part, entry)));
         drop(undo);
         self.write()
     }
@@ -67,10 +101,10 @@ impl Journal {
     /// since it fails too where somebody has put things right by hand.
     pub async fn retry(&self) {
         let left = self.undo.borrow().clone();
-        for (_, command) in &left {
-            let _ = tool::run(command).await;
+        for (.., undo) in &left {
+            undo.clone().carry_out().await;
         }
-        left.into_iter().for_each(|(session, _)| drop(self.record(session, std::iter::empty())));
+        left.into_iter().for_each(|(session, part, _)| drop(self.record(session, part, None)));
     }
 
     /// The file stays if something is left to undo, for [`recover`].
@@ -84,8 +118,11 @@ impl Journal {
     }
 }
 
-/// Carries out and removes every journal in `folder` whose agent is dead.
+/// Carries out and removes every journal in `folder` whose agent is dead. It waits for another process that is at that,
+/// so that a new agent does not take a half-restored radio for how it was found.
 pub async fn recover(folder: &Path) {
+    let turn = File::open(folder);
+    let _ = turn.as_ref().map(File::lock);
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if !entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()) {
             continue;
@@ -99,13 +136,12 @@ pub async fn recover(folder: &Path) {
         if file.try_lock().is_err() || file.read_to_end(&mut bytes).is_err() {
             continue;
         }
-        let (undo, rest) = postcard::take_from_bytes::<Vec<(u64, Tool)>>(&bytes).unwrap_or_default();
+        let (undo, rest) = postcard::take_from_bytes::<Vec<Entry>>(&bytes).unwrap_or_default();
         if let Ok(Some(cgroup)) = postcard::from_bytes::<Option<PathBuf>>(rest) {
             clear_cgroup(&cgroup).await;
         }
-        for (_, command) in undo {
-            // After a reboot most of them have nothing left to undo.
-            let _ = tool::run(&command).await;
+        for (.., undo) in undo {
+            undo.carry_out().await;
         }
         let _ = fs::remove_file(entry.path());
     }
@@ -120,7 +156,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (folder, undone) = (folder.path(), folder.path().join("undone"));
         let journal = Journal::create(folder, downbeat_protocol::random(), None, vec!["true".into()]).unwrap();
-        journal.record(1, [tool::words("touch {}", &[undone.to_str().unwrap()])].into_iter()).unwrap();
+        journal.record(1, Part::Commands, [Undo::Run(tool::words("touch {}", &[undone.to_str().unwrap()]))]).unwrap();
         recover(folder).await;
         let path = journal.path.clone();
         drop(journal);

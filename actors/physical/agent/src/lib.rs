@@ -4,8 +4,11 @@
 //! any one connection, and whose end takes away everything that the run did to the machine.
 //!
 //! `server` admits members. A member's `dispatch` hands each job to `processes`, `files`, `traffic`, `network` or
-//! the `meter`. Those know nothing of the member: they get a `clock`, a `reporter` and their `job`.
+//! the `meter`. Those know nothing of the member: they get a `clock`, a `reporter` and their `job`. `network`
+//! and the `meter` reach radios through `wifi`.
 
+mod adapter;
+mod addresses;
 mod agent;
 mod callers;
 mod clock;
@@ -25,6 +28,7 @@ mod reporter;
 mod server;
 mod tool;
 mod traffic;
+mod wifi;
 
 use std::cell::RefCell;
 use std::ffi::OsString;

@@ -9,6 +9,7 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
 
+use crate::adapter::Adapter;
 use crate::agent::{Agent, Reach};
 use crate::callers::Callers;
 use crate::clock::RunClock;
@@ -28,8 +29,7 @@ pub struct Member {
     agent: Rc<Agent>,
     pub claim: Claim,
     pub session: u64,
-    /// Where test traffic reaches it.
-    pub address: IpAddr,
+    pub adapter: Rc<Adapter>,
     pub link: Rc<Link<Report>>,
     clock: RunClock,
     grace: Rc<Grace>,
@@ -50,7 +50,7 @@ impl Member {
         let member = Rc::new(Self {
             agent: agent.clone(),
             session: downbeat_protocol::random(),
-            address: claim.address.unwrap_or(control_address),
+            adapter: Rc::new(Adapter::find(&claim, control_address, Reporter::new(link.clone()))?),
             clock: RunClock::new(agent.clock, claim.clock),
             grace: Rc::new(Grace::new(&claim)),
             callers: Rc::new(Callers::new(Reporter::new(link.clone()), ending.clone())),
@@ -68,14 +68,15 @@ impl Member {
 
     /// Makes the parts that carry out its jobs, and gives each what it needs.
     fn dispatcher(&self, folder: std::path::PathBuf, control_address: IpAddr) -> Dispatcher {
-        let Self { agent, claim, session, address, clock, grace, callers, ending, .. } = self;
+        let Self { agent, claim, session, adapter, clock, grace, callers, ending, .. } = self;
         let reporter = Reporter::new(self.link.clone());
-        let traffic = Rc::new(Transfers::new(claim.component.clone(), *address, clock.clone()));
+        let traffic = Rc::new(Transfers::new(claim.component.clone(), adapter.clone(), clock.clone()));
         let requests = Rc::new(Requests::new(traffic.clone()));
         let site = Site {
             claim: claim.clone(),
             session: *session,
-            address: *address,
+            address: adapter.address(),
+            radio: adapter.radio.clone(),
             control_address,
             control_port: agent.port,
             changeable: !matches!(agent.reach, Reach::Throwaway),
@@ -163,6 +164,7 @@ impl Member {
         if self.agent.lease.borrow().holds_only(self.session) {
             self.agent.journal.retry().await;
         }
+        dispatcher.network.begin().await;
         let release = tokio::select! {
             biased;
             () = self.ending.cancelled() => None,
@@ -176,9 +178,10 @@ impl Member {
             }
             release = dispatcher.run(inbox) => release,
         };
+        let is_abandoned = release.is_none() && !self.ending.is_cancelled();
         self.ending.cancel();
         let silenced = dispatcher.silence().await;
-        let undone = silenced.and(dispatcher.network.undo(None).await);
+        let undone = silenced.and(dispatcher.network.end(is_abandoned).await);
         if let Err(why) = &undone {
             eprintln!("{}: {why}", self.claim.component);
         }

@@ -12,15 +12,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::clock::RunClock;
 use crate::job::Responder;
-use crate::network::hostapd::{Hostapd, Status};
 use crate::network::interface_at;
-use crate::network::iw::{Stations, Survey};
 use crate::reporter::Reporter;
-use crate::tool;
 use crate::traffic::{Requests, Transfers};
-
-/// An interval ends when it was meant to, unless the reading came later than this.
-const PROMPT: Nanos = Nanos::millis(100);
+use crate::wifi::counters::{Peers, Survey, Surveys};
+use crate::wifi::hostapd::{Hostapd, Status};
 
 /// Past this many unanswered questions, the next request waits.
 const QUESTIONS: usize = 1024;
@@ -31,14 +27,14 @@ pub enum Question {
     Airtime(Responder),
 }
 
-/// All counters at one moment.
+/// All counters, each with when it was read.
 struct Reading {
-    at: Instant,
     interface: Option<Interface>,
     radio: Option<Radio>,
 }
 
 struct Interface {
+    at: Nanos,
     sent: u64,
     received: u64,
     frames: Option<u64>,
@@ -47,14 +43,16 @@ struct Interface {
 }
 
 struct Radio {
+    at: Nanos,
     status: Status,
     survey: Option<Survey>,
-    stations: Option<Stations>,
+    stations: Option<Peers>,
 }
 
 struct Interval {
     test: TestId,
-    start: Nanos,
+    /// When it was meant to start, so that lateness does not add up.
+    due: Nanos,
     first: Reading,
 }
 
@@ -72,8 +70,14 @@ impl Meter {
     ) -> Self {
         let (sender, questions) = mpsc::channel(QUESTIONS);
         let sampling = async move {
-            sample(Counters { claim, traffic, requests, networks: Networks::new().ok() }, clock, reporter, questions)
-                .await;
+            let (networks, surveys) = (Networks::new().ok(), Default::default());
+            sample(
+                Counters { claim, traffic, requests, clock: clock.clone(), networks, surveys },
+                clock,
+                reporter,
+                questions,
+            )
+            .await;
         };
         tokio::task::spawn_local(ending.run_until_cancelled_owned(sampling));
         Self(sender)
@@ -90,7 +94,7 @@ async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut
         let question = match &open {
             None => questions.recv().await,
             Some(open) => {
-                let at = open.start + counters.claim.interval.max(Nanos::millis(1));
+                let at = open.due + counters.claim.interval.max(Nanos::millis(1));
                 timeout_at(clock.instant(at), questions.recv())
                     .await
                     .unwrap_or(Some(Question::Cut { test: open.test, at }))
@@ -98,21 +102,23 @@ async fn sample(mut counters: Counters, clock: RunClock, reporter: Reporter, mut
         };
         match question {
             None => return,
+            Some(Question::Cut { test, at }) if let Some(open) = open.as_mut().filter(|open| open.due >= at) => {
+                open.test = test
+            }
             Some(Question::Cut { test, at }) => {
-                let now = clock.now();
-                let end = if now - at < PROMPT { at } else { now };
                 if let Some((sample, open)) = counters.requests.sample_queue().zip(open.as_ref()) {
                     reporter.send(Report::Queued(open.test, sample));
                 }
                 let reading = counters.read().await;
-                for usage in open.iter().flat_map(|open| open.usage(end, &reading)) {
+                for usage in open.iter().flat_map(|open| open.usage(&reading)) {
                     reporter.send(Report::Sampled(usage));
                 }
-                open = Some(Interval { test, start: open.map_or(end, |open| open.start.max(end)), first: reading });
+                let is_behind = clock.now() - at > counters.claim.interval.scaled(0.5);
+                open = Some(Interval { test, due: if is_behind { clock.now() } else { at }, first: reading });
             }
             Some(Question::Peek(job)) => {
-                let (now, reading) = (clock.now(), counters.read().await);
-                job.give(Piece::Open(open.iter().flat_map(|open| open.usage(now, &reading)).collect()));
+                let reading = counters.read().await;
+                job.give(Piece::Open(open.iter().flat_map(|open| open.usage(&reading)).collect()));
                 job.done(Ok(()));
             }
             Some(Question::Airtime(job)) => {
@@ -130,30 +136,39 @@ struct Counters {
     claim: Claim,
     traffic: Rc<Transfers>,
     requests: Rc<Requests>,
+    clock: RunClock,
     networks: Option<Networks>,
+    /// With when the last one was read.
+    surveys: (Surveys, Nanos),
 }
 
 impl Counters {
     async fn read(&mut self) -> Reading {
-        Reading { at: Instant::now(), interface: self.interface(), radio: self.radio().await }
+        Reading { interface: self.interface(), radio: self.radio().await }
     }
 
     fn interface(&mut self) -> Option<Interface> {
-        let (claim, address) = (&self.claim, self.traffic.address);
+        let (claim, address) = (&self.claim, self.traffic.adapter.address());
+        let at = self.clock.now();
         if claim.interface.is_none() && claim.gear {
             return None;
         }
         if claim.interface.is_none() && address.is_loopback() {
             // Loopback's own counters would mix in every other member on this machine.
             let [sent, received] = [Role::Source, Role::Sink].map(|role| self.traffic.carried(role));
-            return Some(Interface { sent, received, frames: None, capacity: None });
+            return Some(Interface { at, sent, received, frames: None, capacity: None });
         }
         let networks = self.networks.as_mut()?;
         networks.refresh(true);
-        let name = claim.interface.as_deref().or_else(|| interface_at(networks, address))?;
+        let name = claim
+            .interface
+            .as_deref()
+            .or(self.traffic.adapter.radio.as_deref())
+            .or_else(|| interface_at(networks, address))?;
         let data = networks.get(OsStr::new(name))?;
         let negotiated = data.transmit_link_speed().filter(|&speed| speed > 0).unwrap_or(u64::MAX);
         Some(Interface {
+            at,
             sent: data.total_transmitted(),
             received: data.total_received(),
             frames: Some(data.total_packets_transmitted() + data.total_packets_received()),
@@ -161,24 +176,25 @@ impl Counters {
         })
     }
 
-    async fn radio(&self) -> Option<Radio> {
+    async fn radio(&mut self) -> Option<Radio> {
         let claim = &self.claim;
         if claim.kind != Kind::AccessPoint {
             return None;
         }
         let status = Hostapd::of(claim).ok()?.status().await.ok()?;
-        let dump = async |what| tool::run(&tool::words("iw dev {} {} dump", &[status.interface()?, what])).await.ok();
-        let survey = dump("survey").await.and_then(|text| Survey::parse(&text, status.frequency()));
-        let stations = dump("station").await.map(|text| Stations::parse(&text));
-        Some(Radio { status, survey, stations })
+        let (interfaces, at) = (status.interfaces(), self.clock.now());
+        let survey = async { Survey::of(interfaces.first()?, status.frequency()?).await }.await;
+        let (surveys, last) = &mut self.surveys;
+        let survey = survey.map(|survey| surveys.add(survey, (at - std::mem::replace(last, at)).to_std()));
+        Some(Radio { at, survey, stations: Peers::of(&interfaces).await, status })
     }
 }
 
 impl Interval {
-    fn usage(&self, end: Nanos, last: &Reading) -> impl Iterator<Item = Usage> + use<> {
-        let blank = Usage { test: self.test, start: self.start, interval: end - self.start, ..Usage::default() };
-        let elapsed = last.at - self.first.at;
+    fn usage(&self, last: &Reading) -> impl Iterator<Item = Usage> + use<> {
+        let blank = |start, end| Usage { test: self.test, start, interval: end - start, ..Usage::default() };
         let interface = self.first.interface.as_ref().zip(last.interface.as_ref()).map(|(first, last)| {
+            let (blank, elapsed) = (blank(first.at, last.at), (last.at - first.at).to_std());
             let (tx_bytes, rx_bytes) = (last.sent.checked_sub(first.sent), last.received.checked_sub(first.received));
             let share = tx_bytes.zip(rx_bytes).zip(last.capacity).map(|((sent, received), capacity)| {
                 sent.max(received) as f64 * 8.0 / elapsed.as_secs_f64() / capacity as f64
@@ -189,16 +205,18 @@ impl Interval {
             Usage { tx_bytes, rx_bytes, frames, utilization, ..blank }
         });
         let radio = self.first.radio.as_ref().zip(last.radio.as_ref()).map(|(first, last)| {
+            let (blank, elapsed) = (blank(first.at, last.at), (last.at - first.at).to_std());
             let grown = last.stations.as_ref().zip(first.stations.as_ref());
             let [tx_bytes, rx_bytes, sent, received, retries, drops] =
                 grown.map_or([None; 6], |(last, first)| last.since(first, elapsed));
             Usage {
                 wifi: true,
                 standard: last.status.standard(),
+                band: last.status.band(),
                 channel: last.status.channel(),
                 utilization: last.survey.zip(first.survey).and_then(|(last, first)| last.busy_since(first, elapsed)),
                 frames: sent.zip(received).map(|(sent, received)| sent + received),
-                stations: last.status.stations().or(last.stations.as_ref().map(Stations::count)),
+                stations: last.status.stations(),
                 tx_bytes,
                 rx_bytes,
                 retries,

@@ -116,7 +116,8 @@ impl Server {
             session: member.session,
             instance: agent.instance,
             boot,
-            address: member.address,
+            address: member.adapter.address(),
+            has_radio: member.adapter.radio.is_some(),
             host: host::describe(),
         }
     }

@@ -1,4 +1,4 @@
-//! Runs the system's own programs, such as `tc` and `hostapd_cli`.
+//! Runs the system's own programs, such as `tc` and `nmcli`.
 
 use std::io::ErrorKind;
 use std::process::Stdio;
@@ -34,8 +34,7 @@ pub async fn run(tool: &[String]) -> Result<String, String> {
             .await;
     let line = tool.join(" ");
     let (status, stdout, stderr) = ended.map_err(|_| format!("`{line}` hung"))?;
-    // hostapd_cli and wpa_cli exit with 0 when they are refused.
-    if status.is_ok_and(|status| status.success()) && !stdout.lines().any(|line| line.starts_with("FAIL")) {
+    if status.is_ok_and(|status| status.success()) {
         return Ok(stdout);
     }
     Err(format!("`{line}` said: {}", stderr.lines().chain(stdout.lines().rev()).next().unwrap_or("nothing")))

@@ -1,4 +1,4 @@
-//! The commands that drive a laptop's own Wi-Fi.
+//! Which interfaces are radios, and how macOS and Windows switch one.
 
 use std::path::Path;
 
@@ -7,49 +7,23 @@ use crate::machine::IS_LINUX;
 /// A command, and the one that reverses it.
 pub type Reversible = (Vec<String>, Vec<String>);
 
-fn reversible(common: &[&str], forth: &[&str], back: &[&str]) -> Reversible {
-    let command = |rest: &[&str]| common.iter().chain(rest).map(|&word| word.to_owned()).collect();
-    (command(forth), command(back))
-}
-
-/// Only Linux can cut a cable, so elsewhere every interface is driven as a radio.
+/// Only Linux can tell.
 pub fn is_wireless(interface: &str) -> bool {
-    !IS_LINUX || Path::new("/sys/class/net").join(interface).join("phy80211").exists()
+    IS_LINUX && Path::new("/sys/class/net").join(interface).join("phy80211").exists()
 }
 
-/// NetworkManager reverses whatever is done behind its back.
-fn has_network_manager() -> bool {
-    Path::new("/run/NetworkManager").exists()
+/// The interfaces that are, with or without an address.
+pub fn radios() -> impl Iterator<Item = String> {
+    let interfaces = std::fs::read_dir("/sys/class/net").into_iter().flatten().flatten();
+    interfaces.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_wireless(name))
 }
 
-pub fn radio_off(interface: &str) -> Reversible {
-    if cfg!(windows) {
-        reversible(&["netsh", "interface", "set", "interface", interface], &["admin=disabled"], &["admin=enabled"])
-    } else if !IS_LINUX {
-        reversible(&["networksetup", "-setairportpower", interface], &["off"], &["on"])
-    } else if has_network_manager() {
-        reversible(&["nmcli", "radio", "wifi"], &["off"], &["on"])
-    } else {
-        reversible(&["rfkill"], &["block", "wlan"], &["unblock", "wlan"])
-    }
-}
-
-pub fn leave(interface: &str) -> Reversible {
-    if !IS_LINUX {
-        radio_off(interface)
-    } else if has_network_manager() {
-        reversible(&["nmcli", "device"], &["disconnect", interface], &["connect", interface])
-    } else {
-        reversible(&["wpa_cli", "-i", interface], &["disconnect"], &["reconnect"])
-    }
-}
-
-/// The commands that move a Linux laptop to the access point `bssid`, on a network that it already knows.
-pub fn roam(interface: &str, bssid: &str) -> Vec<String> {
-    let words: &[&str] = if has_network_manager() {
-        &["nmcli", "device", "wifi", "connect", bssid, "ifname", interface]
-    } else {
-        &["wpa_cli", "-i", interface, "roam", bssid]
+/// For macOS and Windows, where it is all that can take a laptop off its network.
+pub fn switch_off(interface: &str) -> Reversible {
+    let (common, off, on): (&[&str], _, _) = match cfg!(windows) {
+        true => (&["netsh", "interface", "set", "interface", interface], "admin=disabled", "admin=enabled"),
+        false => (&["networksetup", "-setairportpower", interface], "off", "on"),
     };
-    words.iter().map(|&word| word.to_owned()).collect()
+    let command = |last| common.iter().copied().chain([last]).map(str::to_owned).collect();
+    (command(off), command(on))
 }

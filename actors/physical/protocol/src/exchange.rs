@@ -101,12 +101,13 @@ pub struct Client {
 }
 
 impl Client {
-    /// Dropping this closes its connection.
+    /// `connect` is awaited only if no connection is idle. Dropping this closes its connection.
     pub async fn request(
         &self,
         test: TestId,
         server: Server,
         ask: Ask,
+        connect: impl Future<Output = io::Result<TcpStream>>,
         count: impl Fn(Role, usize),
     ) -> Result<Exchange, String> {
         let (start, Server { address, token }) = (Instant::now(), server);
@@ -115,7 +116,7 @@ impl Client {
         let (mut kept, connect) = match idle {
             Some(kept) => (kept, None),
             None => {
-                let opened = TcpStream::connect(address).await.and_then(Kept::new);
+                let opened = connect.await.and_then(Kept::new);
                 (opened.map_err(|why| format!("cannot connect to {address}: {why}"))?, Some(so_far()))
             }
         };

@@ -4,6 +4,7 @@
 //! serves a [`Link`]: an ordered stream of messages that outlives its connections. On a link the proxy begins
 //! jobs, the two sides pass each other a job's [`Piece`]s, and the agent ends each job exactly once.
 
+mod air;
 mod connection;
 mod datagram;
 pub mod exchange;
@@ -18,6 +19,7 @@ mod pinned;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use air::*;
 pub use connection::{Connection, Error, PROTOCOL, try_decoding};
 pub use datagram::{Datagram, Header};
 use downbeat_core::Nanos;

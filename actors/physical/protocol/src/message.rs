@@ -1,17 +1,17 @@
 //! What passes over a link. Every time is on the run's clock.
 
-use std::net::{SocketAddr, SocketAddrV4};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 
 use downbeat_core::lab::Capacity;
-use downbeat_core::radio::Standard;
+use downbeat_core::radio::{Band, Standard};
 use downbeat_core::record::{Latency, QueueSample};
 use downbeat_core::steer::{AskId, Reply, Steer};
 use downbeat_core::{Bytes, Nanos, OpId, TestId};
 use downbeat_operations::{Answer, Change, Datagrams, HttpRequest, Lifecycle, Output, ProcessOp};
 use serde::{Deserialize, Serialize};
 
-use crate::ClockMap;
 use crate::exchange::{Ask, Server};
+use crate::{Air, CellStatus, ClockMap, Mac};
 
 /// The most of one job's pieces that may wait. It is far more than a side that keeps to the protocol has on their way.
 pub const PIECES: usize = 32;
@@ -55,6 +55,10 @@ pub enum Report {
     Queued(TestId, QueueSample),
     /// Something that it had already answered for went wrong, so its network is not as the score thinks.
     Fault(String),
+    /// Where test traffic reaches it from now on.
+    Address(IpAddr),
+    /// The access point that it was found on, and its frequency.
+    Home((Mac, u32)),
     /// From one of its processes. Answered by one [`Request::Reply`].
     Asked(AskId, Steer),
     /// Gives up the lock that was asked for.
@@ -116,11 +120,10 @@ pub enum Task {
     Change {
         change: Change,
         duration: Option<Nanos>,
-        /// Of the access point that a `Join` names, if it is known.
-        bssid: Option<String>,
+        /// The access point that a `Join` names, if it is known.
+        cell: Option<CellStatus>,
     },
-    /// Gives [`Piece::Bssid`].
-    Identify,
+    Air(Air),
     /// Gives [`Piece::Busy`], if it is known.
     Airtime,
     /// Gives [`Piece::Open`], after a [`Piece::Counted`] for every job that has one.
@@ -154,7 +157,9 @@ pub enum Piece {
         quiet: Nanos,
     },
     Counted(EndCount),
-    Bssid(String),
+    Cell(CellStatus),
+    /// It is still cutting its own link.
+    Cutting,
     Busy(Nanos),
     Open(Vec<Usage>),
     File(FilePiece),
@@ -196,6 +201,7 @@ pub struct Usage {
     pub test: TestId,
     pub wifi: bool,
     pub standard: Option<Standard>,
+    pub band: Option<Band>,
     pub channel: Option<u16>,
     pub start: Nanos,
     pub interval: Nanos,

@@ -7,6 +7,8 @@ use downbeat_core::record::Host;
 use downbeat_core::{BitRate, Kind, Nanos};
 use serde::{Deserialize, Serialize};
 
+use crate::Mac;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Opening {
     Time,
@@ -58,6 +60,10 @@ pub struct Claim {
     pub gear: bool,
     pub grace: Nanos,
     pub in_band: bool,
+    /// The lab file has it as a laptop on Wi-Fi.
+    pub wireless: bool,
+    /// The access point that the run first found it on, and its frequency.
+    pub home: Option<(Mac, u32)>,
     /// Where test traffic reaches it, if not where this connection did.
     pub address: Option<IpAddr>,
     pub interface: Option<String>,
@@ -85,6 +91,8 @@ pub struct Grant {
     pub boot: String,
     /// Where test traffic reaches it.
     pub address: IpAddr,
+    /// Whether that traffic is held to a radio.
+    pub has_radio: bool,
     pub host: Host,
 }
 

@@ -71,14 +71,6 @@ impl Fleet {
         self.sessions.values().for_each(|session| session.describe_after(Nanos::secs(5)));
         self.run.outbox.push(Event::Peeked { query, samples, transfers });
     }
-
-    /// Waits a little for the agents on the air to have heard that they should expect silence.
-    pub async fn warn_the_air(&self) {
-        tokio::task::yield_now().await;
-        let on_air = self.sessions.values().filter(|session| session.claim.in_band && session.is_answering());
-        let links: Vec<_> = on_air.map(|session| session.link()).collect();
-        let _ = timeout(PATIENCE, join_all(links.iter().map(|link| link.delivered()))).await;
-    }
 }
 
 fn ask(session: &Rc<Session>, task: Task) -> Option<Job> {

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use downbeat_core::{ComponentId, Nanos};
-use downbeat_protocol::{Connection, Heard, Link, MAX_BACKLOG, Opened, Opening, Request};
+use downbeat_protocol::{Connection, Heard, Link, MAX_BACKLOG, Opened, Opening, Request, Task};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::endpoint::ask;
-use crate::session::Session;
+use crate::session::{NO_TEST, Session};
 
 /// This many probes without a word make a silence.
 const MISSED: u32 = 3;
@@ -61,8 +61,13 @@ async fn reclaim(session: &Rc<Session>) -> Connection {
     if let Some(test) = session.run.test.get().filter(|_| session.id != ComponentId::CONDUCTOR) {
         session.send(&Request::Cut { test, at: session.run.epoch.now() });
     }
-    let session = session.clone();
-    tokio::task::spawn_local(async move { session.apply_stated().await.map_err(|why| session.lost(why)) });
+    if let Some(change) = session.stated() {
+        let (session, mut job) =
+            (session.clone(), session.begin(NO_TEST, Task::Change { change, duration: None, cell: None }));
+        tokio::task::spawn_local(
+            async move { job.end().await.map_err(|why| session.lost(Session::not_as_stated(why))) },
+        );
+    }
     connection
 }
 

@@ -148,5 +148,11 @@ async fn hand_back(session: &Rc<Session>, connection: Connection) {
 
 /// An agent that does not answer frees itself.
 pub async fn release(session: &Rc<Session>) {
-    let _ = timeout(RELEASE, session.begin(TestId::default(), Task::Release).end()).await;
+    let mut job = session.begin(TestId::default(), Task::Release);
+    // A laptop may have to go back to its access point.
+    let rejoins = session.grant.borrow().as_ref().is_some_and(|grant| grant.has_radio);
+    let ended = timeout(if rejoins { RELEASE + downbeat_protocol::REJOIN } else { RELEASE }, job.end()).await;
+    if let (Ok(Err(why)), Some(_), true) = (ended, job.began, rejoins) {
+        eprintln!("warning: {} may not be as the run found it: {why}", session.name());
+    }
 }

@@ -4,6 +4,7 @@
 //! outages. Each op is a task that begins jobs on one session, or for traffic on several.
 
 mod account;
+mod air;
 mod assignment;
 mod backend;
 mod blotted;

@@ -1,22 +1,18 @@
 //! Turns each op that concerns one machine into jobs for its agent.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use downbeat_core::ComponentId;
-use downbeat_operations::{Answer, Change, Event, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
+use downbeat_operations::{Answer, Event, Failure, FileOp, Lifecycle, Op, Outcome, Process, ProcessOp};
 use downbeat_protocol::files::{self, Clash, Listing, ReceiveError};
 use downbeat_protocol::{Piece, Task};
-use tokio::time::timeout;
 
 use crate::assignment::Assignment;
 use crate::blotted::{Blotted, without_secrets};
 use crate::endpoint::unexpected;
 use crate::job::Job;
 use crate::session::Input;
-use crate::{keeper, reboot, traffic};
-
-const IDENTIFY: Duration = Duration::from_secs(10);
+use crate::{air, keeper, reboot, traffic};
 
 pub async fn perform(call: &Assignment, op: Op) -> Outcome {
     attempt(call, op).await.unwrap_or_else(Outcome::failed)
@@ -50,14 +46,12 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
         }
         Op::File(FileOp::Memo(text)) => Task::Memo(text),
         Op::Change { change, duration } => {
-            if change == Change::Radio(false) {
-                fleet.warn_the_air().await;
-            }
-            let bssid = if let Change::Join(access_point) = change { bssid(call, access_point).await? } else { None };
-            Task::Change { change, duration, bssid }
+            return Ok(Box::pin(air::change(fleet, session, call.test, change, duration)).await?);
         }
         Op::Lifecycle(Lifecycle::Reboot { wait, redeploy }) => {
-            return Box::pin(reboot::reboot(call, wait, redeploy)).await;
+            let outcome = Box::pin(reboot::reboot(call, wait, redeploy)).await?;
+            Box::pin(air::regather(fleet, session)).await;
+            return Ok(outcome);
         }
         Op::Lifecycle(Lifecycle::Silence) => {
             tokio::select! {
@@ -71,11 +65,12 @@ async fn attempt(call: &Assignment, mut op: Op) -> Result<Outcome, Failure> {
         Op::Lifecycle(Lifecycle::Revive) => loop {
             session.until_answering(true).await;
             if begin(Task::Lifecycle(Lifecycle::Revive)).end().await.is_ok() {
+                Box::pin(air::regather(fleet, session)).await;
                 return Ok(Outcome::DONE);
             }
         },
         Op::Lifecycle(op) if op.is_cleanup() => {
-            let outcome = begin(Task::Lifecycle(op)).outcome().await;
+            let outcome = Box::pin(air::clean_up(fleet, session, call.test, op)).await;
             // An agent that lost the session before it could answer cleans up by itself.
             return Ok(if outcome.began.is_some() { outcome } else { Outcome::DONE });
         }
@@ -139,23 +134,4 @@ async fn collect(call: &Assignment, pattern: String, into: &Path) -> Result<Outc
     }
     received.map_err(|why| why.to_string())?;
     Ok(job.outcome().await)
-}
-
-/// Which radio a laptop should join: the one in the access point's `vars.bssid`, or the one that its agent names.
-async fn bssid(call: &Assignment, access_point: Option<ComponentId>) -> Result<Option<String>, String> {
-    let Some(id) = access_point else { return Ok(None) };
-    let lab = &call.fleet.run.lab;
-    if let Some(bssid) = lab[id].vars.get("bssid").and_then(|value| value.as_str()) {
-        return Ok(Some(bssid.to_owned()));
-    }
-    let identified = async {
-        let mut job = call.fleet.sessions.get(&id)?.begin(call.test, Task::Identify);
-        let Ok(Ok(Piece::Bssid(bssid))) = timeout(IDENTIFY, job.piece()).await else { return None };
-        Some(bssid).filter(|bssid| bssid.chars().all(|c| c.is_ascii_hexdigit() || c == ':'))
-    };
-    let only_one = lab.components.iter().filter(|component| component.kind == lab[id].kind).count() == 1;
-    match identified.await {
-        None if !only_one => Err(format!("no agent knows the BSSID of {}; give it `vars.bssid`", lab[id].name)),
-        bssid => Ok(bssid),
-    }
 }

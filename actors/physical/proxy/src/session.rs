@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
@@ -12,10 +13,10 @@ use downbeat_core::record::{LinkKind, Origin, Sample};
 use downbeat_core::{ComponentId, Kind, Nanos, OpId, TestId};
 use downbeat_operations::{Change, Event, Outcome, Output, Pool};
 use downbeat_protocol::{
-    Claim, ClockMap, Connection, Grant, Holder, Link, Opened, Opening, Piece, Report, Request, Task, Usage,
+    Claim, ClockMap, Connection, Grant, Holder, Link, Mac, Opened, Opening, Piece, Report, Request, Task, Usage,
 };
 use futures_util::FutureExt;
-use tokio::sync::{Notify, OnceCell, watch};
+use tokio::sync::{Mutex, Notify, OnceCell, watch};
 
 use crate::booking::Booking;
 use crate::clock::Clock;
@@ -25,7 +26,7 @@ use crate::output::{LogEnded, OutputLog};
 use crate::serving::Serving;
 
 /// The lab file's own settings belong to no test, so only the session's end undoes them.
-const NO_TEST: TestId = TestId(u32::MAX);
+pub const NO_TEST: TestId = TestId(u32::MAX);
 
 /// What a session tells its component's actor.
 pub enum Input {
@@ -57,6 +58,16 @@ pub struct Session {
     /// Set once the conductor's own agent has been started.
     pub woken: OnceCell<()>,
     pub actor: RefCell<Option<Actor>>,
+    /// How many changes to radios account for its silence.
+    pub hushes: Cell<usize>,
+    /// The tests whose changes to its radio have yet to be undone.
+    pub retuned_in: RefCell<BTreeSet<TestId>>,
+    /// An access point's: whether its radio is off, whose task is next, and a bell for when one has ended.
+    pub is_off: Cell<bool>,
+    pub turn: Mutex<()>,
+    pub retuned: Notify,
+    /// A laptop's: where the run found it.
+    home: Cell<Option<(Mac, u32)>>,
     pub(crate) serving: Serving,
     said_silent: Cell<bool>,
     described: Cell<Nanos>,
@@ -85,6 +96,8 @@ impl Session {
             // The conductor's own agent ends with this process, so it need never give up.
             grace: Nanos::NEVER,
             in_band: false,
+            wireless: false,
+            home: None,
             address: None,
             interface: None,
             hostapd: None,
@@ -98,6 +111,7 @@ impl Session {
         if let Some(Component { machine, control, attachment, .. }) = Self::real(run, id, &endpoint) {
             (claim.gear, claim.in_band) = (machine.via.is_some(), *control == Control::InBand);
             (claim.interface, claim.hostapd) = (machine.interface.clone(), machine.hostapd.clone());
+            claim.wireless = matches!(attachment, Attachment::Wireless(_));
             claim.link_rate = if let Attachment::Wired(wire) = attachment { Some(wire.rate) } else { None };
         }
         Rc::new(Self {
@@ -112,6 +126,12 @@ impl Session {
             unwanted: Cell::new(false),
             woken: OnceCell::new(),
             actor: RefCell::default(),
+            hushes: Cell::new(0),
+            retuned_in: RefCell::default(),
+            is_off: Cell::new(false),
+            turn: Mutex::new(()),
+            retuned: Notify::new(),
+            home: Cell::new(None),
             serving: Serving::default(),
             said_silent: Cell::new(false),
             described: Cell::new(Nanos::ZERO),
@@ -188,7 +208,7 @@ impl Session {
 
     pub async fn claim(&self, connection: &mut Connection, waits: bool) -> Result<(), Refusal> {
         let clock = self.clock.borrow().map(&self.run.epoch);
-        let mut claim = Claim { waits, clock, ..self.claim.clone() };
+        let mut claim = Claim { waits, clock, home: self.home.get(), ..self.claim.clone() };
         let component = Self::real(&self.run, self.id, &self.endpoint);
         if let Some(name) = component.and_then(|component| component.machine.address.as_deref()) {
             let found = endpoint::resolve((name, 0)).await.map_err(|why| format!("its address `{name}`: {why}"))?;
@@ -203,16 +223,15 @@ impl Session {
         Ok(())
     }
 
-    /// Makes the radio what the lab file says that it is. `background` describes the room, not the radio.
-    pub async fn apply_stated(&self) -> Result<(), String> {
-        let Some(component) = Self::real(&self.run, self.id, &self.endpoint) else { return Ok(()) };
-        let stated = Settings { background: None, ..component.machine.stated };
-        if stated == Settings::default() || self.claim.gear && self.claim.hostapd.is_none() {
-            return Ok(());
-        }
-        let task = Task::Change { change: Change::Configure(Box::new(stated)), duration: None, bssid: None };
-        let applied = self.begin(NO_TEST, task).end().await;
-        applied.map(drop).map_err(|why| format!("its radio cannot be set as the lab file states: {why}"))
+    /// The change that makes the radio what the lab file says that it is. `background` describes the room, not the radio.
+    pub fn stated(&self) -> Option<Change> {
+        let stated = Settings { background: None, ..Self::real(&self.run, self.id, &self.endpoint)?.machine.stated };
+        let is_settable = !self.claim.gear || self.claim.hostapd.is_some();
+        (stated != Settings::default() && is_settable).then(|| Change::Configure(Box::new(stated)))
+    }
+
+    pub fn not_as_stated(why: impl std::fmt::Display) -> String {
+        format!("its radio cannot be set as the lab file states: {why}")
     }
 
     /// Fails every job, and starts an empty link for the next claim.
@@ -235,7 +254,7 @@ impl Session {
 
     pub fn fell_silent(&self, since: Nanos) {
         self.answering.send_replace(false);
-        if self.is_watched() && !self.said_silent.replace(true) {
+        if self.is_watched() && self.hushes.get() == 0 && !self.said_silent.replace(true) {
             self.tell(Input::Event(Event::Silent { component: self.id, since }));
         }
     }
@@ -289,6 +308,8 @@ impl Session {
             }
             Report::Withdrawn(id) => self.tell(Input::Event(Event::Withdrawn { component: self.id, id })),
             Report::Fault(why) => self.lost(why),
+            Report::Address(address) => self.grant.borrow_mut().iter_mut().for_each(|grant| grant.address = address),
+            Report::Home(home) => self.home.set(Some(home)),
         }
     }
 
@@ -312,6 +333,7 @@ impl Session {
             kind: if usage.wifi { LinkKind::Wifi } else { LinkKind::Interface },
             origin: Origin::Measured,
             standard: usage.standard,
+            band: usage.band,
             channel: usage.channel,
             start: usage.start,
             interval: usage.interval,

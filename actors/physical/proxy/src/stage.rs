@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use downbeat_core::text::some_of;
 use downbeat_core::{ComponentId, Kind, Lab, Nanos};
-use downbeat_operations::{Command, Event, Op, Presence};
+use downbeat_operations::{Command, Event, Lifecycle, Op, Presence};
 use downbeat_platform::StopSignals;
 use downbeat_protocol::keys::{CONDUCTOR_FILE, Key};
 use downbeat_protocol::{Holder, Request};
@@ -23,9 +23,9 @@ use crate::endpoint::{Endpoint, agent_of};
 use crate::error::Error;
 use crate::fleet::Fleet;
 use crate::local::{Emulator, Nursery};
-use crate::session::Session;
+use crate::session::{NO_TEST, Session};
 use crate::stand_in::StandIn;
-use crate::{keeper, lease};
+use crate::{air, keeper, lease};
 
 pub struct Options<'a> {
     pub lab: &'a Lab,
@@ -153,10 +153,7 @@ impl RealStage {
             session.actor.replace(Some(Box::new(move |input| told.tell(input))));
             self.actors.insert(session.id, actor);
         }
-        let refusals = join_all(reached.iter().map(async |session| {
-            session.apply_stated().await.map_err(|why| Error::Lab(format!("{}: {why}", session.name())))
-        }));
-        refusals.await.into_iter().collect()
+        air::apply_stated(&self.fleet, &reached).await.map_err(Error::Lab)
     }
 
     fn start(&mut self) -> Result<(), Error> {
@@ -173,6 +170,14 @@ impl RealStage {
         for session in self.fleet.sessions.values().filter(|session| session.grant.borrow().is_some()) {
             session.send(&Request::Clock(session.clock.borrow().map(&run.epoch)));
             session.describe();
+            let is_unplaced =
+                session.claim.wireless && session.claim.interface.is_none() && !session.address().is_loopback();
+            let has_radio = session.grant.borrow().as_ref().is_some_and(|grant| grant.has_radio);
+            if is_unplaced && !has_radio && !session.claim.gear && run.lab[session.id].machine.address.is_none() {
+                let why =
+                    "no radio was found on it, so its test traffic goes the way of its commands; give it an `address`";
+                run.warn(session.id, "no radio", why.into());
+            }
         }
         Ok(())
     }
@@ -264,6 +269,16 @@ impl Stage for RealStage {
         let _ = tokio::time::timeout(lease::RELEASE, booted).await;
         // A machine that is free first must not be claimed again while the others clean up.
         sessions.clone().for_each(|session| session.unwanted.set(true));
+        // The lab file's own settings go while the laptops can still be called back.
+        let retuned =
+            sessions.clone().filter(|session| session.is_answering() && session.claim.kind == Kind::AccessPoint);
+        join_all(retuned.filter(|session| !session.retuned_in.borrow().is_empty()).map(async |session| {
+            let undoing = air::clean_up(&self.fleet, session, NO_TEST, Lifecycle::EndRun);
+            if let Some(Err(why)) = air::while_answering(session, undoing).await.map(|outcome| outcome.result) {
+                eprintln!("warning: {} may not be as the run found it: {why}", session.name());
+            }
+        }))
+        .await;
         join_all(sessions.clone().filter(|session| session.is_answering()).map(lease::release)).await;
         self.closed.cancel();
         sessions.for_each(|session| drop(session.actor.take()));

@@ -107,6 +107,7 @@ impl Network {
             kind: if cell.is_some() { LinkKind::Wifi } else { LinkKind::Wired },
             origin: Origin::Simulated,
             standard: setup.radio.map(|radio| radio.standard),
+            band: setup.cell.map(|cell| cell.band),
             channel: setup.cell.map(|cell| cell.channel),
             start: Nanos(since),
             interval: Nanos(interval),

@@ -1,5 +1,6 @@
 //! How busy the air was, and why.
 
+use downbeat_core::radio::Band;
 use downbeat_core::record::{LinkKind, Origin};
 use downbeat_store::Run;
 use downbeat_store::tally::{Distribution, LinkSamples};
@@ -32,8 +33,10 @@ pub struct Shown<'a> {
 }
 
 fn settings(kind: LinkKind, link: &LinkSamples) -> String {
-    let settings = link.settings.iter().take(3).map(|(standard, channel)| {
-        let parts = [standard.map(|it| format!("802.11{it}")), channel.map(|it| format!("channel {it}"))];
+    let settings = link.settings.iter().take(3).map(|(standard, band, channel)| {
+        // Only at 6 GHz does a channel's number not tell its band.
+        let band = band.filter(|&band| band == Band::SixGhz).map(|it| format!("at {it} GHz"));
+        let parts = [standard.map(|it| format!("802.11{it}")), channel.map(|it| format!("channel {it}")), band];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     });
     let settings: Vec<_> = settings.filter(|text| !text.is_empty()).collect();

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use downbeat_core::radio::Standard;
+use downbeat_core::radio::{Band, Standard};
 use downbeat_core::record::{
     CallClass, Cause, End, Ending, Level, LinkKind, Mode, Origin, TransferKind, Verdict, VerdictCause,
 };
@@ -214,6 +214,7 @@ word_cells!(
     Mode,
     Origin,
     Standard,
+    Band,
     TransferKind,
     Verdict,
     VerdictCause

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use downbeat_core::Coverage;
-use downbeat_core::radio::Standard;
+use downbeat_core::radio::{Band, Standard};
 use downbeat_core::record::{LinkKind, Origin};
 
 use super::{Distribution, Mean, Merge, Series};
@@ -28,7 +28,7 @@ pub struct Air {
 #[derive(Clone, Debug, Default)]
 pub struct LinkSamples {
     /// Each standard and channel that it used, in order.
-    pub settings: Vec<(Option<Standard>, Option<u16>)>,
+    pub settings: Vec<(Option<Standard>, Option<Band>, Option<u16>)>,
     pub load: Utilization,
     /// The samples that have a utilization.
     pub samples: Coverage,
@@ -77,8 +77,8 @@ impl Air {
             distribution: (wifi || room).then(Distribution::of_shares),
             ..LinkSamples::default()
         });
-        if wifi && !link.settings.contains(&(row.standard, row.channel)) {
-            link.settings.push((row.standard, row.channel));
+        if wifi && !link.settings.contains(&(row.standard, row.band, row.channel)) {
+            link.settings.push((row.standard, row.band, row.channel));
         }
         count(&mut link.bytes, row.tx_bytes);
         count(&mut link.bytes, row.rx_bytes);

@@ -74,6 +74,7 @@ pub fn sample(start: Nanos, interval: Nanos, utilization: Option<f64>) -> Record
         kind: LinkKind::Wifi,
         origin: Origin::Measured,
         standard: None,
+        band: Some(downbeat_core::radio::Band::TwoGhz),
         channel: Some(6),
         start,
         interval,

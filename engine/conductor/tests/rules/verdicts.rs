@@ -157,6 +157,7 @@ fn a_summary_of_mostly_null_samples_says_how_few_it_had() {
             kind: LinkKind::Interface,
             origin: Origin::Measured,
             standard: None,
+            band: None,
             channel: None,
             start: Nanos::secs(second),
             interval: Nanos::secs(1),

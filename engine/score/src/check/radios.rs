@@ -2,7 +2,7 @@
 
 use downbeat_core::Lab;
 use downbeat_core::lab::{Attachment, Component, Machine};
-use downbeat_core::radio::{Impossible, Settings};
+use downbeat_core::radio::{Band, Impossible, Settings};
 use downbeat_diagnostic::{Diagnostic, Span};
 
 use crate::group::Group;
@@ -12,13 +12,14 @@ use crate::library::Arguments;
 pub struct Configures {
     /// The calls that are sure to run, with settings that are known, and who may make each.
     sure: Vec<(Span, Settings, Vec<std::sync::Arc<Group>>)>,
-    /// The calls that name a standard or a channel, on which the other settings depend.
+    /// The calls that name a standard, a band or a channel, on which the other settings depend.
     retuning: Vec<Span>,
 }
 
 impl Configures {
     pub fn note(&mut self, call: &Arguments, span: Span) {
-        self.retuning.extend(["standard", "channel"].iter().any(|name| call.get(name).is_some()).then_some(span));
+        self.retuning
+            .extend(["standard", "band", "channel"].iter().any(|name| call.get(name).is_some()).then_some(span));
     }
 
     pub fn note_sure(&mut self, span: Span, settings: Settings, groups: &[std::sync::Arc<Group>]) {
@@ -46,7 +47,9 @@ impl Configures {
 fn refusal(component: &Component, settings: &Settings) -> Option<Impossible> {
     // Real gear is as it was found, in whatever the lab file and the call leave unsaid.
     let Machine { agent, via, stated, .. } = &component.machine;
-    let has_channel = stated.channel.or(settings.channel).is_some() || component.station().is_some();
+    let has_channel = stated.channel.or(settings.channel).is_some_and(|channel| !Band::SixGhz.has(channel))
+        || stated.band.or(settings.band).is_some()
+        || component.station().is_some();
     if (agent.is_some() || via.is_some()) && (stated.standard.or(settings.standard).is_none() || !has_channel) {
         return None;
     }

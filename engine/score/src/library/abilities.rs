@@ -37,7 +37,7 @@ pub struct Profile {
 }
 
 /// The settings that only an access point has.
-const CELL_SETTINGS: [&str; 6] = ["channel", "width", "multicast_rate", "queue", "max_clients", "background"];
+const CELL_SETTINGS: [&str; 7] = ["band", "channel", "width", "multicast_rate", "queue", "max_clients", "background"];
 
 pub struct Abilities(Vec<Profile>);
 

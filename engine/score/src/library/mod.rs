@@ -169,7 +169,7 @@ builtins! {
     Configure "configure" Performed(Radio), (Optional channel: Whole, Optional standard: Word(Standard::WORDS),
         Optional width: Whole, Optional rate: RadioRate, Optional mcs: Whole, Optional spatial_streams: Whole,
         Optional rts: Bool, Optional multicast_rate: RadioRate, Optional queue: Word(Queueing::WORDS),
-        Optional max_clients: Whole, Optional background: Share);
+        Optional max_clients: Whole, Optional background: Share, Optional band: Number);
     Degrade "degrade" Performed(Machine), (Optional loss: Share, Optional rate: Rate, Optional delay: Duration,
         Optional duration: Duration);
     Restore "restore" Performed(Machine), ();

@@ -1,6 +1,6 @@
 //! From a call's arguments to the parts of an `Op`.
 
-use downbeat_core::radio::{Impossible, Queueing, Settings, Standard};
+use downbeat_core::radio::{Band, Impossible, Queueing, Settings, Standard};
 use downbeat_core::{Bytes, ComponentId, Kind};
 use downbeat_operations::{Datagrams, Extent, Gaps, Impairment, Process};
 
@@ -64,8 +64,10 @@ pub(crate) fn settings(arguments: &Arguments) -> Result<Settings, Misuse> {
     if arguments.is_empty() {
         return Err(Misuse::of_type("this `configure` changes nothing").hint("give a setting, such as channel = 6"));
     }
+    let band = arguments.number("band").map(Band::in_ghz).transpose();
     let settings = Settings {
         standard: arguments.text("standard").and_then(|word| Standard::parse(word)),
+        band: band.map_err(|why| Misuse::of_value("this `band` cannot be").hint(why))?,
         channel: arguments.number("channel").map(|n| n as u16),
         width: arguments.number("width").map(|n| n as u16),
         rate: arguments.rate("rate"),

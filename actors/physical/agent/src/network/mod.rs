@@ -1,32 +1,36 @@
 //! Changes to a member's network, and their undoing.
 //!
-//! A change may expire, or its test may end, in any order.
+//! A change may expire, or its test may end, in any order. The `reconciler` makes each one, and a `laptop` then waits for
+//! its effect.
 
+mod commands;
 mod filter;
-pub mod hostapd;
-pub mod iw;
-mod radio;
+mod laptop;
 mod reconciler;
 mod site;
 mod step;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use downbeat_core::{Nanos, TestId};
+use downbeat_core::{ComponentId, Kind, Nanos, TestId};
 use downbeat_operations::{Answer, Change};
-use downbeat_platform::station;
-use downbeat_protocol::{Piece, Report};
-use tokio::sync::Mutex;
+use downbeat_platform::machine::IS_LINUX;
+use downbeat_protocol::{Air, CUTTING, CellStatus, Piece, REJOIN, Report};
+use tokio::sync::{Mutex, oneshot};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::hostapd::Hostapd;
+use self::laptop::{Aim, Laptop};
 use self::reconciler::Reconciler;
 pub use self::site::{Site, interface_at};
 use crate::clock::RunClock;
 use crate::grace::Grace;
 use crate::job::{Jobs, Responder};
 use crate::reporter::Reporter;
+use crate::wifi::Link;
 
 /// One member's network. It takes changes one at a time, and times those that expire.
 pub struct Network {
@@ -38,79 +42,247 @@ pub struct Network {
     reconciler: Mutex<Reconciler>,
     /// Keeps the task that waits for the next expiry.
     expiry: Cell<Option<DropGuard>>,
+    laptop: Laptop,
+    /// The access points that it has been told to join.
+    told: RefCell<BTreeMap<ComponentId, CellStatus>>,
+    /// The tests whose changes may have moved it.
+    moved_in: RefCell<BTreeSet<TestId>>,
+    /// Until when its own changes, and those of access points, may keep it off the air.
+    off_air: Cell<[Instant; 2]>,
 }
 
 impl Network {
     pub fn new(site: Site, clock: RunClock, reporter: Reporter, grace: Rc<Grace>, ending: CancellationToken) -> Self {
-        Self { site, clock, reporter, grace, ending, reconciler: Mutex::default(), expiry: Cell::new(None) }
+        let (reconciler, expiry, laptop, told, moved_in) = Default::default();
+        let off_air = Cell::new([Instant::now(); 2]);
+        Self { site, clock, reporter, grace, ending, reconciler, expiry, laptop, told, moved_in, off_air }
     }
 
+    /// Notes which access point a laptop is on. One that the run has had before goes back to where it was then.
+    pub async fn begin(self: &Rc<Self>) {
+        let Some(interface) = &self.site.radio else { return };
+        let here = Link::all(interface).await.unwrap_or_default().first().map(|link| (link.bssid, link.frequency));
+        let home = self.site.claim.home.or(here);
+        self.laptop.found_at(home);
+        if let Some(home) = home.filter(|_| self.site.claim.home.is_none()) {
+            self.reporter.send(Report::Home(home));
+        } else if home.map(|it| it.0) != here.map(|it| it.0)
+            && self.hold(&mut *self.reconciler.lock().await).await.is_ok()
+        {
+            self.rejoin_unwatched();
+        }
+    }
+
+    /// Ends once later requests may begin. An access point's change may go on for minutes after that.
     pub async fn change(
         self: &Rc<Self>,
         jobs: &Jobs,
         job: Responder,
         change: Change,
         duration: Option<Nanos>,
-        bssid: Option<String>,
+        cell: Option<CellStatus>,
     ) {
-        let (mut reconciler, test) = (self.reconciler.lock().await, job.test);
-        if let Err(why) = reconciler.admit(&self.site, &change).await {
-            return job.done(Err(why));
-        }
-        let joins = matches!(change, Change::Join(_));
-        if let (Change::Join(Some(access_point)), Some(bssid)) = (&change, &bssid) {
-            reconciler.bssids.insert(*access_point, bssid.clone());
-        }
-        // The answer has to get out before its own path is cut.
-        let unanswered = if self.site.claim.in_band && change.cuts() {
-            job.done(Ok(()));
-            self.reporter.be_heard().await;
-            None
-        } else {
-            Some(job)
-        };
-        let until = || duration.map_or(Nanos::NEVER, |duration| self.clock.now() + duration);
-        let result = reconciler.add(&self.site, test, change, until).await;
-        self.await_expiry(reconciler.next_expiry());
-        match (unanswered, result, reconciler.interface.clone()) {
-            (None, Err(why), _) => self.reporter.send(Report::Fault(why)),
-            (None, Ok(()), _) if duration.is_some() => self.grace.excuse(self.clock.instant(until())),
-            (None, Ok(()), _) => {}
-            (Some(job), Ok(()), Some(interface)) if joins && station::is_wireless(&interface) => {
-                jobs.spawn(job, async move |_| {
-                    radio::associated(&interface, bssid.as_deref()).await.map(|()| Answer::Nothing)
-                });
+        let (network, jobs, (turn, passed)) = (self.clone(), jobs.clone(), oneshot::channel::<()>());
+        spawn_local(async move {
+            let mut reconciler = network.reconciler.lock().await;
+            let _turn = Some(turn).filter(|_| network.site.claim.kind != Kind::AccessPoint || !change.is_of_radio());
+            let (was_away, is_cut_off) = (network.laptop.is_away(), network.site.claim.in_band && change.cuts());
+            let made = tokio::select! {
+                biased;
+                made = network.make(&mut reconciler, job.test, change.clone(), duration, cell.clone()) => made,
+                never = announce_cut(&job), if is_cut_off => never,
+            };
+            let is_placed = !network.laptop.bssids().await.is_empty();
+            let waiter = network.clone();
+            match change {
+                Change::Join(_) if made.is_ok() => jobs.spawn(job, async move |_| {
+                    let aim = if cell.is_some() {
+                        Aim::Own
+                    } else if is_placed {
+                        Aim::Any
+                    } else {
+                        Aim::OwnIfPossible
+                    };
+                    let reached = waiter.laptop.reach(aim).await.map_err(|why| format!("it did not join: {why}"))?;
+                    reached.then_some(Answer::Nothing).ok_or("it went off the air before it had joined".into())
+                }),
+                Change::Radio(true) if made.is_ok() && was_away => jobs.spawn(job, async move |_| {
+                    let back = waiter.laptop.come_back(Aim::OwnIfPossible).await;
+                    back.map(|()| Answer::Nothing).map_err(|why| format!("its radio is on, but {why}"))
+                }),
+                _ => job.done(made),
             }
-            (Some(job), result, _) => job.done(result),
-        }
+        });
+        let _ = passed.await;
     }
 
-    /// Replaces the wait for an earlier time.
-    fn await_expiry(self: &Rc<Self>, time: Nanos) {
+    async fn make(
+        self: &Rc<Self>,
+        reconciler: &mut Reconciler,
+        test: TestId,
+        change: Change,
+        duration: Option<Nanos>,
+        cell: Option<CellStatus>,
+    ) -> Result<(), String> {
+        reconciler.admit(&self.site, &change).await?;
+        if change.is_of_radio() {
+            self.hold(reconciler).await?;
+        }
+        if let (&Change::Join(Some(access_point)), Some(cell)) = (&change, cell) {
+            let is_there = self.laptop.bssids().await.iter().any(|bssid| cell.bssids.contains(bssid));
+            match () {
+                () if !IS_LINUX => return Err("only on Linux can a laptop be told which access point to join".into()),
+                () if cell.off => return Err("that access point is off".into()),
+                () if cell.full && !is_there => return Err("that access point is full".into()),
+                () => drop(self.told.borrow_mut().insert(access_point, cell)),
+            }
+        }
+        if matches!(change, Change::Join(_) | Change::Leave | Change::Radio(_)) {
+            self.moved_in.borrow_mut().insert(test);
+        }
+        let until = || duration.map_or(Nanos::NEVER, |duration| self.clock.now() + duration);
+        let result = reconciler.add(&self.site, test, change, until).await;
+        self.follow(reconciler);
+        result
+    }
+
+    async fn hold(&self, reconciler: &mut Reconciler) -> Result<(), String> {
+        reconciler.hold_station(&self.site, self.laptop.home()).await?;
+        if let Some(station) = reconciler.station() {
+            self.laptop.found_at(station.home);
+        }
+        self.tell_laptop(reconciler);
+        Ok(())
+    }
+
+    fn tell_laptop(&self, reconciler: &Reconciler) {
+        let conditions = reconciler.conditions();
+        let told = conditions.access_point.and_then(|id| self.told.borrow().get(&id).cloned());
+        self.laptop.follow(reconciler.station().map(|station| station.seat.clone()), told, conditions.is_away());
+    }
+
+    /// Brings all else in line with the changes that are now in force.
+    fn follow(self: &Rc<Self>, reconciler: &Reconciler) {
+        self.tell_laptop(reconciler);
+        let next = reconciler.next_expiry();
+        if !self.moved_in.borrow().is_empty() {
+            let back = match self.laptop.is_away() {
+                true if next == Nanos::NEVER => Instant::now(),
+                true => self.clock.instant(next) + REJOIN,
+                false => Instant::now() + REJOIN,
+            };
+            self.allow_off_air(0, back);
+        }
         let (network, replaced) = (self.clone(), self.ending.child_token());
         self.expiry.set(Some(replaced.clone().drop_guard()));
-        if time == Nanos::NEVER {
+        if next == Nanos::NEVER {
             return;
         }
-        tokio::task::spawn_local(async move {
-            if replaced.run_until_cancelled(tokio::time::sleep_until(network.clock.instant(time))).await.is_some() {
-                let mut reconciler = network.reconciler.lock().await;
-                if let Err(why) = reconciler.expire(&network.site, network.clock.now().max(time)).await {
+        spawn_local(async move {
+            if replaced.run_until_cancelled(sleep_until(network.clock.instant(next))).await.is_some() {
+                let (mut reconciler, was_away) = (network.reconciler.lock().await, network.laptop.is_away());
+                if let Err(why) = reconciler.expire(&network.site, network.clock.now().max(next)).await {
                     network.reporter.send(Report::Fault(why));
                 }
-                network.await_expiry(reconciler.next_expiry());
+                network.follow(&reconciler);
+                if was_away {
+                    network.rejoin_unwatched();
+                }
             }
         });
     }
 
-    /// Undoes the changes of one test, or all.
-    pub async fn undo(&self, test: Option<TestId>) -> Result<(), String> {
-        self.reconciler.lock().await.undo(&self.site, test).await
+    fn allow_off_air(&self, cause: usize, until: Instant) {
+        let mut off_air = self.off_air.get();
+        off_air[cause] = until;
+        self.off_air.set(off_air);
+        if self.site.claim.in_band {
+            self.grace.allow_for_rejoining(off_air[0].max(off_air[1]));
+        }
     }
 
-    pub async fn identify(&self, job: &Responder) -> Result<Answer, String> {
-        let status = Hostapd::of(&self.site.claim)?.status().await?;
-        job.give(Piece::Bssid(status.bssid().ok_or("hostapd did not give its BSSID")?.to_owned()));
-        Ok(Answer::Nothing)
+    /// No operation waits for this. One that then needs the air waits by itself.
+    fn rejoin_unwatched(self: &Rc<Self>) {
+        let network = self.clone();
+        let rejoining = async move { network.laptop.come_back(Aim::OwnIfPossible).await };
+        spawn_local(self.ending.clone().run_until_cancelled_owned(rejoining));
+    }
+
+    /// Undoes the changes of one test, or all, and waits for a laptop to be back where it was.
+    pub async fn undo(self: &Rc<Self>, test: Option<TestId>) -> Result<(), String> {
+        let mut reconciler = self.reconciler.lock().await;
+        let undone = reconciler.undo(&self.site, test).await;
+        self.follow(&reconciler);
+        undone?;
+        let moved = self.moved_in.borrow_mut().extract_if(.., |&own| test.is_none_or(|test| test == own)).count() > 0;
+        if !moved {
+            return Ok(());
+        }
+        if self.laptop.is_braced() {
+            // If that is its own access point, it will be called back.
+            return self.laptop.come_back(Aim::OwnIfPossible).await.or(Ok(()));
+        }
+        self.laptop.come_back(Aim::Own).await.map_err(|why| format!("it did not go back to its access point: {why}"))
+    }
+
+    /// Undoes everything. Without a conductor, nobody says when the access points have done the same.
+    pub async fn end(self: &Rc<Self>, is_abandoned: bool) -> Result<(), String> {
+        let mut reconciler = self.reconciler.lock().await;
+        let undone = reconciler.undo(&self.site, None).await;
+        self.tell_laptop(&reconciler);
+        undone?;
+        if is_abandoned {
+            self.laptop.outlast_the_access_points().await;
+        }
+        let back = self.laptop.come_back(Aim::Own).await;
+        reconciler
+            .release_station(&self.site)
+            .and(back.map_err(|why| format!("it did not go back to its access point: {why}")))
+    }
+
+    pub async fn attend(self: &Rc<Self>, jobs: &Jobs, job: Responder, air: Air) {
+        let network = self.clone();
+        let note = |cell: &CellStatus| {
+            self.laptop.note(
+                cell.clone(),
+                cell.stopped.and_then(|time| Instant::now().checked_sub((self.clock.now() - time).to_std())),
+            )
+        };
+        match air {
+            Air::Identify => {
+                return jobs.spawn(job, async move |talk| {
+                    let reconciler = network.reconciler.lock().await;
+                    let stopped = reconciler.stopped.map(|then| network.clock.now() - Nanos::from_std(then.elapsed()));
+                    talk.job.give(Piece::Cell(CellStatus { stopped, ..reconciler.describe(&network.site).await? }));
+                    Ok(Answer::Nothing)
+                });
+            }
+            Air::Brace { until } => {
+                self.allow_off_air(1, self.clock.instant(until).max(self.off_air.get()[1]));
+                let held = self.hold(&mut *self.reconciler.lock().await).await;
+                self.laptop.brace().await;
+                return job.done(held);
+            }
+            Air::Relax => {
+                self.laptop.relax();
+                if !self.laptop.is_braced() {
+                    self.allow_off_air(1, Instant::now());
+                }
+            }
+            Air::Note(cell) => note(&cell),
+            Air::Recall(cell) => {
+                note(&cell);
+                return jobs.spawn(job, async move |_| network.laptop.recall(&cell).await.map(|()| Answer::Nothing));
+            }
+        }
+        job.done(Ok(()));
+    }
+}
+
+/// No answer gets out once the link is cut, so the proxy takes the end of these for one.
+async fn announce_cut<T>(job: &Responder) -> T {
+    loop {
+        job.give(Piece::Cutting);
+        sleep(CUTTING).await;
     }
 }

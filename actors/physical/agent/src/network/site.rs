@@ -6,19 +6,28 @@ use std::rc::Rc;
 use downbeat_protocol::Claim;
 use sysinfo::Networks;
 
-use crate::journal::Journal;
+use crate::journal::{Journal, Part, Undo};
 
 pub struct Site {
     pub claim: Claim,
     pub session: u64,
     /// Where test traffic reaches it.
     pub address: IpAddr,
+    /// A wireless laptop's interface, on Linux.
+    pub radio: Option<String>,
     /// Where the conductor reaches it.
     pub control_address: IpAddr,
     pub control_port: u16,
     /// A throw-away agent leaves the network alone.
     pub changeable: bool,
     pub journal: Rc<Journal>,
+}
+
+impl Site {
+    pub fn record(&self, part: Part, undo: impl IntoIterator<Item = Undo>) -> Result<(), String> {
+        let recorded = self.journal.record(self.session, part, undo);
+        recorded.map_err(|why| format!("cannot note how to undo this in {}: {why}", self.journal.path.display()))
+    }
 }
 
 /// The name of the interface that has `address`.

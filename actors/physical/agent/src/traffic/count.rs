@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::rc::Rc;
 
 use downbeat_core::Nanos;
@@ -10,14 +9,14 @@ use downbeat_core::record::Latency;
 use downbeat_protocol::{EndCount, JobId, Piece, Role};
 use hdrhistogram::Histogram;
 
+use crate::adapter::Adapter;
 use crate::clock::RunClock;
 use crate::job::Responder;
 
 /// One member's test traffic.
 pub struct Transfers {
     pub(super) component: String,
-    /// Where it reaches the member.
-    pub address: IpAddr,
+    pub adapter: Rc<Adapter>,
     pub(super) clock: RunClock,
     /// Payload bytes, sent and received.
     carried: [Cell<u64>; 2],
@@ -38,8 +37,8 @@ pub(super) struct Counter<'a> {
 }
 
 impl Transfers {
-    pub fn new(component: String, address: IpAddr, clock: RunClock) -> Self {
-        Self { component, address, clock, carried: Default::default(), open: RefCell::default() }
+    pub fn new(component: String, adapter: Rc<Adapter>, clock: RunClock) -> Self {
+        Self { component, adapter, clock, carried: Default::default(), open: RefCell::default() }
     }
 
     /// The payload bytes that it has sent as a source, or received as a sink.
@@ -65,7 +64,12 @@ impl Transfers {
     }
 
     pub(super) fn cannot_listen(&self, why: std::io::Error) -> String {
-        format!("cannot take traffic at {}: {why}; the lab file's `address` sets that", self.address)
+        match &self.adapter.radio {
+            Some(radio) => format!("cannot take traffic on `{radio}`: {why}"),
+            None => {
+                format!("cannot take traffic at {}: {why}; the lab file's `address` sets that", self.adapter.address())
+            }
+        }
     }
 }
 

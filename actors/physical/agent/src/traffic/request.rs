@@ -6,13 +6,14 @@ use std::io::ErrorKind;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use downbeat_client::Dialer;
 use downbeat_core::lab::Capacity;
 use downbeat_core::record::QueueSample;
 use downbeat_core::{Nanos, TestId};
 use downbeat_operations::{Answer, Exchange, Workers};
 use downbeat_protocol::Piece;
 use downbeat_protocol::exchange::{Ask, Client, Heading, Kept, Server, reply_size};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{timeout, timeout_at};
@@ -43,20 +44,17 @@ impl Requests {
     }
 
     pub async fn request(&self, test: TestId, server: Server, ask: Ask) -> Result<Answer, String> {
-        let exchange = self.client.request(test, server, ask, |role, bytes| self.traffic.add_carried(role, bytes));
+        let exchange =
+            self.client.request(test, server, ask, self.traffic.adapter.connect(server.address), |role, bytes| {
+                self.traffic.add_carried(role, bytes)
+            });
         Ok(Answer::Exchange(Box::new(exchange.await?)))
     }
 
     /// Takes requests until it is dropped.
     pub async fn serve(self: &Rc<Self>, job: &Responder, token: u64, capacity: Capacity) -> Result<Answer, String> {
-        let listen = || {
-            let socket = if self.traffic.address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            socket.bind((self.traffic.address, 0).into())?;
-            let listener = socket.listen(CALLERS)?;
-            job.give(Piece::Port(listener.local_addr()?.port()));
-            Ok(listener)
-        };
-        let listener = listen().map_err(|why| self.traffic.cannot_listen(why))?;
+        let listener = self.traffic.adapter.listen(CALLERS).await.map_err(|why| self.traffic.cannot_listen(why))?;
+        job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
         self.workers.borrow_mut().get_or_insert_with(|| Workers::new(capacity, self.traffic.clock.now()));
         tokio::select! {
             why = self.accept(listener, token) => Err(format!("it cannot accept a connection: {why}")),

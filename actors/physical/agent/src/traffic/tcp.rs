@@ -7,11 +7,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use downbeat_client::Dialer;
 use downbeat_core::Bytes;
 use downbeat_operations::Answer;
 use downbeat_protocol::{Piece, Role, payload};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -29,7 +30,7 @@ pub async fn listen(
     role: Role,
     size: Bytes,
 ) -> Result<Answer, String> {
-    let listener = TcpListener::bind((traffic.address, 0)).await.map_err(|why| traffic.cannot_listen(why))?;
+    let listener = traffic.adapter.listen(CALLERS as u32).await.map_err(|why| traffic.cannot_listen(why))?;
     let counter = traffic.start_count(job, false);
     job.give(Piece::Port(listener.local_addr().map_err(|why| why.to_string())?.port()));
     let mut callers = JoinSet::new();
@@ -59,7 +60,7 @@ pub async fn dial(
     to: SocketAddr,
 ) -> Result<Answer, String> {
     let counter = traffic.start_count(job, false);
-    let mut stream = TcpStream::connect(to).await.map_err(|why| format!("cannot connect to {to}: {why}"))?;
+    let mut stream = traffic.adapter.connect(to).await.map_err(|why| format!("cannot connect to {to}: {why}"))?;
     let carried = async {
         stream.write_u64(token).await?;
         carry(&counter, stream, role, size).await

@@ -11,20 +11,24 @@ use downbeat_core::random::Stream;
 use downbeat_operations::{Answer, Datagrams, Extent, Gaps};
 use downbeat_protocol::payload::SCRATCH;
 use downbeat_protocol::{Datagram, Header, Piece, Role};
-use socket2::{Domain, Socket, Type};
+use socket2::{InterfaceIndexOrAddress, Socket, Type};
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::count::{Counter, Transfers};
+use crate::adapter::Adapter;
 use crate::job::{Conversation, Responder};
 
 /// A sender that is at most this many datagrams behind at its end was only held up, and has this long to send them.
 const CATCH_UP: (f64, Duration) = (1024.0, Duration::from_millis(20));
 const RECEIVE_BUFFER: usize = 4 << 20;
 
-fn socket(address: SocketAddr, prepare: impl FnOnce(&Socket) -> io::Result<()>) -> io::Result<UdpSocket> {
-    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-    socket.set_nonblocking(true)?;
+fn socket(
+    adapter: &Adapter,
+    address: SocketAddr,
+    prepare: impl FnOnce(&Socket) -> io::Result<()>,
+) -> io::Result<UdpSocket> {
+    let socket = adapter.socket(adapter.address(), Type::DGRAM)?;
     prepare(&socket)?;
     socket.bind(&address.into())?;
     UdpSocket::from_std(socket.into())
@@ -34,13 +38,16 @@ fn needs_ipv4() -> io::Error {
     io::Error::other("multicast needs an IPv4 address")
 }
 
-fn listening(own: IpAddr, group: Option<SocketAddrV4>) -> io::Result<UdpSocket> {
-    let socket = match (group, own) {
-        (None, _) => socket((own, 0).into(), |_| Ok(()))?,
+fn listening(adapter: &Adapter, group: Option<SocketAddrV4>) -> io::Result<UdpSocket> {
+    adapter.refresh();
+    let socket = match (group, adapter.local()) {
+        (None, own) => socket(adapter, (own, 0).into(), |_| Ok(()))?,
         (Some(group), IpAddr::V4(own)) => {
             let address = (downbeat_platform::group_bind_address(*group.ip()), group.port());
-            let socket = socket(address.into(), |socket| socket.set_reuse_address(true))?;
-            socket.join_multicast_v4(*group.ip(), own)?;
+            let socket = socket(adapter, address.into(), |socket| socket.set_reuse_address(true))?;
+            let interface =
+                adapter.radio_index().map_or(InterfaceIndexOrAddress::Address(own), InterfaceIndexOrAddress::Index);
+            socket2::SockRef::from(&socket).join_multicast_v4_n(group.ip(), &interface)?;
             socket
         }
         (Some(_), IpAddr::V6(_)) => return Err(needs_ipv4()),
@@ -56,7 +63,7 @@ pub async fn receive(
     token: u64,
     group: Option<SocketAddrV4>,
 ) -> Result<Answer, String> {
-    let socket = listening(traffic.address, group).map_err(|why| traffic.cannot_listen(why))?;
+    let socket = listening(&traffic.adapter, group).map_err(|why| traffic.cannot_listen(why))?;
     let counter = traffic.start_count(&talk.job, true);
     talk.job.give(Piece::Port(socket.local_addr().map_err(|why| why.to_string())?.port()));
     let mut received = 0;
@@ -101,8 +108,8 @@ pub async fn emit(
     if !(Bytes(1)..=Datagrams::LARGEST_PAYLOAD).contains(&payload) {
         return Err(format!("a datagram carries 1 to {} bytes", Datagrams::LARGEST_PAYLOAD.0));
     }
-    let own = traffic.address;
-    let socket = socket((own, 0).into(), |socket| match own {
+    let (own, local) = (traffic.adapter.address(), traffic.adapter.local());
+    let socket = socket(&traffic.adapter, (local, 0).into(), |socket| match local {
         _ if !to.iter().any(|to| to.ip().is_multicast()) => Ok(()),
         IpAddr::V4(own) => socket.set_multicast_if_v4(&own),
         IpAddr::V6(_) => Err(needs_ipv4()),

@@ -37,6 +37,11 @@ pub enum Bond {
     Joined,
 }
 
+/// What an access point cannot change without restarting.
+fn identity(setup: &Setup) -> impl PartialEq + use<> {
+    (setup.radio.map(|it| it.standard), setup.cell.map(|it| (it.band, it.channel, it.width)))
+}
+
 impl Network {
     pub(crate) fn open_cells(&mut self) {
         for (node, radio) in self.nodes.iter().zip(&mut self.radios) {
@@ -72,6 +77,37 @@ impl Network {
         Ok(node.bond == Bond::Joined)
     }
 
+    /// Follows an operation that changed a radio from `before`. An access point that has started anew calls its own
+    /// laptops back from others. Gives the laptops that the operation has to wait for.
+    pub fn call_back(&mut self, component: ComponentId, before: &Setup) -> Vec<ComponentId> {
+        let after = self.nodes[component.index()].setup;
+        let starts = !before.radio_on || identity(before) != identity(&after);
+        let limits = before.cell.map(|it| it.max_clients) != after.cell.map(|it| it.max_clients);
+        if !after.radio_on || !(starts || limits) {
+            return Vec::new();
+        }
+        if after.cell.is_none() {
+            return Some(component).filter(|&laptop| self.is_on_its_way(laptop)).into_iter().collect();
+        }
+        let cell = self.radios[component.index()].cell;
+        for laptop in (0..self.nodes.len() as u32).filter(|_| starts) {
+            let is_elsewhere = ![NONE, cell].contains(&self.radios[laptop as usize].cell);
+            if is_elsewhere
+                && self.nodes[laptop as usize].setup.home == Some(component)
+                && self.refusal(laptop, cell).is_none()
+            {
+                self.detach(laptop, Bond::Seeking);
+                self.begin_joining(laptop, cell);
+            }
+        }
+        (0..self.nodes.len() as u32).map(ComponentId).filter(|&laptop| self.is_on_its_way(laptop)).collect()
+    }
+
+    /// Whether a laptop is looking for an access point, or joining one.
+    pub fn is_on_its_way(&self, laptop: ComponentId) -> bool {
+        matches!(self.nodes[laptop.index()].bond, Bond::Seeking | Bond::Joining { .. })
+    }
+
     pub(crate) fn apply_to_laptop(&mut self, laptop: u32, before: &Setup, transition: Transition) {
         let node = &self.nodes[laptop as usize];
         let standard = |setup: &Setup| (setup.radio.map(|radio| radio.standard), setup.follows_standard);
@@ -92,7 +128,6 @@ impl Network {
 
     pub(crate) fn apply_to_cell(&mut self, access_point: u32, before: &Setup, transition: Transition) {
         let (cell, after) = (self.radios[access_point as usize].cell, self.nodes[access_point as usize].setup);
-        let identity = |setup: &Setup| (setup.radio.map(|it| it.standard), setup.cell.map(|it| (it.channel, it.width)));
         let restarts = !self.is_serving(access_point) || identity(before) != identity(&after);
         let kept = if restarts { 0 } else { self.settings_of(cell).1.max_clients as usize };
         let evicted: Vec<u32> = self.cells[cell as usize].clients.iter().copied().skip(kept).collect();

@@ -22,7 +22,7 @@ const BLOCK_ACK_WITHOUT_BITMAP: u32 = 24;
 const ADDBA: u32 = 37;
 /// aPPDUMaxTime (Tables 21-28 and 27-54).
 const LONGEST_FRAME: Ns = 5_484 * US;
-/// The longest A-MPDU of 802.11n (9.7.1), kept for ac and ax too.
+/// The longest A-MPDU of 802.11n (9.7.1), kept for later standards too.
 const LONGEST_AGGREGATE: u32 = 65_535;
 
 /// The standard bounds retries under a block acknowledgement agreement only by lifetime. This is ath9k's bound.
@@ -122,7 +122,7 @@ impl Mode {
         let needs_protection = terms.protected && !phy.is_dsss();
         let time = |phy: Phy, bytes| phy.time_for(bytes) as u32;
         let window: u16 = match terms.standard {
-            Standard::Ax => 256,
+            Standard::Ax | Standard::Be => 256,
             Standard::N | Standard::Ac => 64,
             _ => 1,
         };

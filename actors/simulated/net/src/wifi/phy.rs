@@ -28,8 +28,9 @@ const SIGNAL_EXTENSION: u32 = 6_000;
 /// 16 SERVICE bits and 6 tail bits (17.3.5.2, 17.3.5.3).
 const OFDM_PADDING: u32 = 2 * 22;
 
-/// For each MCS, data bits on one subcarrier in twelfths (Table 27-79), and sensitivity at 20 MHz (Table 27-51).
-const MCS: [(u32, f32); 12] = [
+/// For each MCS, data bits on one subcarrier in twelfths (Table 27-79), and sensitivity at 20 MHz (Table 27-51). The
+/// last two are 802.11be's (36.5 and 36.3.21.2).
+const MCS: [(u32, f32); 14] = [
     (6, -82.0),
     (12, -79.0),
     (18, -77.0),
@@ -42,6 +43,8 @@ const MCS: [(u32, f32); 12] = [
     (80, -57.0),
     (90, -54.0),
     (100, -52.0),
+    (108, -49.0),
+    (120, -46.0),
 ];
 
 fn extension(band: Band) -> u32 {
@@ -84,16 +87,17 @@ impl Phy {
         }
     }
 
-    /// An MCS of 802.11n, ac or ax with an 800 ns guard interval, unless the standard leaves that combination out.
+    /// An MCS of 802.11n, ac, ax or be with an 800 ns guard interval, unless the standard leaves that combination out.
     pub fn mcs(standard: Standard, mcs: u8, width: u16, streams: u8, band: Band) -> Option<Self> {
         let (twelfths, sensitivity) = MCS[usize::from(mcs)];
         let (doublings, streams) = ((width / 20).ilog2(), u32::from(streams));
         let training_fields = if streams == 3 { 4 } else { streams };
-        // Signal and training fields, and data subcarriers: 19.4.3, 21.4.3 and 27.4.3.
-        let (preamble, symbol, subcarriers) = match standard {
-            Standard::Ax => (16_000 + 7_200 * training_fields, 13_600, [234, 468, 980, 1960]),
-            Standard::Ac => (16_000 + 4_000 * training_fields, 4_000, [52, 108, 234, 468]),
-            _ => (12_000 + 4_000 * training_fields, 4_000, [52, 108, 234, 468]),
+        // Signal and training fields, and data subcarriers: 19.4.3, 21.4.3, 27.4.3 and 36.4.3.
+        let (preamble, symbol, subcarriers): (_, _, &[u32]) = match standard {
+            Standard::Be => (20_000 + 7_200 * training_fields, 13_600, &[234, 468, 980, 1960, 3920]),
+            Standard::Ax => (16_000 + 7_200 * training_fields, 13_600, &[234, 468, 980, 1960]),
+            Standard::Ac => (16_000 + 4_000 * training_fields, 4_000, &[52, 108, 234, 468]),
+            _ => (12_000 + 4_000 * training_fields, 4_000, &[52, 108, 234, 468]),
         };
         // 21.5 marks these as not valid.
         let left_out = matches!((mcs, width, streams), (9, 20, 1 | 2 | 4) | (6, 80, 3) | (9, 160, 3));
@@ -166,5 +170,6 @@ mod tests {
         assert_eq!(mbps(Standard::Ac, 9, 20, 1), None);
         assert_eq!(mbps(Standard::Ax, 7, 20, 1), Some(86));
         assert_eq!(mbps(Standard::Ax, 11, 160, 2), Some(2401));
+        assert_eq!(mbps(Standard::Be, 13, 320, 2), Some(5764));
     }
 }

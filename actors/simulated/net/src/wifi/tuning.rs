@@ -26,6 +26,7 @@ fn beacon_size(standard: Standard) -> u32 {
         Standard::N => 144,
         Standard::Ac => 165,
         Standard::Ax => 198,
+        Standard::Be => 223,
     }
 }
 
@@ -43,7 +44,7 @@ impl Network {
     /// A laptop's radio as it would be in `cell`, and what the two would have in common, if anything.
     pub(super) fn terms(&self, laptop: u32, cell: u32) -> Option<(Radio, Terms)> {
         let (node, (theirs, settings)) = (&self.nodes[laptop as usize], self.settings_of(cell));
-        let (ours, band) = (node.setup.radio_with(theirs.standard)?, settings.band());
+        let (ours, band) = (node.setup.radio_with(theirs.standard)?, settings.band);
         let standard = ours.standard.with(theirs.standard, band)?;
         let terms = Terms {
             standard,
@@ -91,8 +92,8 @@ impl Network {
     /// Sets the modes of a whole cell.
     pub(super) fn tune_cell(&mut self, cell: u32) {
         let ((radio, settings), node) = (self.settings_of(cell), self.cells[cell as usize].node);
-        let rate = settings.multicast_rate.unwrap_or(lowest_basic_rate(settings.band()));
-        self.links[own_link(node) as usize].modes = [Mode::unacknowledged(rate, settings.band()); 2];
+        let rate = settings.multicast_rate.unwrap_or(lowest_basic_rate(settings.band));
+        self.links[own_link(node) as usize].modes = [Mode::unacknowledged(rate, settings.band); 2];
         self.cells[cell as usize].set_fair(settings.queue == Queueing::Airtime, &mut self.links);
         self.tune_radio(node, radio.standard);
         for laptop in self.cells[cell as usize].clients.clone() {
@@ -156,7 +157,7 @@ impl Network {
             // Cells on one channel hear the same neighbours.
             background = background.max(settings.background);
             if self.is_serving(bss.node) {
-                let phy = Phy::legacy(lowest_basic_rate(settings.band()), settings.band());
+                let phy = Phy::legacy(lowest_basic_rate(settings.band), settings.band);
                 let (next, length) =
                     (bss.next_beacon(self.now, BEACON_PERIOD), phy.time_for(beacon_size(radio.standard)));
                 pulses.push(Pulse { next, period: BEACON_PERIOD, length, cell });
@@ -179,7 +180,7 @@ impl Network {
         for (cell, bss) in self.cells.iter().enumerate() {
             if self.radios[bss.node as usize].medium == index {
                 let (radio, settings) = self.settings_of(cell as u32);
-                band = settings.band();
+                band = settings.band;
                 if self.is_serving(bss.node) {
                     long_slot |= radio.standard == Standard::B || bss.legacy > 0;
                     edca |= radio.standard >= Standard::N;

@@ -1,7 +1,10 @@
 //! Wi-Fi settings, and which combinations of them exist.
 
+mod band;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::band::Band;
 use crate::{BitRate, Nanos, words};
 
 words! {
@@ -12,6 +15,7 @@ words! {
         N = "n",
         Ac = "ac",
         Ax = "ax",
+        Be = "be",
     }
 }
 
@@ -21,12 +25,6 @@ words! {
         Fifo = "fifo",
         Airtime = "airtime",
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Band {
-    TwoGhz,
-    FiveGhz,
 }
 
 /// How fast a radio sends its data frames.
@@ -52,6 +50,7 @@ pub struct Radio {
 /// What only an access point has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cell {
+    pub band: Band,
     /// The primary 20 MHz channel.
     pub channel: u16,
     /// MHz.
@@ -68,6 +67,7 @@ pub struct Cell {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub standard: Option<Standard>,
+    pub band: Option<Band>,
     pub channel: Option<u16>,
     pub width: Option<u16>,
     pub rate: Option<BitRate>,
@@ -86,6 +86,11 @@ pub struct Impossible {
     pub key: &'static str,
     pub why: String,
 }
+
+/// As many as there are association IDs (IEEE 802.11-2020, 9.4.1.8).
+pub const MOST_CLIENTS: u32 = 2007;
+/// MHz.
+const WIDTHS: [u16; 5] = [20, 40, 80, 160, 320];
 
 const fn kbps(n: u64) -> BitRate {
     BitRate(n * 1000)
@@ -107,48 +112,47 @@ const LEGACY_RATES: [BitRate; 12] = [
     kbps(54000),
 ];
 
-impl Band {
-    pub fn of(channel: u16) -> Option<Self> {
-        match channel {
-            1..=13 => Some(Self::TwoGhz),
-            36..=64 | 100..=144 if channel.is_multiple_of(4) => Some(Self::FiveGhz),
-            149..=177 if channel % 4 == 1 => Some(Self::FiveGhz),
-            _ => None,
-        }
-    }
-
-    pub fn checked(channel: u16) -> Result<Self, Impossible> {
-        let known = "1 to 13, or 36 to 64, 100 to 144 or 149 to 177 in steps of 4";
-        Self::of(channel)
-            .map_or_else(|| impossible("channel", format!("there is no channel {channel}; channels are {known}")), Ok)
-    }
-
-    fn name(self) -> &'static str {
-        if self == Self::TwoGhz { "2.4 GHz" } else { "5 GHz" }
-    }
-}
-
-/// The widest channel that has this one as its primary, in MHz. Channels 132 to 144 make only 80 MHz, as the band has
-/// a gap above them (IEEE 802.11-2020, table E-4, operating classes 128 and 129, with 802.11ax's channels to 177).
-pub fn widest_on(channel: u16) -> u16 {
-    match channel {
-        ..36 => 40,
-        132..=144 => 80,
-        _ => 160,
-    }
-}
-
 impl Settings {
     /// Refuses settings that no radio could take, whatever its standard and channel were before.
     pub fn check(&self) -> Result<(), Impossible> {
-        const EACH_BAND: [u16; 2] = [36, 1];
         let tried = Standard::ALL.iter().rev().flat_map(|&standard| {
-            EACH_BAND.map(|channel| {
+            [Band::FiveGhz, Band::TwoGhz, Band::SixGhz].map(|band| {
                 let radio = Radio::new(standard).configured(self)?;
-                Cell::new(channel).configured(radio.standard, self).map(drop)
+                Cell::new(band, band.usual_channel()).configured(radio.standard, self).map(drop)
             })
         });
         tried.reduce(|first, other| if other.is_ok() { other } else { first }).unwrap_or(Ok(()))
+    }
+
+    /// These settings, and then `later` ones. A new standard starts from its own rate and streams, and a channel that is
+    /// too wide for a new standard or band becomes as wide as it can be.
+    pub fn then(&self, later: &Self) -> Self {
+        let same_standard = later.standard.is_none_or(|standard| Some(standard) == self.standard);
+        let rates = if same_standard { *self } else { Self::default() };
+        // A number that 6 GHz has too leaves the band to whichever the radio was in.
+        let told = |channel: u16| Band::of(channel).filter(|_| !Band::SixGhz.has(channel));
+        let was_in = self.band.or(self.channel.and_then(told));
+        let band = later.band.or(was_in.and_then(|band| later.channel.map_or(Some(band), |it| band.taking(it))));
+        let stays =
+            |channel: &u16| later.band.is_none_or(|band| band.has(*channel) && was_in.is_none_or(|it| it == band));
+        let (standard, channel) = (later.standard.or(self.standard), later.channel.or(self.channel.filter(stays)));
+        let likely = band.or(channel.and_then(|channel| Band::FiveGhz.taking(channel))).unwrap_or(Band::SixGhz);
+        let widest = standard.unwrap_or(Standard::Be).widest(likely);
+        let widest = channel.map_or(widest, |channel| widest.min(likely.widest_on(channel)));
+        Self {
+            standard,
+            band,
+            channel,
+            width: later.width.or(self.width.map(|width| width.min(widest))),
+            rate: later.rate.or(rates.rate),
+            mcs: later.mcs.or(rates.mcs),
+            spatial_streams: later.spatial_streams.or(rates.spatial_streams),
+            rts: later.rts.or(self.rts),
+            multicast_rate: later.multicast_rate.or(self.multicast_rate),
+            queue: later.queue.or(self.queue),
+            max_clients: later.max_clients.or(self.max_clients),
+            background: later.background.or(self.background),
+        }
     }
 }
 
@@ -159,7 +163,7 @@ impl Standard {
             Self::B => &LEGACY_RATES[..4],
             Self::G => &LEGACY_RATES,
             Self::A => &LEGACY_RATES[4..],
-            Self::N | Self::Ac | Self::Ax => &[],
+            Self::N | Self::Ac | Self::Ax | Self::Be => &[],
         }
     }
 
@@ -170,6 +174,7 @@ impl Standard {
             Self::N => Some(7),
             Self::Ac => Some(9),
             Self::Ax => Some(11),
+            Self::Be => Some(13),
         }
     }
 
@@ -178,6 +183,7 @@ impl Standard {
         match (self, band) {
             (Self::B | Self::G | Self::A, _) => 20,
             (Self::N, _) | (_, Band::TwoGhz) => 40,
+            (Self::Be, Band::SixGhz) => 320,
             _ => 160,
         }
     }
@@ -187,14 +193,15 @@ impl Standard {
         match self {
             Self::B | Self::G => band == Band::TwoGhz,
             Self::A | Self::Ac => band == Band::FiveGhz,
-            Self::N | Self::Ax => true,
+            Self::N => band != Band::SixGhz,
+            Self::Ax | Self::Be => true,
         }
     }
 
     /// What a laptop of this standard speaks with an access point, if it can join it at all.
     pub fn with(self, access_point: Self, band: Band) -> Option<Self> {
         match (self.min(access_point), band) {
-            _ if self != Self::Ac && !self.is_in(band) => None,
+            _ if (self, band) != (Self::Ac, Band::TwoGhz) && !self.is_in(band) => None,
             (Self::Ac, Band::TwoGhz) => Some(Self::N),
             (shared, _) => Some(shared),
         }
@@ -261,29 +268,14 @@ impl Radio {
 }
 
 impl Cell {
-    pub fn new(channel: u16) -> Self {
-        Self { channel, width: 20, multicast_rate: None, queue: Queueing::Fifo, max_clients: 2007, background: 0.0 }
-    }
-
-    pub fn band(&self) -> Band {
-        if self.channel < 36 { Band::TwoGhz } else { Band::FiveGhz }
+    pub fn new(band: Band, channel: u16) -> Self {
+        let (queue, max_clients) = (Queueing::Fifo, MOST_CLIENTS);
+        Self { band, channel, width: 20, multicast_rate: None, queue, max_clients, background: 0.0 }
     }
 
     /// The lowest and highest frequency that the cell occupies, in MHz.
     pub fn span(&self) -> (u16, u16) {
-        match self.band() {
-            Band::TwoGhz => {
-                let low = 2407 + 5 * self.channel - 10;
-                // A 40 MHz cell puts its second channel on the side that has room.
-                let low = if self.width == 40 && self.channel > 7 { low - 20 } else { low };
-                (low, low + self.width)
-            }
-            Band::FiveGhz => {
-                let first = [149, 100, 36].into_iter().find(|&first| self.channel >= first).unwrap_or(36);
-                let low = 5000 + 5 * first - 10 + (self.channel - first) * 5 / self.width * self.width;
-                (low, low + self.width)
-            }
-        }
+        self.band.span(self.channel, self.width)
     }
 
     /// Whether two cells share the air.
@@ -294,32 +286,40 @@ impl Cell {
 
     /// This cell with `settings` applied, for a radio of `standard`.
     pub fn configured(mut self, standard: Standard, settings: &Settings) -> Result<Self, Impossible> {
-        self.channel = settings.channel.unwrap_or(self.channel);
+        (self.band, self.channel) = match (settings.band, settings.channel) {
+            (None, None) => (self.band, self.channel),
+            (Some(band), None) => (band, if band == self.band { self.channel } else { band.usual_channel() }),
+            (Some(band), Some(channel)) if band.has(channel) => (band, channel),
+            (None, Some(channel)) if let Some(band) = self.band.taking(channel) => (band, channel),
+            (band, Some(channel)) => return impossible("channel", Band::no_such(channel, band)),
+        };
         self.multicast_rate = settings.multicast_rate.or(self.multicast_rate);
         self.queue = settings.queue.unwrap_or(self.queue);
         self.max_clients = settings.max_clients.unwrap_or(self.max_clients);
         self.background = settings.background.unwrap_or(self.background);
-        let band = Band::checked(self.channel)?;
+        let Self { band, channel, .. } = self;
         if !standard.is_in(band) {
-            let (channel, band) = (self.channel, band.name());
-            return impossible("channel", format!("channel {channel} is at {band}, where 802.11{standard} is not"));
+            return match settings.band {
+                Some(_) => impossible("band", format!("802.11{standard} is not at {band} GHz")),
+                None => {
+                    impossible("channel", format!("channel {channel} is at {band} GHz, where 802.11{standard} is not"))
+                }
+            };
         }
-        let widest = standard.widest(band);
-        self.width = settings.width.unwrap_or(self.width.min(widest).min(widest_on(self.channel)));
-        if ![20, 40, 80, 160].contains(&self.width) || self.width > widest {
-            let widths: Vec<_> = [20, 40, 80, 160].iter().filter(|&&w| w <= widest).map(u16::to_string).collect();
-            let (band, widths) = (band.name(), widths.join(" or "));
-            return impossible("width", format!("802.11{standard} at {band} is {widths} MHz wide"));
+        let (widest, most) = (standard.widest(band), band.widest_on(channel));
+        self.width = settings.width.unwrap_or(self.width.min(widest).min(most));
+        if !WIDTHS.contains(&self.width) || self.width > widest {
+            let widths: Vec<_> = WIDTHS.iter().filter(|&&w| w <= widest).map(u16::to_string).collect();
+            return impossible("width", format!("802.11{standard} at {band} GHz is {} MHz wide", widths.join(" or ")));
         }
-        if self.width > widest_on(self.channel) {
-            let (channel, most) = (self.channel, widest_on(self.channel));
+        if self.width > most {
             return impossible("width", format!("channel {channel} is part of no channel wider than {most} MHz"));
         }
         let group_rates = standard.min(if band == Band::TwoGhz { Standard::G } else { Standard::A }).rates();
         if self.multicast_rate.is_some_and(|rate| !group_rates.contains(&rate)) {
             return impossible("multicast_rate", format!("this cell can multicast at {} Mbit/s", in_mbps(group_rates)));
         }
-        if !(1..=2007).contains(&self.max_clients) {
+        if !(1..=MOST_CLIENTS).contains(&self.max_clients) {
             return impossible("max_clients", "an access point takes 1 to 2007 clients".into());
         }
         if !(0.0..=1.0).contains(&self.background) {
@@ -335,29 +335,56 @@ mod tests {
 
     #[test]
     fn cells_share_the_air_only_where_their_frequencies_meet() {
-        let meet = |a, width, b| Cell { width, ..Cell::new(a) }.overlaps(&Cell::new(b));
+        let on = |channel| Cell::new(Band::of(channel).unwrap(), channel);
+        let meet = |a, width, b| Cell { width, ..on(a) }.overlaps(&on(b));
         assert!(meet(1, 20, 4) && !meet(1, 20, 6) && meet(1, 40, 6) && !meet(1, 40, 11));
         assert!(!meet(36, 20, 40) && meet(40, 40, 36) && meet(44, 80, 36) && !meet(44, 80, 52));
         assert!(meet(153, 80, 161) && !meet(153, 80, 165));
+        assert!(!on(149).overlaps(&Cell::new(Band::SixGhz, 149)) && !on(1).overlaps(&Cell::new(Band::SixGhz, 1)));
     }
 
     /// The centres are those that hostapd and wpa_supplicant list.
     #[test]
     fn the_wide_channels_are_just_those_of_the_standard() {
-        let centres: [(u16, &[u16]); 3] = [
-            (40, &[38, 46, 54, 62, 102, 110, 118, 126, 134, 142, 151, 159, 167, 175]),
-            (80, &[42, 58, 106, 122, 138, 155, 171]),
-            (160, &[50, 114, 163]),
+        let every = |first: u16, last: u16, step| (first..=last).step_by(step).collect::<Vec<_>>();
+        let centres = [
+            (Band::FiveGhz, 40, vec![38, 46, 54, 62, 102, 110, 118, 126, 134, 142, 151, 159, 167, 175]),
+            (Band::FiveGhz, 80, vec![42, 58, 106, 122, 138, 155, 171]),
+            (Band::FiveGhz, 160, vec![50, 114, 163]),
+            (Band::FiveGhz, 320, vec![]),
+            (Band::SixGhz, 40, every(3, 227, 8)),
+            (Band::SixGhz, 80, every(7, 215, 16)),
+            (Band::SixGhz, 160, every(15, 207, 32)),
+            (Band::SixGhz, 320, vec![31, 95, 159, 191]),
         ];
-        for (width, centres) in centres {
-            for channel in 14..=200u16 {
+        for (band, width, centres) in centres {
+            for channel in 0..=250u16 {
                 let holds =
                     |centre: &&u16| channel.abs_diff(**centre) < width / 10 && channel.abs_diff(**centre) % 4 == 2;
-                let span = centres.iter().find(holds).map(|centre| 5000 + 5 * centre - width / 2);
-                let settings = Settings { channel: Some(channel), width: Some(width), ..Settings::default() };
-                let cell = Cell::new(36).configured(Standard::Ax, &settings).ok();
+                let start = if band == Band::FiveGhz { 5000 } else { 5950 };
+                let span = centres.iter().find(holds).map(|centre| start + 5 * centre - width / 2);
+                let settings =
+                    Settings { band: Some(band), channel: Some(channel), width: Some(width), ..Settings::default() };
+                let cell = Cell::new(Band::FiveGhz, 36).configured(Standard::Be, &settings).ok();
                 assert_eq!(cell.map(|cell| cell.span()), span.map(|low| (low, low + width)), "{channel} at {width}");
                 assert_eq!(settings.check().is_ok(), span.is_some());
+            }
+        }
+    }
+
+    #[test]
+    fn settings_added_up_tune_a_radio_as_they_do_one_after_another() {
+        let bands = [None, Some(Band::TwoGhz), Some(Band::FiveGhz), Some(Band::SixGhz)];
+        let channels = [None, Some(6), Some(36), Some(37), Some(149), Some(1)];
+        let all =
+            bands.iter().flat_map(|&band| channels.map(|channel| Settings { band, channel, ..Settings::default() }));
+        for found in Band::ALL.iter().map(|&band| Cell::new(band, band.usual_channel())) {
+            for (first, second) in all.clone().flat_map(|first| all.clone().map(move |second| (first, second))) {
+                let tune = |cell: Cell, settings| cell.configured(Standard::Ax, &settings);
+                let Ok(stepwise) = tune(found, first).and_then(|cell| tune(cell, second)) else { continue };
+                let at_once = tune(found, first.then(&second)).unwrap();
+                assert_eq!(at_once.band, stepwise.band, "{found:?} {first:?} {second:?}");
+                assert!(second.channel.is_none() || at_once == stepwise);
             }
         }
     }
@@ -371,5 +398,6 @@ mod tests {
         assert_eq!(N.with(Ac, Band::FiveGhz), Some(N));
         assert_eq!(G.with(Ac, Band::FiveGhz), None);
         assert_eq!(A.with(N, Band::TwoGhz), None);
+        assert_eq!((Ac.with(Be, Band::SixGhz), Ax.with(Be, Band::SixGhz)), (None, Some(Ax)));
     }
 }

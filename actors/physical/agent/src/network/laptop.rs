@@ -1,0 +1,166 @@
+//! Where a wireless laptop ought to be, as its own changes and those of the access points decide, and the waits for that.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use downbeat_protocol::{CellStatus, Mac, REJOIN};
+use tokio::time::{Instant, sleep};
+
+use crate::wifi::{Goal, Link, Seat};
+
+/// How long it looks for another access point when its own cannot have it. The lab may have none.
+const LOOK_AROUND: Duration = Duration::from_secs(15);
+/// How long it must have stayed at home to be sure that no access point has yet to undo something.
+const STEADY: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Laptop(RefCell<State>);
+
+#[derive(Default)]
+struct State {
+    /// Present once the run may have moved it.
+    seat: Option<Seat>,
+    /// Where the run found it.
+    home: Option<(Mac, u32)>,
+    /// The access point that it was last told to join.
+    told: Option<CellStatus>,
+    /// It has left, or its radio is off.
+    away: bool,
+    /// The access points that the run has changed, each with when its radio last stopped.
+    cells: Vec<(CellStatus, Option<Instant>)>,
+    /// How many changes to access points are under way, and where it was before the last.
+    braces: usize,
+    was_on: Option<Mac>,
+}
+
+/// How much it matters which access point it ends on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Own,
+    OwnIfPossible,
+    Any,
+}
+
+impl State {
+    fn own_bssids(&self) -> Vec<Mac> {
+        self.told.as_ref().map_or(self.home.iter().map(|home| home.0).collect(), |told| told.bssids.clone())
+    }
+
+    fn own_cell(&self) -> Option<&(CellStatus, Option<Instant>)> {
+        let own = self.own_bssids();
+        self.cells.iter().find(|(cell, _)| cell.bssids.iter().any(|bssid| own.contains(bssid)))
+    }
+
+    fn goal(&self, aim: Aim) -> Option<Goal> {
+        let (cell, stopped) = self.own_cell().map_or((None, None), |(cell, stopped)| (Some(cell), *stopped));
+        if aim == Aim::Any || cell.is_some_and(|cell| cell.off) {
+            return (!self.away).then(Goal::default);
+        }
+        let first = self.told.as_ref().map_or(self.home.map(|home| home.1), |told| told.frequency);
+        // An access point that has lost the conductor goes back to its first channel without a word.
+        let frequencies = cell.and_then(|cell| cell.frequency).into_iter().chain(first).collect();
+        (!self.away).then(|| Goal { bssids: self.own_bssids(), frequencies, firm: aim == Aim::Own, stopped })
+    }
+}
+
+impl Laptop {
+    pub fn home(&self) -> Option<(Mac, u32)> {
+        self.0.borrow().home
+    }
+
+    pub fn found_at(&self, home: Option<(Mac, u32)>) {
+        self.0.borrow_mut().home = home;
+    }
+
+    /// Takes in what its own changes add up to.
+    pub fn follow(&self, seat: Option<Seat>, told: Option<CellStatus>, away: bool) {
+        let mut state = self.0.borrow_mut();
+        (state.seat, state.told, state.away) = (seat, told, away);
+    }
+
+    pub fn is_away(&self) -> bool {
+        self.0.borrow().away
+    }
+
+    pub fn is_braced(&self) -> bool {
+        self.0.borrow().braces > 0
+    }
+
+    pub async fn bssids(&self) -> Vec<Mac> {
+        let Some(seat) = self.0.borrow().seat.clone() else { return Vec::new() };
+        Link::all(&seat.interface).await.unwrap_or_default().iter().map(|link| link.bssid).collect()
+    }
+
+    pub async fn brace(&self) {
+        let on = self.bssids().await.pop();
+        let mut state = self.0.borrow_mut();
+        (state.braces, state.was_on) = (state.braces + 1, on.or(state.was_on));
+    }
+
+    pub fn relax(&self) {
+        let mut state = self.0.borrow_mut();
+        state.braces = state.braces.saturating_sub(1);
+    }
+
+    pub fn note(&self, cell: CellStatus, stopped: Option<Instant>) {
+        let cells = &mut self.0.borrow_mut().cells;
+        cells.retain(|(known, _)| known.bssids != cell.bssids);
+        cells.push((cell, stopped));
+    }
+
+    /// Ends when it is on the air with an address, or has gone off it by choice, which gives false.
+    pub async fn reach(&self, aim: Aim) -> Result<bool, String> {
+        let Some(seat) = self.0.borrow().seat.clone() else { return Ok(true) };
+        let patience = if aim != Aim::Own && self.is_shut_out() { LOOK_AROUND } else { REJOIN };
+        seat.reach(patience, || self.0.borrow().goal(aim)).await
+    }
+
+    /// Whether its own access point is off, or has too little room.
+    fn is_shut_out(&self) -> bool {
+        self.0.borrow().own_cell().is_some_and(|(cell, _)| cell.off || cell.crowded)
+    }
+
+    /// As `reach`, but it is no failure to find no place where the run has left it none, or where it never had one.
+    pub async fn come_back(&self, aim: Aim) -> Result<(), String> {
+        if self.0.borrow().own_bssids().is_empty() {
+            return Ok(());
+        }
+        let is_excused = self.is_shut_out();
+        let reached = self.reach(if is_excused && aim == Aim::Own { Aim::OwnIfPossible } else { aim }).await;
+        if is_excused { Ok(()) } else { reached.map(drop) }
+    }
+
+    /// Follows an access point that has changed, if it belongs there or was there.
+    pub async fn recall(&self, cell: &CellStatus) -> Result<(), String> {
+        let (own, was_on, seat) = (self.0.borrow().own_bssids(), self.0.borrow().was_on, self.0.borrow().seat.clone());
+        let aim = match own.iter().any(|bssid| cell.bssids.contains(bssid)) {
+            true => Aim::Own,
+            false if was_on.is_some_and(|bssid| cell.bssids.contains(&bssid)) && !cell.crowded => Aim::Any,
+            false => return Ok(()),
+        };
+        if let Some((seat, frequency)) = seat.zip(cell.frequency)
+            && !seat.hears(frequency).await
+        {
+            // It has no radio for that band, so to this laptop the access point is as good as off.
+            self.note(CellStatus { off: true, ..cell.clone() }, None);
+        }
+        self.come_back(aim).await
+    }
+
+    /// With the conductor gone, each access point puts itself back in its own time, and may scatter its laptops again.
+    pub async fn outlast_the_access_points(&self) {
+        self.0.borrow_mut().cells.iter_mut().for_each(|(cell, _)| (cell.off, cell.crowded) = (false, false));
+        let (start, mut since) = (Instant::now(), Instant::now());
+        if !self.is_braced() && self.0.borrow().cells.is_empty() || self.home().is_none() {
+            return;
+        }
+        while since.elapsed() < STEADY && start.elapsed() < 2 * REJOIN {
+            let own = self.0.borrow().own_bssids();
+            if !self.bssids().await.iter().any(|bssid| own.contains(bssid)) {
+                let _ = self.reach(Aim::Own).await;
+                since = Instant::now();
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+    }
+}
