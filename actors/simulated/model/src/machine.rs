@@ -16,12 +16,17 @@ use crate::world::World;
 /// A guess.
 const REBOOT: Nanos = Nanos::secs(45);
 
+/// How often an op looks whether the laptops that it waits for are back.
+const ROLL_CALL: Nanos = Nanos::millis(50);
+
 /// What an op that is under way waits for.
 enum Wait {
     Timer(TimerId, Outcome),
     Network,
     FilePort(Direction),
     Joining,
+    /// The laptops that a change to a radio has set on their way.
+    Laptops(Vec<ComponentId>),
 }
 
 pub struct Machine {
@@ -95,11 +100,29 @@ impl Machine {
             self.joined(world, &Err("it went off the air before it had joined".into()));
         }
         let is_join = matches!(change, Change::Join(_));
+        let before = matches!(change, Change::Radio(_) | Change::Configure(_)).then(|| world.network.setup(self.id));
         match self.adapter.change(world, test, change, duration) {
             Ok(false) => self.waits.push((id, Wait::Joining)),
             Ok(true) if is_join => world.finish(self.id, id, Outcome::DONE),
-            Ok(true) => world.finish_at_once(id, Outcome::DONE),
+            Ok(true) => match before.map_or(Vec::new(), |before| world.network.call_back(self.id, &before)) {
+                laptops if laptops.is_empty() => world.finish_at_once(id, Outcome::DONE),
+                laptops => {
+                    self.waits.push((id, Wait::Laptops(laptops)));
+                    self.count_laptops(world, id);
+                }
+            },
             Err(why) => world.finish(self.id, id, Outcome::failed(why)),
+        }
+    }
+
+    /// Ends the op once each laptop has joined or given up.
+    pub fn count_laptops(&mut self, world: &mut World, id: OpId) {
+        let Some((_, Wait::Laptops(laptops))) = self.waits.iter_mut().find(|(other, _)| *other == id) else { return };
+        laptops.retain(|&laptop| world.network.is_on_its_way(laptop));
+        if laptops.is_empty() {
+            self.end(world, id, Ok(()));
+        } else {
+            world.tell_after(ROLL_CALL, self.id, Happening::RollCall(id));
         }
     }
 
@@ -186,7 +209,7 @@ impl Machine {
             Some(Wait::Timer(timer, _)) => world.timers.cancel(timer),
             Some(Wait::Network) => world.network.stop(self.id, id, ending),
             Some(Wait::FilePort(direction)) => world.file_ports[direction as usize].cancel(world.network.now(), id),
-            Some(Wait::Joining) | None => {}
+            Some(Wait::Joining | Wait::Laptops(_)) | None => {}
         }
     }
 

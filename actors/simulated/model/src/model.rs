@@ -14,6 +14,8 @@ pub enum Happening {
     /// An op's time is up, or its transfer has ended.
     Ended(OpId, Result<(), Failure>),
     Booted,
+    /// Time to see whether the laptops that an op waits for are back.
+    RollCall(OpId),
     /// The `duration` of a change is over.
     Expired,
     /// The laptop is on an access point, or has given up.
@@ -48,6 +50,7 @@ impl Backend for Model {
             Happening::Ended(id, result) => machine.end(&mut world, id, result),
             Happening::Expired => machine.adapter.expire(&mut world),
             Happening::Joined(result) => machine.joined(&mut world, &result),
+            Happening::RollCall(id) => machine.count_laptops(&mut world, id),
             Happening::Booted => machine.boot(&mut world),
         }
     }
