@@ -81,3 +81,17 @@ fn an_interrupted_dry_run_resets_and_keeps_its_results() {
     assert_eq!(verdicts(&desk)[0], Verdict::Interrupted);
     assert_has(&desk.read("out/report.html"), &["tidied"]);
 }
+
+#[test]
+fn failed_tries_and_missed_arrivals_are_in_the_summary_and_the_report() {
+    let desk = desk(
+        "test 'tries' { let t = now(); [students] retry <tries = 5, pause = 1s> if now() < t + 2s { fail('busy') } }
+         test 'load' { [server] <arrivals = 10, duration = 1s, at_once = 4> sleep(2s) }",
+    );
+    let printed = desk.run(&format!("{SIM} --out out --allow-losses"), 1);
+    let shown = ["try 1 of 5 failed: busy", "6 of 10 arrivals could not start"];
+    assert_has(&printed, &["Retried", shown[0], shown[1]]);
+    assert_has(&desk.read("out/report.html"), &shown);
+    let causes = desk.rows("out", |row: downbeat_store::rows::TestRow, _| row.cause.map(|cause| cause.as_str()));
+    assert_eq!(causes, ["missed-arrival"]);
+}

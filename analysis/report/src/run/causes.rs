@@ -104,6 +104,7 @@ pub fn caveats(summary: &Summary) -> Markup {
         findings(Verdict::Skipped, "few samples", &summary.sparse_summaries).collect(),
         assumed.into_iter().collect(),
         summary.lag.iter().map(|lag| cause(Verdict::Skipped, "wall clock", None, html! { (lag) })).collect(),
+        findings(Verdict::Skipped, "retried", &summary.retries).collect(),
         findings(Verdict::Skipped, "overrun", &summary.overruns).collect(),
         summary.drops.iter().filter(|drops| drops.cause == Cause::Crash).map(dropped).collect(),
     ]);

@@ -35,6 +35,7 @@ impl Summary {
             failed_undos: findings(&incidents.failed_undos, names),
             lag: incidents.lag.clone(),
             overruns: findings(&incidents.overruns, names),
+            retries: findings(&incidents.retries, names),
             bugs: findings(&incidents.bugs, names),
             robustness: robustness::summarise(&run, tally, names),
             slowest_steps: slowest_steps(tally, names),

@@ -33,6 +33,7 @@ impl Display for Summary {
         list(f, "Summaries of few samples", self.sparse_summaries.iter().map(Finding::to_string))?;
         list(f, "Expects not checked", self.unchecked_expects.iter().map(Finding::to_string))?;
         list(f, "Beyond the fit", self.beyond_fit.iter().map(Finding::to_string))?;
+        list(f, "Retried", self.retries.iter().map(Finding::to_string))?;
         list(f, "Overruns", self.overruns.iter().map(Finding::to_string))?;
         list(f, "Wall clock", self.lag.iter().cloned())?;
         self.write_robustness(f)?;

@@ -49,6 +49,9 @@ pub struct Summary {
     #[serde(default)]
     pub failed_undos: Vec<Finding>,
     pub overruns: Vec<Finding>,
+    /// The tries of `retry` that failed and were followed by another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retries: Vec<Finding>,
     /// How closely the model of a mixed run kept to the wall clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lag: Option<String>,

@@ -28,6 +28,7 @@ pub struct Incidents {
     pub sparse_summaries: Repeats,
     pub failed_undos: Repeats,
     pub overruns: Repeats,
+    pub retries: Repeats,
     pub bugs: Repeats,
     /// The last word on how a mixed run kept to the wall clock.
     pub lag: Option<String>,
@@ -98,6 +99,7 @@ impl Incidents {
             (kinds::BEYOND_FIT, _) => self.beyond_fit.add(row),
             (kinds::FEW_SAMPLES, _) => self.sparse_summaries.add(row),
             (kinds::UNDO_FAILED, _) => self.failed_undos.add(row),
+            (kinds::RETRIED, _) => self.retries.add(row),
             (kinds::OVERRUN, _) => self.overruns.add(row),
             (kinds::LAG, _) => self.lag = Some(row.message.clone()),
             (kinds::STATUS, _) => return,

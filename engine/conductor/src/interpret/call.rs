@@ -139,7 +139,7 @@ impl<'p> Context<'p> {
     pub(super) fn call<'a>(&'a self, call: &'p Call, span: Span) -> Boxed<'a, Flow<Value>> {
         Box::pin(async move {
             match self.value(&call.callee).await? {
-                Value::Builtin(builtin) if builtin.class() == Class::Input => {
+                Value::Builtin(builtin) if matches!(builtin.class(), Class::Input) => {
                     self.at(span, self.run.program.inputs.value(span))
                 }
                 Value::Builtin(builtin) => self.call_builtin(builtin, call, span).await,

@@ -106,7 +106,12 @@ impl<'p> Context<'p> {
                     let right = self.value(&sides[1]).await?;
                     let result = operator.apply(&left, &right);
                     // A list or a map keeps the doubt of what it holds. Text or a truth cannot.
-                    if let Ok(Value::Text(_) | Value::Bool(_)) = result {
+                    if let Ok(Value::Text(_) | Value::Bool(_)) = result
+                        && !matches!(
+                            (&left, &right),
+                            (Value::Quantity(_) | Value::Text(_), Value::Quantity(_) | Value::Text(_))
+                        )
+                    {
                         self.doubt(left.doubt().max(right.doubt()));
                     }
                     result
