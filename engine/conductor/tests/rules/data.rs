@@ -1,6 +1,6 @@
 //! Maps, JSON, values within text, and `index`.
 
-use downbeat_operations::{Op, ProcessOp};
+use downbeat_operations::{FileOp, Op, ProcessOp};
 
 use crate::harness::{check, story};
 
@@ -88,6 +88,17 @@ fn a_command_takes_maps() {
     let Op::Process(ProcessOp::Exec(process)) = &story.ops[0].2 else { panic!("no command") };
     assert_eq!(process.env, [("LANG".into(), "C".into()), ("N".into(), "2".into())]);
     assert_eq!(process.stdin.as_deref(), Some(r#"{"a":"b"}"#));
+}
+
+#[test]
+fn lists_are_written_as_json() {
+    let story = story("[a1] { write('f', ['a']); exec('x', stdin = [{ a = 'b' }]); exec('x', stdin = ['a', 1s]) }");
+    let content = |(.., op): &(_, _, Op)| match op {
+        Op::File(FileOp::Write { content, .. }) => Some(content.to_string()),
+        Op::Process(ProcessOp::Exec(process)) => process.stdin.clone(),
+        _ => None,
+    };
+    assert_eq!(Vec::from_iter(story.ops.iter().filter_map(content)), [r#"["a"]"#, r#"[{"a":"b"}]"#, "[a, 1s]"]);
 }
 
 #[test]

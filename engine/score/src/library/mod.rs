@@ -153,7 +153,7 @@ builtins! {
     Running "running" Conducted, (Required handle: Handle);
     Copy "copy" Performed(Answering), (Required from: Path, Required to: Path, Optional size: Size);
     Collect "collect" Performed(Answering), (Required path: Path, Optional size: Size);
-    Write "write" Performed(Answering), (Required path: File, Required content: Content);
+    Write "write" Performed(Answering), (Required path: File, Required content: Document);
     Reboot "reboot" Performed(Machine), (Optional wait: Duration, Optional redeploy: Bool);
     Send "send" Performed(Traffic), (Required to: Group, Required size: Size);
     Fetch "fetch" Performed(Traffic), (Required from: Group, Required size: Size);

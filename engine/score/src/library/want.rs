@@ -29,8 +29,10 @@ pub enum Want {
     File,
     /// Anything, as text.
     Shown,
-    /// A map as JSON, and anything else as text.
+    /// A map or a list of maps as JSON, and anything else as text.
     Content,
+    /// The same, but any list is JSON.
+    Document,
     /// A value or a list of them, as a list of texts.
     Texts,
     /// Texts of the form `NAME=value`, or a map that is made into them.
@@ -102,7 +104,11 @@ impl Want {
                 Value::list((0..=MAX_ITEMS).map_while(|at| items.get(at)).collect())
             }
             (Self::Bool, Value::Unknown) => Ok(false.into()),
-            (Self::Content, Value::Map(_)) => value.to_json().map(Value::from),
+            (Self::Content, Value::Map(_)) | (Self::Document, Value::List(_)) => value.to_json().map(Value::from),
+            (Self::Content, Value::List(list)) if list.items.iter().any(|item| matches!(item, Value::Map(_))) => {
+                Self::Document.take(value, what, lab)
+            }
+            (Self::Document, _) => Self::Content.take(value, what, lab),
             (Self::Environment, Value::Map(map)) => {
                 let pairs = map.iter().map(|(name, value)| format!("{name}={value}").into());
                 self.texts(&Value::list(pairs.collect())?, what)
@@ -200,7 +206,7 @@ impl Want {
         Some(match self {
             Self::Any | Self::Quantity | Self::Function | Self::List => return None,
             Self::Bool => true.into(),
-            Self::Text | Self::Path | Self::File | Self::Shown | Self::Content => "a=b".into(),
+            Self::Text | Self::Path | Self::File | Self::Shown | Self::Content | Self::Document => "a=b".into(),
             Self::Texts | Self::Environment | Self::Pattern => "a=b".into(),
             Self::Map => Value::map([]).ok()?,
             Self::Word(words) => words[0].into(),
