@@ -1,5 +1,6 @@
 //! `request`, and servers with workers: in a dry run, on throw-away agents, and in mixed runs.
 
+mod linux;
 mod queueing;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,6 +1,7 @@
 //! Every pool of workers that has been asked for anything, on the models' clock.
 
 use std::collections::BTreeMap;
+use std::ops::RangeBounds;
 
 use downbeat_core::{Nanos, OpId, TestId};
 use downbeat_operations::{Event, Pool, Service, Workers};
@@ -45,9 +46,9 @@ impl World {
     }
 
     /// Forgets the requests of a test in these pools, or with `None` all of them.
-    pub fn clear_queues(&mut self, is_chosen: impl Fn(&Pool) -> bool, test: Option<TestId>) {
+    pub fn clear_queues(&mut self, pools: impl RangeBounds<Pool>, test: Option<TestId>) {
         let now = self.now();
-        for pool in self.queues.0.keys().filter(|pool| is_chosen(pool)).cloned().collect::<Vec<_>>() {
+        for pool in self.queues.0.range(pools).map(|(pool, _)| pool.clone()).collect::<Vec<_>>() {
             self.queues.0.entry(pool.clone()).and_modify(|queue| queue.workers.clear(now, test));
             self.tend_queue(&pool);
         }

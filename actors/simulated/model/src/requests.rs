@@ -170,15 +170,16 @@ impl World {
         }
         let idle = self.requests.idle.extract_if(.., |route, _| is_its(route));
         idle.flat_map(|(_, sockets)| sockets).for_each(|socket| self.network.close(socket));
-        self.clear_queues(|pool| *pool == Pool::Of(machine), None);
+        self.clear_queues(Pool::Of(machine)..=Pool::Of(machine), None);
     }
 
-    /// A test is over for this client, and so for the servers that it has asked.
+    /// A test is over for this machine, as a client and as a server, and for the workers that are no machine's.
     pub fn end_requests(&mut self, client: ComponentId, test: TestId) {
         let route = |server, secure| Route { test, client, server, secure };
         let own = route(ComponentId(0), false)..=route(ComponentId::CONDUCTOR, true);
         let idle = self.requests.idle.extract_if(own, |_, _| true);
         idle.flat_map(|(_, sockets)| sockets).for_each(|socket| self.network.close(socket));
-        self.clear_queues(|pool| matches!(pool, Pool::Named(_)) || *pool == Pool::Of(client), Some(test));
+        self.clear_queues(Pool::Of(client)..=Pool::Of(client), Some(test));
+        self.clear_queues(Pool::Named("".into()).., Some(test));
     }
 }
