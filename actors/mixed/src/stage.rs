@@ -154,7 +154,7 @@ impl MixedStage {
             [false, true] => component,
         };
         let Some(session) = self.real.session(real) else { return self.tell_model(perform(op)) };
-        let Next { command, .. } = self.crossings.begin((component, id, test), op, session);
+        let command = self.crossings.begin((component, id, test), op, session);
         command.into_iter().for_each(|command| self.tell_model(command));
     }
 

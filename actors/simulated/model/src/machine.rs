@@ -216,7 +216,7 @@ impl Machine {
     /// Ends its processes and everything that it has under way. With a reason, each op fails for it.
     fn halt(&mut self, world: &mut World, why: Option<Failure>) {
         self.processes.end(None);
-        world.reset_connections(self.id, why.as_ref());
+        world.halt_requests(self.id, why.as_ref());
         while let Some(&(id, _)) = self.waits.first() {
             self.stop(world, id, if why.is_some() { Ending::Error } else { Ending::Cancelled });
             if let Some(why) = &why {
@@ -232,6 +232,7 @@ impl Machine {
         }
         if self.id != ComponentId::CONDUCTOR {
             world.network.cut_off(self.id);
+            world.reset_connections(self.id);
         }
     }
 
@@ -248,6 +249,7 @@ impl Machine {
         self.held = Some(Vec::new());
         world.paths[self.id.index()].rebooting = true;
         world.network.cut_off(self.id);
+        world.reset_connections(self.id);
         world.network.set_powered(self.id, false, Transition::Natural);
         self.adapter.undo(world, None);
         let time = REBOOT.scaled(1.0 / self.speed);

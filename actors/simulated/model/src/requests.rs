@@ -157,17 +157,24 @@ impl World {
         }
     }
 
-    /// A machine has lost its connections and its queue. With a reason, each of its own requests fails for it.
-    pub fn reset_connections(&mut self, machine: ComponentId, why: Option<&Failure>) {
-        let is_its = |route: &Route| route.client == machine || route.server == machine;
-        let open = self.requests.open.iter().filter(|(_, open)| is_its(&open.route));
-        for (id, client) in open.map(|(&id, open)| (id, open.route.client)).collect::<Vec<_>>() {
-            if client != machine {
-                self.fail_request(id, "went away");
-            } else if let (Some(_), Some(why)) = (self.withdraw_request(id), why) {
-                self.finish(machine, id, Outcome::failed(why.clone()));
-            }
+    fn open_requests(&self, is_chosen: impl Fn(&Route) -> bool) -> Vec<OpId> {
+        self.requests.open.iter().filter(|(_, open)| is_chosen(&open.route)).map(|(&id, _)| id).collect()
+    }
+
+    /// Ends a machine's own requests. With a reason, each fails for it.
+    pub fn halt_requests(&mut self, client: ComponentId, why: Option<&Failure>) {
+        for id in self.open_requests(|route| route.client == client) {
+            self.withdraw_request(id);
+            why.into_iter().for_each(|why| self.finish(client, id, Outcome::failed(why.clone())));
         }
+    }
+
+    /// A machine has lost its connections and its queue, and others can tell.
+    pub fn reset_connections(&mut self, machine: ComponentId) {
+        self.open_requests(|route| route.server == machine)
+            .into_iter()
+            .for_each(|id| self.fail_request(id, "went away"));
+        let is_its = |route: &Route| route.client == machine || route.server == machine;
         let idle = self.requests.idle.extract_if(.., |route, _| is_its(route));
         idle.flat_map(|(_, sockets)| sockets).for_each(|socket| self.network.close(socket));
         self.clear_queues(Pool::Of(machine)..=Pool::Of(machine), None);

@@ -1,7 +1,7 @@
 //! What any model does without the air, and the stage's clock.
 
 use downbeat_core::{Bytes, Nanos};
-use downbeat_operations::{Answer, FileOp, Lifecycle, ModelOp, Op, Process, ProcessOp};
+use downbeat_operations::{Answer, FileOp, Lifecycle, ModelOp, Op, Process, ProcessOp, RequestOp, Responder, Service};
 use downbeat_stage::Stage;
 
 use crate::rig::{assert_near, cell, play};
@@ -15,6 +15,22 @@ fn work_depends_on_each_machines_speed_and_failure_rate() {
     play(&cell("", 1000, "speed = 0.5; failure_rate = 0.1"), 1, async |rig| {
         assert_eq!(rig.time("pc", ModelOp::Work(Nanos::secs(3)).into()).await.0, 6.0);
         assert_near(rig.finished.values().filter(|(_, outcome)| outcome.result.is_err()).count() as f64, 100.0, 0.3);
+    });
+}
+
+#[test]
+fn a_client_learns_that_its_server_was_unplugged_only_when_that_is_dropped() {
+    play(&cell("", 1, ""), 1, async |rig| {
+        let to = rig.one("server");
+        let reply = Responder::Workers { down: Bytes(1), service: Service::of(&rig.lab, to, Some(Nanos::secs(2))) };
+        let id = rig.start("pc", Op::Request(RequestOp { to, up: Bytes(1), secure: false, reply }));
+        for (second, op) in [(1, ModelOp::Unplug.into()), (15, Lifecycle::Silence.into())] {
+            rig.run_until(Nanos::secs(second)).await;
+            rig.start("server", op);
+        }
+        rig.run_out().await;
+        let (at, outcome) = &rig.finished[&id];
+        assert_eq!((*at, &outcome.result), (Nanos::secs(15), &Err("server went away".into())));
     });
 }
 

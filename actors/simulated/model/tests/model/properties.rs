@@ -1,11 +1,13 @@
 //! Random labs, loads and faults: bytes are conserved, shares stay within 0 to 1, and everything comes to an end.
 
+use downbeat_core::lab::Capacity;
 use downbeat_core::radio::{Queueing, Settings, Standard};
 use downbeat_core::random::Stream;
 use downbeat_core::record::{Ending, TransferKind};
 use downbeat_core::{BitRate, Bytes, ComponentId, Kind, Nanos, OpId, TestId};
 use downbeat_operations::{
-    Change, Command, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, ModelOp, Op, Peers,
+    Change, Command, Datagrams, Extent, FileOp, Gaps, Impairment, Lifecycle, Load, ModelOp, Op, Peers, RequestOp,
+    Responder, Service,
 };
 use downbeat_stage::Stage;
 use proptest::prelude::*;
@@ -70,8 +72,8 @@ impl Dice {
         let peers: Peers = others.into_iter().filter(|&id| id == one || self.0.chance(share)).collect();
         let (size, duration) =
             (Bytes(self.pick(&[0, 100, 30_000, 400_000])), Some(self.time()).filter(|_| self.0.chance(0.7)));
-        match self.0.below(22) {
-            0..=11 if rig.lab[member].kind == Kind::Switch => Lifecycle::Ping.into(),
+        match self.0.below(30) {
+            0..=11 | 22.. if rig.lab[member].kind == Kind::Switch => Lifecycle::Ping.into(),
             0..=2 => traffic(peers, Load::Send(size)),
             3 | 4 => traffic(peers, Load::Fetch(size)),
             5..=8 => traffic(peers, Load::Stream(self.datagrams())),
@@ -100,6 +102,14 @@ impl Dice {
                 ModelOp::Unplug.into(),
                 Lifecycle::Reboot { wait: Nanos::secs(600), redeploy: false }.into(),
             ]),
+            22.. => {
+                let service = Service {
+                    capacity: Capacity { workers: Some(1), queue_limit: 2 },
+                    ..Service::of(&rig.lab, one, Some(self.time().scaled(0.1)))
+                };
+                let reply = Responder::Workers { down: Bytes(self.pick(&[0, 2000, 100_000])), service };
+                Op::Request(RequestOp { to: one, up: size, secure: self.0.chance(0.2), reply })
+            }
             _ => self.pick(&[Change::Degrade(None).into(), Lifecycle::Undo.into(), Lifecycle::EndTest.into()]),
         }
     }
