@@ -121,6 +121,6 @@ impl<T> Workers<T> {
         let since = (now - self.gauge.read).max(Nanos::ZERO);
         self.gauge.waiting += self.waiting.len() as f64 * since.0 as f64;
         self.gauge.busy += self.serving.len() as f64 * since.0 as f64;
-        self.gauge.read = self.gauge.read + since;
+        self.gauge.read += since;
     }
 }
