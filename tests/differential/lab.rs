@@ -1,10 +1,6 @@
 //! One lab, as a dry run, as namespaces, and as mixes of the two.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-
 use crate::netlab::Netlab;
-use crate::score::Score;
-use crate::story::Story;
 
 /// At this speed a model's reboot takes about as long as restarting an agent.
 const MACHINES: &[(&str, &str, &str)] = &[
@@ -19,14 +15,19 @@ const MACHINES: &[(&str, &str, &str)] = &[
 const MIXES: [(&[&str], &str); 4] =
     [(&["b"], ""), (&["a", "b", "ap"], ""), (&["server"], ""), (&["a"], "emulated = true")];
 
-/// A real run is compared with up to this many dry ones. All but the first lag at random.
-const DRY_RUNS: usize = 200;
-const LAGS: [&str; 4] = ["20ms", "100ms", "300ms", "900ms"];
-
 #[derive(Clone, Copy, Debug)]
 pub enum Venue {
     Namespaces,
     Mixed(usize),
+}
+
+impl Venue {
+    pub fn command(self) -> String {
+        match self {
+            Self::Namespaces => "run --lab lab.toml".to_owned(),
+            Self::Mixed(number) => format!("run --mixed --lab mixed-{}.toml", number % MIXES.len()),
+        }
+    }
 }
 
 pub struct Lab(pub Netlab);
@@ -49,34 +50,5 @@ impl Lab {
             lab.desk.write(&format!("mixed-{number}.toml"), text);
         }
         Some(Self(lab))
-    }
-
-    fn play(&self, command: &str, text: &str) -> Story {
-        static IMAGES: AtomicU32 = AtomicU32::new(0);
-        self.0.desk.write("s.score", text);
-        let image = IMAGES.fetch_add(1, Ordering::Relaxed);
-        let mut run = self.0.desk.play(&format!("{command} --set image=v{image}"), "s.score");
-        let code = run.exit_code();
-        assert!([0, 1, 3].contains(&code), "`{command}` exits {code} on\n{text}\n{}", run.said());
-        let story = Story::of(&run, code);
-        std::fs::remove_dir_all(&run.folder).unwrap();
-        story
-    }
-
-    /// Plays a score, and says how that differs from its `dry` runs, of which it makes more as they are needed.
-    pub fn differences(&self, score: &Score, venue: Venue, dry: &mut Vec<Story>) -> Vec<String> {
-        let command = match venue {
-            Venue::Namespaces => "run --lab lab.toml".to_owned(),
-            Venue::Mixed(number) => format!("run --mixed --lab mixed-{}.toml", number % MIXES.len()),
-        };
-        let story = self.play(&command, &score.text(None));
-        self.0.assert_clean();
-        loop {
-            if !dry.is_empty() && (story.differences(dry).is_empty() || dry.len() == DRY_RUNS) {
-                return story.differences(dry);
-            }
-            let lag = (!dry.is_empty()).then(|| LAGS[dry.len() % LAGS.len()]);
-            dry.push(self.play(&format!("sim --lab lab.toml --seed {}", dry.len() + 1), &score.text(lag)));
-        }
     }
 }

@@ -6,6 +6,7 @@
 //! made again, since a machine may stall, and fails the test if it disagrees three times running.
 //!
 //! `DIFFERENTIAL_SEEDS=0..300 cargo test --test differential -- --nocapture` runs more than the usual sample.
+//! `tests/radios` does the same on radios.
 
 #[allow(dead_code, reason = "each test target uses its own part")]
 #[path = "../physical/harness.rs"]
@@ -20,56 +21,42 @@ mod score;
 mod story;
 #[path = "../support/mod.rs"]
 mod support;
+mod trial;
 
 use std::ops::Range;
 use std::sync::Mutex;
 
 use lab::{Lab, Venue};
-use score::Score;
+use score::{Medium, Score};
+use trial::{Trial, seeds};
 
 const SAMPLE: Range<u64> = 0..16;
 /// Most of a run is waiting.
 const LABS: usize = 4;
-const TRIES: usize = 3;
-
-/// How many tries it took to agree, or how the last one differed.
-fn compare(lab: &Lab, score: &Score, venue: Venue, dry: &mut Vec<story::Story>) -> Result<usize, Vec<String>> {
-    let mut differences = Vec::new();
-    for tries in 1..=TRIES {
-        differences = lab.differences(score, venue, dry);
-        if differences.is_empty() {
-            return Ok(tries);
-        }
-    }
-    Err(differences)
-}
 
 /// Leaves statements out for as long as the score still disagrees.
-fn shrink(lab: &Lab, mut score: Score, mut differences: Vec<String>, venue: Venue) -> String {
-    let fails = |smaller: Score| Some((compare(lab, &smaller, venue, &mut Vec::new()).err()?, smaller));
+fn shrink(trial: &Trial, mut score: Score, mut differences: Vec<String>) -> String {
+    let fails = |smaller: Score| Some((trial.compare(&smaller, &mut Vec::new()).err()?, smaller));
     while let Some(smaller) = score.smaller().into_iter().find_map(fails) {
         (differences, score) = smaller;
     }
     format!("{}{}", score.text(None), differences.join("\n"))
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("DIFFERENTIAL_SEEDS") else { return SAMPLE };
-    let (start, end) = text.split_once("..").expect("seeds are written as 0..300");
-    start.parse().unwrap()..end.parse().unwrap()
-}
-
 #[test]
 fn random_scores_mean_the_same_in_every_venue() {
     let Some(labs) = (0..LABS).map(|_| Lab::new()).collect::<Option<Vec<_>>>() else { return };
-    let (seeds, results) = (Mutex::new(seeds()), Mutex::new(Vec::new()));
+    let (seeds, results) = (Mutex::new(seeds(SAMPLE)), Mutex::new(Vec::new()));
     let next_seed = || seeds.lock().unwrap().next();
     let work = |lab: &Lab| {
         for seed in std::iter::from_fn(next_seed) {
-            let (score, mut dry) = (Score::random(seed), Vec::new());
+            let (score, mut dry) = (Score::random(seed, Medium::Wire), Vec::new());
             for venue in [Venue::Namespaces, Venue::Mixed(seed as usize)] {
-                let result = compare(lab, &score, venue, &mut dry).map_err(|differences| {
-                    println!("seed {seed}, {venue:?}:\n{}\n", shrink(lab, score.clone(), differences, venue));
+                let (real, assert_clean) = (venue.command(), || lab.0.assert_clean());
+                let trial =
+                    Trial { desk: &lab.0.desk, real: &real, dry: "sim --lab lab.toml", assert_clean: &assert_clean };
+                let result = trial.compare(&score, &mut dry).map_err(|differences| {
+                    println!("seed {seed}, {venue:?}:\n{}\n", shrink(&trial, score.clone(), differences));
                     seed
                 });
                 results.lock().unwrap().push((result, dry.len()));

@@ -10,23 +10,54 @@ const PRELUDE: &str = r#"param image = "none"
 action Misfire() { real { shell("exit 3") } model { ~fail() } }
 "#;
 
-/// The statements before the first test, and then those of each test.
+/// What a lab's laptops are joined by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    /// A bridge, on this machine's kernel, which may lack netem.
+    #[allow(dead_code, reason = "each test target uses its own")]
+    Wire,
+    /// Radios, on an emulated machine, where all takes longer.
+    Air,
+}
+
+impl Medium {
+    /// How late things may start in a dry run that is to be like a real one.
+    pub fn lags(self) -> [&'static str; 4] {
+        self.either(["20ms", "100ms", "300ms", "900ms"], ["100ms", "400ms", "1500ms", "4s"])
+    }
+
+    /// The seconds by which any time may differ from a dry run's.
+    pub fn slack(self) -> f64 {
+        self.either(0.4, 1.0)
+    }
+
+    fn either<T>(self, wire: T, air: T) -> T {
+        if self == Self::Air { air } else { wire }
+    }
+}
+
 #[derive(Clone)]
-pub struct Score(pub Vec<Vec<String>>);
+pub struct Score {
+    pub medium: Medium,
+    /// The statements before the first test, and then those of each test.
+    pub parts: Vec<Vec<String>>,
+}
 
 impl Score {
-    pub fn random(seed: u64) -> Self {
-        let mut writer = Writer(Stream::new(seed, "score", "differential"));
+    pub fn random(seed: u64, medium: Medium) -> Self {
+        let mut writer = Writer(Stream::new(seed, "score", "differential"), medium);
         let before = (0..writer.pick(&[0, 0, 0, 1])).map(|_| writer.change()).collect();
         let tests = (0..writer.pick(&[1, 1, 2])).map(|_| writer.test());
-        Self([before].into_iter().chain(tests).collect())
+        Self { medium, parts: [before].into_iter().chain(tests).collect() }
     }
 
     /// Each statement is one line. With `lag`, it and each part of it start up to that much late, as on real machines.
     pub fn text(&self, lag: Option<&str>) -> String {
         let sleep =
             |before, after| lag.map_or(String::new(), |lag| format!("{before}sleep(uniform(0s, {lag})){after}"));
-        let lagged = |text: &str| text.replace('~', &sleep("", "; ")).replace('^', &sleep("; ", ""));
+        let longer = lag.map_or(String::new(), |lag| format!(" + uniform(0s, {lag})"));
+        let lagged =
+            |text: &str| text.replace('~', &sleep("", "; ")).replace('^', &sleep("; ", "")).replace('`', &longer);
         let lines = |statements: &[String], indent: &str| -> String {
             statements.iter().map(|statement| format!("{indent}{}\n", lagged(statement))).collect()
         };
@@ -34,26 +65,29 @@ impl Score {
         format!(
             "{}{}{}",
             lagged(PRELUDE),
-            lines(&self.0[0], ""),
-            self.0.iter().enumerate().skip(1).map(test).collect::<String>()
+            lines(&self.parts[0], ""),
+            self.parts.iter().enumerate().skip(1).map(test).collect::<String>()
         )
     }
 
     /// Every score that has one statement fewer.
+    #[allow(dead_code, reason = "on radios it would take too long to try them")]
     pub fn smaller(&self) -> Vec<Self> {
-        let places = self.0.iter().enumerate().flat_map(|(part, body)| (0..body.len()).map(move |line| (part, line)));
+        let places =
+            self.parts.iter().enumerate().flat_map(|(part, body)| (0..body.len()).map(move |line| (part, line)));
         let without = |(part, line): (usize, usize)| {
-            let mut parts = self.0.clone();
+            let mut parts = self.parts.clone();
             parts[part].remove(line);
             let before = parts.remove(0);
-            Self([before].into_iter().chain(parts.into_iter().filter(|body| !body.is_empty())).collect())
+            let tests = parts.into_iter().filter(|body| !body.is_empty());
+            Self { medium: self.medium, parts: [before].into_iter().chain(tests).collect() }
         };
-        places.rev().map(without).filter(|score| score.0.len() > 1).collect()
+        places.rev().map(without).filter(|score| score.parts.len() > 1).collect()
     }
 }
 
-/// `~` marks a lag before a statement, and `^` one after it.
-struct Writer(Stream);
+/// `~` marks a lag before a statement, `^` one after it, and a backtick one that makes a duration longer.
+struct Writer(Stream, Medium);
 
 impl Writer {
     fn pick<T: Copy>(&mut self, from: &[T]) -> T {
@@ -102,7 +136,8 @@ impl Writer {
             body = vec![format!("try {{ {} }} catch (local_exception) {{ log('caught') }}", body.join("; "))];
         }
         let options = self.pick(&["", "", "", "", "", " key = image"]);
-        format!("[{}] <timelimit = 4500ms{options}> {{ {}^ }}", self.pick(&GROUPS), body.join("; "))
+        let limit = self.1.either("4500ms", "12s");
+        format!("[{}] <timelimit = {limit}{options}> {{ {}^ }}", self.pick(&GROUPS), body.join("; "))
     }
 
     fn operation(&mut self) -> String {
@@ -142,13 +177,16 @@ impl Writer {
             1 => format!("multicast(to = {peers}, rate = 200kbps, size = 30KB{more})"),
             _ => format!(
                 "stream(to = {peers}, rate = {}, duration = {duration}{more})",
-                self.pick(&["300kbps", "1Mbps"])
+                self.pick(&self.1.either(["300kbps", "1Mbps"], ["100kbps", "300kbps"]))
             ),
         }
     }
 
     fn change(&mut self) -> String {
-        let duration = self.pick(&["", "duration = 500ms", "duration = 1500ms", "duration = 2500ms"]);
+        if self.1 == Medium::Air && self.0.chance(0.5) {
+            return self.of_radios();
+        }
+        let duration = self.duration();
         let call = |name: &str, first: &str| {
             format!(
                 "{name}({})",
@@ -174,7 +212,47 @@ impl Writer {
         format!("[{who}] {{ ~{change} }}")
     }
 
-    /// The lab of namespaces has no air, so only an access point that has no laptops is changed.
+    /// A real laptop takes a while to be back after a cut.
+    fn duration(&mut self) -> &'static str {
+        let on_wires = ["", "duration = 500ms", "duration = 1500ms", "duration = 2500ms"];
+        self.pick(&self.1.either(on_wires, ["", "duration = 1s`", "duration = 2500ms`", "duration = 5s`"]))
+    }
+
+    /// A change that needs radios, a bridge or netem.
+    fn of_radios(&mut self) -> String {
+        let duration = Some(self.duration()).filter(|it| !it.is_empty()).map_or(String::new(), |it| format!(", {it}"));
+        let delays = ["delay = 50ms", "delay = 400ms", "delay = 200ms, rate = 256kbps", "delay = 100ms, loss = 10%"];
+        let (who, change) = match self.0.below(12) {
+            0 | 1 => (self.pick(&GROUPS), format!("degrade({}{duration})", self.pick(&delays))),
+            2 | 3 => {
+                let impairments = ["loss = 100%", "loss = 20%", "rate = 128kbps", "delay = 300ms"];
+                ("ap", format!("degrade({}{duration})", self.pick(&impairments)))
+            }
+            4 | 5 => {
+                let settings = ["rts = true", "mcs = 4", "mcs = 7, spatial_streams = 1", "standard = 'n'", "rate = 12"];
+                (self.pick(&LAPTOPS), format!("configure({})", self.pick(&settings)))
+            }
+            6 => (self.pick(&LAPTOPS), "join(spare)".into()),
+            7 | 8 => (
+                self.pick(&["ap", "access_points"]),
+                format!("radio({}{duration})", self.pick(&["false", "false", "true"])),
+            ),
+            _ => {
+                let settings = [
+                    "channel = 1",
+                    "standard = 'ac', channel = 36, width = 80",
+                    "standard = 'g'",
+                    "max_clients = 5, rts = true",
+                    "multicast_rate = 24",
+                    "mcs = 5",
+                ];
+                ("ap", format!("configure({})", self.pick(&settings)))
+            }
+        };
+        format!("[{who}] {{ ~{change} }}")
+    }
+
+    /// The lab of namespaces has no air, so this changes an access point that has no laptops.
     fn gear(&mut self) -> String {
         let changes = [
             "radio(false)",

@@ -6,15 +6,17 @@ use serde_json::Value;
 
 use crate::harness::{Running, lines};
 
-/// A time may lie this far outside those of the dry runs: seconds, and a share of itself.
-const TIME: (f64, f64) = (0.4, 0.25);
-/// So may the share of a stream that arrives: this much, and three standard errors.
+/// A time may lie this share of itself outside those of the dry runs, and its venue's slack more.
+const TIME: f64 = 0.25;
+/// The share of a stream that arrives may be off by this much, and three standard errors.
 const DELIVERY: f64 = 0.05;
 
 /// A dry run assumes the time of a reboot, and takes none to change the network. A laptop with no radio joins at once.
 const UNTIMED: [&str; 7] = ["reboot", "join", "leave", "radio", "configure", "degrade", "restore"];
 
 pub struct Story {
+    /// In seconds.
+    slack: f64,
     /// What must be the same.
     facts: BTreeSet<String>,
     /// What must be close, each with how far it may be off.
@@ -26,8 +28,8 @@ fn seconds(row: &Value) -> f64 {
 }
 
 impl Story {
-    pub fn of(run: &Running, exit_code: i32) -> Self {
-        let mut story = Self { facts: [format!("exit {exit_code}")].into(), figures: BTreeMap::new() };
+    pub fn of(run: &Running, exit_code: i32, slack: f64) -> Self {
+        let mut story = Self { slack, facts: [format!("exit {exit_code}")].into(), figures: BTreeMap::new() };
         let events = run.table("events");
         let of_kind = |kind: &str| events.iter().filter(|row| row["kind"] == kind).cloned().collect::<Vec<_>>();
         story.count("test", &run.table("tests"), &["test_id", "verdict", "cause"]);
@@ -41,7 +43,7 @@ impl Story {
         let mut calls = run.table("actions");
         calls.retain(|row| row["depth"] == 0 && row["action"] != "sleep");
         // A short call is under way for longer on a real machine, so only there is it likely to be cut off.
-        calls.retain(|row| row["outcome"] != "cancelled" || seconds(row) > TIME.0);
+        calls.retain(|row| row["outcome"] != "cancelled" || seconds(row) > slack);
         let names = story.count("call", &calls, &["test_id", "component", "action", "outcome"]);
         for (name, row) in names.iter().zip(&calls) {
             if !UNTIMED.iter().any(|&untimed| row["action"] == untimed) {
@@ -60,7 +62,7 @@ impl Story {
         let names = story.count("transfer", &transfers, &["test_id", "sender", "receiver", "kind", "outcome"]);
         names.iter().zip(&transfers).for_each(|(name, row)| story.transfer(name, row));
         let mut requests = run.table("requests");
-        requests.retain(|row| row["outcome"] != "cancelled" || seconds(row) > TIME.0);
+        requests.retain(|row| row["outcome"] != "cancelled" || seconds(row) > slack);
         let names = story.count("request", &requests, &["test_id", "client", "server", "outcome", "refused"]);
         names.iter().zip(&requests).for_each(|(name, row)| story.time(name, row));
         story
@@ -82,7 +84,7 @@ impl Story {
 
     fn time(&mut self, name: &str, row: &Value) {
         let seconds = seconds(row);
-        self.figures.insert(format!("seconds of {name}"), (seconds, TIME.0 + TIME.1 * seconds));
+        self.figures.insert(format!("seconds of {name}"), (seconds, self.slack + TIME * seconds));
     }
 
     fn transfer(&mut self, name: &str, row: &Value) {

@@ -14,6 +14,9 @@ mac() { printf '02:00:00:00:%02x:%02x' "$1" "${2-0}"; }
 daemon() { on "$1" setsid --fork "${@:3}" </dev/null >>"/lab/$1/$2.log" 2>&1; }
 
 # machine NAME NUMBER: it has 10.9.0.NUMBER on its control wire, ctl0.
+#
+# Its process ids are unlike any other machine's. Netlink ports are named after them, and when one closes, nl80211 stops
+# what that port's namesakes own in every namespace.
 machine() {
   mkdir "/lab/$1"
   mkfifo "/lab/$1/ready"
@@ -23,8 +26,9 @@ machine() {
     mount -t sysfs sysfs /sys
     echo "$(</proc/sys/kernel/random/uuid)" >boot_id
     mount --bind boot_id /proc/sys/kernel/random/boot_id
+    echo $0 >/proc/sys/kernel/ns_last_pid
     echo >ready
-    sleep infinity & wait' </dev/null >"/lab/$1/init.log" 2>&1 &
+    sleep infinity & wait' $(($2 * 16000)) </dev/null >"/lab/$1/init.log" 2>&1 &
   echo $! >"/lab/$1/holder"
   read -r -t 60 <>"/lab/$1/ready"
   ip link add "control$2" up master control type veth peer name ctl0 address "$(mac "$2" 253)" netns $!
@@ -55,7 +59,7 @@ machines_with() { local file; for file in /lab/*/"$1"; do file=${file%/*}; echo 
 launch_agent() {
   : >"/lab/$1/agent.log"
   daemon "$1" agent sh -c 'while
-      downbeat agent --keys /share/keys --dir work \
+      downbeat agent --keys /share/keys --dir work --listen 0.0.0.0:$(cat port 2>/dev/null || echo 7470) \
         --reboot-command "cat /proc/sys/kernel/random/uuid >$PWD/boot_id; touch $PWD/rebooted; kill -9 \$PPID" &
       echo $! >agent.pid
       wait $!
