@@ -35,12 +35,14 @@ impl Recorder {
             let (manifest, names) = (&recorder.manifest, &recorder.convert.names);
             copies.iter().try_for_each(|(path, text)| claim.copy_in(path, text))?;
             let mut journal = (manifest.mode != Mode::Simulated).then(|| Journal::create(dir, manifest)).transpose()?;
+            let mut tables = Tables::create(dir, &manifest.run_id)?;
             if let Some(journal) = &mut journal {
+                tables.work_in_background();
                 let mut components = recorder.tally.components.values();
                 components.try_for_each(|row| journal.push(Row::Component(Box::new(row.clone())), names))?;
                 journal.flush(names)?;
             }
-            Ok((Tables::create(dir, &manifest.run_id)?, journal))
+            Ok((tables, journal))
         };
         match start() {
             Ok((tables, journal)) => {

@@ -41,6 +41,20 @@ impl Tables {
         })
     }
 
+    /// For a run on the wall clock.
+    pub fn work_in_background(&mut self) {
+        let Self { steps, actions, transfers, network, events, metrics, calls, requests, queues } = self;
+        steps.work_in_background();
+        actions.work_in_background();
+        transfers.work_in_background();
+        network.work_in_background();
+        events.work_in_background();
+        metrics.work_in_background();
+        calls.work_in_background();
+        requests.work_in_background();
+        queues.work_in_background();
+    }
+
     #[inline]
     pub fn push(&mut self, row: &Row, names: &Names) -> Result<(), Error> {
         match row {

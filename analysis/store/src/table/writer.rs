@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::marker::PhantomData;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
-use parquet::errors::Result as ParquetResult;
+use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
@@ -26,15 +28,22 @@ const NAME_BATCH: usize = 1024;
 /// The file has `.part` after its name until it is whole, so that a glob over many runs never meets half a table.
 pub struct Writer<T> {
     path: PathBuf,
-    file: SerializedFileWriter<Hashing<File>>,
-    run_id: ByteArray,
+    /// `None` while a thread has it, and for good once a write has failed.
+    encoder: Option<Encoder>,
+    thread: Option<JoinHandle<ParquetResult<Encoder>>>,
+    in_background: bool,
     columns: Vec<Column>,
     /// The positions of the columns that hold free text.
     texts: Vec<usize>,
     rows: usize,
+    table: PhantomData<T>,
+}
+
+struct Encoder {
+    file: SerializedFileWriter<Hashing<File>>,
+    run_id: ByteArray,
     /// The run's names, as far as they have been needed.
     spellings: Vec<ByteArray>,
-    table: PhantomData<T>,
 }
 
 impl<T: Table> Writer<T> {
@@ -43,8 +52,14 @@ impl<T: Table> Writer<T> {
         let file = File::create(path.with_extension("parquet.part")).map_err(Error::writing(&path))?;
         let file = start(file, &columns).map_err(Error::writing(&path))?;
         let texts = (0..columns.len()).filter(|&at| columns[at].storage == Storage::Text).collect();
-        let run_id = run_id.into();
-        Ok(Self { path, file, run_id, columns, texts, rows: 0, spellings: Vec::new(), table: PhantomData })
+        let encoder = Some(Encoder { file, run_id: run_id.into(), spellings: Vec::new() });
+        Ok(Self { path, encoder, thread: None, in_background: false, columns, texts, rows: 0, table: PhantomData })
+    }
+
+    /// Encoding a group takes tens of milliseconds, which a run on the wall clock cannot wait for. From now on a thread
+    /// does it, and an error comes with the next group or from [`Self::finish`].
+    pub fn work_in_background(&mut self) {
+        self.in_background = true;
     }
 
     #[inline]
@@ -62,7 +77,8 @@ impl<T: Table> Writer<T> {
         if self.rows > 0 {
             self.write_group(names).map_err(Error::writing(&self.path))?;
         }
-        let file = self.file.into_inner().map_err(Error::writing(&self.path))?;
+        let file = self.take_encoder().and_then(|encoder| encoder.file.into_inner());
+        let file = file.map_err(Error::writing(&self.path))?;
         if durable {
             file.inner.sync_all().map_err(Error::writing(&self.path))?;
         }
@@ -72,23 +88,51 @@ impl<T: Table> Writer<T> {
         Ok(checksum)
     }
 
+    /// Waits for the group before, so that no more than two are ever held.
+    fn take_encoder(&mut self) -> ParquetResult<Encoder> {
+        match self.thread.take() {
+            Some(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            None => self.encoder.take().ok_or_else(|| ParquetError::General("an earlier write failed".into())),
+        }
+    }
+
     #[inline(never)]
     fn write_group(&mut self, names: &Names) -> ParquetResult<()> {
-        let unspelt = &names.all()[self.spellings.len()..];
-        self.spellings.extend(unspelt.iter().map(|name| ByteArray::from(&**name)));
-        let rows = std::mem::take(&mut self.rows);
-        let mut group = self.file.next_row_group()?;
+        let (mut encoder, rows) = (self.take_encoder()?, std::mem::take(&mut self.rows));
+        let unspelt = &names.all()[encoder.spellings.len()..];
+        encoder.spellings.extend(unspelt.iter().map(|name| ByteArray::from(&**name)));
+        if self.in_background {
+            let mut columns = std::mem::replace(&mut self.columns, T::columns());
+            self.thread = Some(thread::Builder::new().spawn(move || encoder.write(&mut columns, rows))?);
+        } else {
+            self.encoder = Some(encoder.write(&mut self.columns, rows)?);
+        }
+        Ok(())
+    }
+}
 
+/// Nothing goes on writing to a file that has been given up.
+impl<T> Drop for Writer<T> {
+    fn drop(&mut self) {
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Encoder {
+    /// Empties the columns.
+    fn write(mut self, columns: &mut [Column], rows: usize) -> ParquetResult<Self> {
+        let mut group = self.file.next_row_group()?;
         let mut out = group.next_column()?.expect("run_id is in the schema");
         write_codes(&mut out, &vec![0; rows], None, std::slice::from_ref(&self.run_id))?;
         out.close()?;
-        for column in &mut self.columns {
+        for column in columns {
             let mut out = group.next_column()?.expect("the schema was made from these columns");
             write_column(&mut out, column, &self.spellings)?;
             out.close()?;
             column.clear();
         }
-        group.close().map(drop)
+        group.close()?;
+        Ok(self)
     }
 }
 
