@@ -28,6 +28,8 @@ pub struct Model {
 
 impl Model {
     pub fn new(lab: &Lab, seed: u64, interval: Nanos) -> Self {
+        downbeat_platform::raise_open_files();
+        crate::os::expect_many_sockets();
         let mut lab = lab.clone();
         for component in lab.components.iter_mut().filter(|component| !component.machine.is_simulated()) {
             (component.control, component.speed) = (Control::Wired, TWIN_SPEED);

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
-use downbeat_client::Client;
+use downbeat_client::{Client, Ended};
 use downbeat_core::{ComponentId, OpId, TestId};
 use downbeat_model::Simulation;
 use downbeat_operations::{Answer, Event, Failure, HttpRequest, Lifecycle, Outcome};
@@ -21,11 +21,15 @@ use tokio::task::{AbortHandle, spawn_local};
 use self::paced::ModelDialer;
 use self::pipe::Pipes;
 
+/// How many members' connections close in one turn. A whole class's at once would hold the model up.
+const CLOSED_IN_A_TURN: usize = 32;
+
 #[derive(Default)]
 pub struct Calls {
     callers: HashMap<ComponentId, Caller>,
     pipes: Pipes,
     ended: Outbox,
+    closing: Vec<Ended>,
 }
 
 #[derive(Default)]
@@ -62,7 +66,7 @@ impl Calls {
     pub fn take_part(&mut self, member: ComponentId, test: TestId, op: Lifecycle) {
         match op {
             Lifecycle::EndTest => {
-                self.callers.get(&member).into_iter().for_each(|caller| caller.client.end(Some(test)))
+                self.closing.extend(self.callers.get(&member).map(|caller| caller.client.end(Some(test))))
             }
             Lifecycle::Silence | Lifecycle::Reboot { .. } | Lifecycle::EndRun => {
                 let calls = self.callers.remove(&member).into_iter().flat_map(|caller| caller.calls);
@@ -81,6 +85,7 @@ impl Calls {
     pub fn follow(&mut self, simulation: &Simulation, events: &mut Vec<Event>) {
         self.pipes.follow(simulation);
         self.ended.drain_into(events);
+        self.closing.truncate(self.closing.len().saturating_sub(CLOSED_IN_A_TURN));
     }
 
     /// Whether some call waits for the model.
@@ -94,6 +99,7 @@ impl Calls {
             biased;
             () = self.ended.filled() => {}
             () = self.pipes.ordered() => {}
+            () = tokio::task::yield_now(), if !self.closing.is_empty() => {}
         }
     }
 }

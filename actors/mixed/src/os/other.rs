@@ -41,6 +41,8 @@ impl Interface {
     }
 }
 
+pub fn expect_many_sockets() {}
+
 pub struct Alarm;
 
 impl Alarm {

@@ -16,5 +16,5 @@ mod meter;
 mod session;
 mod tls;
 
-pub use client::Client;
+pub use client::{Client, Ended};
 pub use dial::{Dialer, Direct, Stream};

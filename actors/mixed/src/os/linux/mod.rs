@@ -9,6 +9,7 @@ use std::time::Duration;
 pub use interface::{Handover, Interface};
 pub use namespace::enter_namespace;
 use rustix::fd::OwnedFd;
+use rustix::process::{Resource, getrlimit};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -19,6 +20,14 @@ pub const CAN_EMULATE: bool = true;
 fn watch(file: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
     Ok(unsafe { AsyncFd::register_with_interest(file, Interest::READABLE) }?)
+}
+
+/// Makes room for the sockets of a large class. Linux otherwise doubles its table of open files as they come, and each
+/// time stops a process that has threads for tens of milliseconds.
+pub fn expect_many_sockets() {
+    const MANY: u64 = 16_384;
+    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(MANY);
+    drop(rustix::io::fcntl_dupfd_cloexec(io::stderr(), MANY.min(allowed).saturating_sub(1) as i32));
 }
 
 pub struct Alarm(AsyncFd<OwnedFd>);
