@@ -15,6 +15,9 @@ pub fn of(value: &str) -> Vec<String> {
         return forms;
     }
     forms.push(value.split_whitespace().collect::<Vec<_>>().join(" "));
+    // Servers read a header's bytes as Latin-1, and a URL's path has `/` for `\`.
+    forms.extend((!value.is_ascii()).then(|| value.bytes().map(char::from).collect()));
+    forms.extend(value.contains('\\').then(|| value.replace('\\', "/")));
     let lines = value.lines().map(|line| line.trim().to_owned());
     let base64 = (0..3).map(|offset| base64_at(value, offset));
     let pieces = lines.chain(base64.flat_map(|plain| [plain.replace('+', "-").replace('/', "_"), plain]));

@@ -17,6 +17,8 @@ fn a_secret_is_masked_however_it_is_escaped() {
         (r#"{"a": "p\"a'ss <w\u00f6>&\\d"}"#, r#"{"a": "***"}"#),
         ("?a=p%22a%27ss%20%3Cw%C3%B6%3E%26%5Cd&b=p%22a%27ss+%3Cw%C3%B6%3E%26%5Cd", "?a=***&b=***"),
         (r#"<b>p"a'ss &lt;wö&gt;&amp;\d</b>"#, "<b>***</b>"),
+        (r#"{"cookie": "p\"a'ss <w\u00c3\u00b6>&\\d"}"#, r#"{"cookie": "***"}"#),
+        ("/p%22a'ss%20%3Cw%C3%B6%3E&/d", "/***"),
         ("cCJhJ3NzIDx3w7Y+Jlxk", "***"),
         ("Basic dTpwImEnc3MgPHfDtj4mXGQ=", "Basic dTp***Q="),
         (r#"+ echo 'p"a'\''ss <wö>&\d'"#, "+ echo '***'"),
