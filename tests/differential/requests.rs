@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::harness::{Running, lines};
 use crate::netlab::Netlab;
+use crate::support::{needs_command, source};
 
 const WIRE: &str = "link_rate = '200Mbps'\ngrace = '3s'";
 const SERVER: &str = "link_rate = '200Mbps'\ngrace = '3s'\nworkers = 2";
@@ -68,6 +69,51 @@ fn requests_take_as_long_as_on_linux() {
                 let real = play(command);
                 apart.iter().for_each(|&at| println!("{command}: {:.4?}, and {:.4} in sim", real[at], dry[at].1));
                 apart.retain(|&at| real[at].1 > 1.15 * dry[at].1 || real[at].2 < 0.85 * dry[at].1);
+            }
+        }
+        assert_eq!(apart, [0; 0], "{command}");
+    }
+    lab.assert_clean();
+}
+
+/// The one score calls Python's server from an agent and from a simulated client, and is dry-run.
+#[test]
+fn http_ends_alike_and_takes_as_long_as_on_linux() {
+    let case = |rate, count, call| {
+        let calls = format!("for n in 1..{count} {{ try {{ {call} }} catch (local_exception) {{ log(error) }} }}");
+        format!("test '{rate} {count}' {{ [client] {{ degrade(rate = {rate}); {calls} }} }}\n")
+    };
+    let score = [
+        format!("[server] start('python3', '{}', server.address, 80)\n", source("tests/http/app.py").display()),
+        "let app = 'http://server'\n[server] retry <tries = 300, pause = 200ms> { http(app + '/whoami') }\n".into(),
+        case("256kbps", 20, "http(app + '/blob/4000', assume = { size = 4KB })"),
+        case("2Mbps", 5, "http(app + '/upload', body = 100KB)"),
+        case("2Mbps", 1, "http(app + '/blob/500000', assume = { size = 500KB })"),
+        case("10Mbps", 3, "http(app + '/work/0.3', assume = { work = 300ms })"),
+        case("256kbps", 2, "http(app + '/status/404', body = 20KB, assume = { status = 404, size = 20KB })"),
+        case("10Mbps", 1, "http(app + '/hang', timeout = 1s, assume = { work = 1h })"),
+    ];
+    let Some(lab) = lab(&score.concat()).filter(|_| needs_command(&["python3", "-V"])) else { return };
+    let play = |command| {
+        let run = lab.desk.play(command, "s.score").ends(0);
+        let mut rows = run.table("requests");
+        rows.retain(|row| row["test_id"] != 0);
+        let tests: Vec<_> = rows.chunk_by(|a, b| a["test_id"] == b["test_id"]).collect();
+        let time = |row: &Value| (row["end_ns"].as_f64().unwrap() - row["start_ns"].as_f64().unwrap()) / 1e9;
+        let connections = rows.iter().filter(|row| row["status"] != Value::Null && row["connect_ns"] != Value::Null);
+        let facts = lines(&rows, &["client", "server", "method", "path", "status", "outcome"], " ");
+        let seconds: Vec<f64> = tests.iter().map(|rows| rows.iter().map(time).sum()).collect();
+        ((facts, connections.count(), run.events("log")), seconds)
+    };
+    let (dry_facts, dry) = play(EVERY_VENUE[0]);
+    for command in &EVERY_VENUE[1..3] {
+        let mut apart: Vec<_> = (0..dry.len()).collect();
+        for _ in 0..3 {
+            if !apart.is_empty() {
+                let (facts, real) = play(command);
+                println!("{command}: {real:.3?}, and {dry:.3?} in sim");
+                assert_eq!(facts, dry_facts, "{command}");
+                apart.retain(|&at| (real[at] / dry[at] - 1.0).abs() > 0.15);
             }
         }
         assert_eq!(apart, [0; 0], "{command}");

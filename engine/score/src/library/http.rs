@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use downbeat_core::text::MAX_TEXT_BYTES;
 use downbeat_core::units::{Dimension, Quantity};
 use downbeat_core::{Bytes, ComponentId, Kind, Lab, Nanos};
 use downbeat_operations::{HttpBody, HttpRequest};
 use http::{HeaderName, HeaderValue, Method};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::{Arguments, Assumption};
@@ -124,6 +126,30 @@ pub(super) fn headers(map: &Value) -> Result<Vec<(String, String)>, Misuse> {
         Ok((name.to_ascii_lowercase(), value))
     };
     map.iter().map(header).collect()
+}
+
+/// Text with all but the unreserved characters escaped (RFC 3986, 2.3), or a map as a query. A list repeats its key.
+pub(super) fn url_encode(value: &Value) -> Result<Value, Misuse> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let escaped = |value: &Value| match value {
+        Value::Map(_) | Value::List(_) | Value::Record(_) => {
+            Err(Misuse::of_type(format!("a URL cannot hold {}", value.noun())).hint("json() makes text of it"))
+        }
+        _ => Ok(utf8_percent_encode(&value.to_string(), ESCAPED).to_string()),
+    };
+    let Value::Map(map) = value else { return Value::text(escaped(value)?) };
+    let mut query = String::new();
+    for (key, value) in map.iter() {
+        let items = if let Value::List(list) = value { &list.items } else { std::slice::from_ref(value) };
+        // Past the limit on text, it is refused below.
+        for item in items {
+            if query.len() <= MAX_TEXT_BYTES {
+                query.extend(Some("&").filter(|_| !query.is_empty()));
+                query.extend(utf8_percent_encode(key, ESCAPED).chain(["=", &escaped(item)?]));
+            }
+        }
+    }
+    Value::text(query)
 }
 
 /// A URL as results show it: its origin, and its path.

@@ -100,6 +100,7 @@ builtins! {
     Split "split" Pure, (Required text: Text, Optional separator: Text);
     Number "number" Pure, (Required text: Any);
     Json "json" Pure, (Required value: Any);
+    UrlEncode "url_encode" Pure, (Required value: Any);
     ParseJson "parse_json" Pure, (Required text: Text);
     Min "min" Pure, (Required a: Quantity, Required b: Quantity);
     Max "max" Pure, (Required a: Quantity, Required b: Quantity);

@@ -57,6 +57,7 @@ pub fn evaluate(arguments: &Arguments, run: &impl Surroundings) -> Result<Value,
             Value::from_json(text).or_else(|misuse| if run.is_guessing() { Ok(Value::Unknown) } else { Err(misuse) })
         }
         (_, Value::Unknown) => Ok(Value::Unknown),
+        (Builtin::UrlEncode, _) => super::http::url_encode(first),
         (Builtin::Count | Builtin::Len, Value::Text(text)) => Ok(text.chars().count().into()),
         (Builtin::Count | Builtin::Len, _) => Ok(first.items(live)?.count().into()),
         (Builtin::Pick | Builtin::First, Value::Group(group)) => select(builtin, group, second(), run),

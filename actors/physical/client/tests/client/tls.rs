@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downbeat_operations::{CertificateFault, HttpFailure, HttpRequest};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
 use rustls::version::{TLS12, TLS13};
 use rustls::{ServerConfig, SupportedProtocolVersion};
 
@@ -22,7 +22,11 @@ fn authority(name: &str) -> Authority {
 fn server(ca: &Authority, version: &'static SupportedProtocolVersion, adjust: fn(&mut CertificateParams)) -> Server {
     let (mut params, key) = (CertificateParams::new(["app".to_owned()]).unwrap(), KeyPair::generate().unwrap());
     adjust(&mut params);
-    let chain = vec![params.signed_by(&key, ca).unwrap().der().clone()];
+    serving(&params.signed_by(&key, ca).unwrap(), &key, version)
+}
+
+fn serving(certificate: &Certificate, key: &KeyPair, version: &'static SupportedProtocolVersion) -> Server {
+    let chain = vec![certificate.der().clone()];
     let builder = ServerConfig::builder_with_provider(downbeat_protocol::keys::provider());
     let builder = builder.with_protocol_versions(&[version]).unwrap().with_no_client_auth();
     let config = builder.with_single_cert(chain, key.serialize_der().try_into().unwrap()).unwrap();
@@ -49,6 +53,14 @@ fn a_labs_own_authority_is_trusted_only_by_the_calls_that_name_it() {
         }
         assert_eq!(server.connections(), [0, 0]);
     }
+}
+
+#[test]
+fn a_self_signed_certificate_can_be_its_own_authority() {
+    let own = rcgen::generate_simple_self_signed(["app".to_owned()]).unwrap();
+    let (port, member) = (serving(&own.cert, &own.signing_key, &TLS13).port, Member::new());
+    assert_eq!(member.failure(&request("app", port, None)), HttpFailure::Certificate(CertificateFault::UnknownIssuer));
+    assert_eq!(member.response(&request("app", port, Some(own.cert.pem()))).status, 200);
 }
 
 #[test]
