@@ -197,14 +197,12 @@ fn filled_rows(text: &str, separator: char) -> Result<Vec<(usize, Vec<Name>)>, M
 fn cells(record: &csv::StringRecord, written: &str) -> Option<Vec<Name>> {
     let mut rest = written.trim_start_matches('\n');
     let cell = |cell: &str| {
-        let (text, length) = if rest.starts_with('"') {
+        let (text, length) = if let Some(inside) = rest.strip_prefix('"') {
             // The reader adds what follows the closing quote to the cell.
             let mut ends = (cell.trim_end().len()..=cell.len()).rev().filter(|&end| cell.is_char_boundary(end));
             let quotes = cell.matches('"').count();
-            let end = ends.find(|&end| rest.as_bytes().get(1 + end + quotes) == Some(&b'"'))?;
-            rest[1..]
-                .starts_with(&cell[..end].replace('"', "\"\""))
-                .then_some((&cell[..end], cell.len() + quotes + 2))?
+            let end = ends.find(|&end| inside.as_bytes().get(end + quotes) == Some(&b'"'))?;
+            inside.starts_with(&cell[..end].replace('"', "\"\"")).then_some((&cell[..end], cell.len() + quotes + 2))?
         } else {
             Some((cell.trim(), cell.len())).filter(|(text, _)| !text.starts_with('"'))?
         };
