@@ -90,7 +90,7 @@ fn http_ends_alike_and_takes_as_long_as_on_linux() {
         case("2Mbps", 5, "http(app + '/upload', body = 100KB)"),
         case("2Mbps", 1, "http(app + '/blob/500000', assume = { size = 500KB })"),
         case("10Mbps", 3, "http(app + '/work/0.3', assume = { work = 300ms })"),
-        case("256kbps", 2, "http(app + '/status/404', body = 20KB, assume = { status = 404, size = 20KB })"),
+        case("2Mbps", 10, "http(app + '/status/404', body = 20KB, assume = { status = 404, size = 20KB })"),
         case("10Mbps", 1, "http(app + '/hang', timeout = 1s, assume = { work = 1h })"),
     ];
     let Some(lab) = lab(&score.concat()).filter(|_| needs_command(&["python3", "-V"])) else { return };
