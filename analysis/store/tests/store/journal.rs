@@ -5,7 +5,8 @@ use std::path::Path;
 
 use downbeat_core::Nanos;
 use downbeat_core::record::{Mode, Record, Verdict};
-use downbeat_store::{Error, Recorder, Run, is_finished};
+use downbeat_store::rows::ActionRow;
+use downbeat_store::{Error, Names, Recorder, Run, is_finished, table};
 
 use crate::records::*;
 
@@ -64,6 +65,21 @@ fn reading_a_live_run_leaves_it_alone() {
     recorder.finish(Nanos::secs(9), false).unwrap();
     let run = Run::open(dir.path()).unwrap();
     assert_eq!((calls(&run), run.summary.exit_code().number()), (21, 0));
+}
+
+/// A real run's groups of rows are written by another thread.
+#[test]
+fn a_real_run_stores_the_same_rows_as_a_dry_one() {
+    let stored = |mode| {
+        let (dir, mut starts) = (tempfile::tempdir().unwrap(), Vec::new());
+        let mut recorder = create(dir.path(), info(mode)).unwrap();
+        (0..140_000).for_each(|n| recorder.record(action(n)).unwrap());
+        recorder.finish(Nanos::secs(1), false).unwrap();
+        table::read(dir.path(), &[], &mut Names::default(), |row: ActionRow, _| starts.push(row.start_ns)).unwrap();
+        starts
+    };
+    let real = stored(Mode::Real);
+    assert!(real.len() == 140_000 && real.first() != real.last() && real == stored(Mode::Simulated));
 }
 
 #[test]
