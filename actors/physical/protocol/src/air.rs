@@ -44,8 +44,8 @@ pub struct CellStatus {
     pub full: bool,
     /// It takes fewer laptops than it had.
     pub crowded: bool,
-    /// When the run last stopped its radio. An association from before then is dead.
-    pub stopped: Option<Nanos>,
+    /// How often the run has stopped its radio.
+    pub restarts: u32,
 }
 
 impl Mac {

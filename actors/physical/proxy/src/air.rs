@@ -73,8 +73,8 @@ async fn target(fleet: &Fleet, id: ComponentId) -> Result<Option<CellStatus>, St
 async fn identify(access_point: &Session) -> Option<CellStatus> {
     let mut job = access_point.begin(NO_TEST, Task::Air(Air::Identify));
     let Ok(Piece::Cell(cell)) = while_answering(access_point, job.piece()).await? else { return None };
-    access_point.is_off.set(cell.off);
-    Some(cell)
+    let session = access_point.grant.borrow().as_ref()?.session;
+    Some(access_point.cell.borrow_mut().learn(session, cell))
 }
 
 /// Gives up when the machine has been silent for its grace, or the work has taken longer than any restart.
@@ -188,13 +188,13 @@ async fn retune(
     session.spawn(async move {
         // Tasks keep their order, however long each takes to warn the laptops.
         let turn = own.turn.lock().await;
-        let (start, was_off) = (own.run.epoch.now(), own.is_off.get());
-        let laptops = brace(&fleet, was_off, start + outage.unwrap_or_default() + Nanos::from_std(RESTART)).await;
+        let (start, before) = (own.run.epoch.now(), own.cell.borrow().status.clone());
+        let laptops = brace(&fleet, before.off, start + outage.unwrap_or_default() + Nanos::from_std(RESTART)).await;
         let job = own.begin(test, task);
         drop(turn);
         let outcome = job.outcome().await;
         if let Some(cell) = identify(&own).await {
-            let restarted = was_off || cell.stopped.is_some_and(|stopped| stopped > start - Nanos::millis(100));
+            let restarted = before.off || cell.restarts != before.restarts;
             let is_recalled = !cell.off && (recalls || restarted);
             join_all(laptops.iter().map(|laptop| tell(laptop, &cell, is_recalled, own.name()))).await;
             own.retuned.notify_waiters();
@@ -258,7 +258,7 @@ async fn sit_out(access_point: &Session, outage: Nanos, laptops: &[Braced]) {
         join_all(heard).await;
     };
     let on_sooner = async {
-        while access_point.is_off.get() {
+        while access_point.cell.borrow().status.off {
             access_point.retuned.notified().await;
         }
     };

@@ -9,6 +9,7 @@ mod assignment;
 mod backend;
 mod blotted;
 mod booking;
+mod cell;
 mod clock;
 pub mod deploy;
 mod endpoint;

@@ -19,6 +19,7 @@ use futures_util::FutureExt;
 use tokio::sync::{Mutex, Notify, OnceCell, watch};
 
 use crate::booking::Booking;
+use crate::cell::KnownCell;
 use crate::clock::Clock;
 use crate::endpoint::{self, Endpoint};
 use crate::job::{Job, Jobs, SharedCount};
@@ -62,8 +63,8 @@ pub struct Session {
     pub hushes: Cell<usize>,
     /// The tests whose changes to its radio have yet to be undone.
     pub retuned_in: RefCell<BTreeSet<TestId>>,
-    /// An access point's: whether its radio is off, whose task is next, and a bell for when one has ended.
-    pub is_off: Cell<bool>,
+    /// An access point's: how its cell is, whose task is next, and a bell for when one has ended.
+    pub cell: RefCell<KnownCell>,
     pub turn: Mutex<()>,
     pub retuned: Notify,
     /// A laptop's: where the run found it.
@@ -128,7 +129,7 @@ impl Session {
             actor: RefCell::default(),
             hushes: Cell::new(0),
             retuned_in: RefCell::default(),
-            is_off: Cell::new(false),
+            cell: RefCell::default(),
             turn: Mutex::new(()),
             retuned: Notify::new(),
             home: Cell::new(None),

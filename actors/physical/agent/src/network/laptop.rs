@@ -26,8 +26,9 @@ struct State {
     told: Option<CellStatus>,
     /// It has left, or its radio is off.
     away: bool,
-    /// The access points that the run has changed, each with when its radio last stopped.
-    cells: Vec<(CellStatus, Option<Instant>)>,
+    /// The access points that the run has changed, each with whether it has restarted since this laptop
+    /// last joined it afresh.
+    cells: Vec<(CellStatus, bool)>,
     /// How many changes to access points are under way, and where it was before the last.
     braces: usize,
     was_on: Option<Mac>,
@@ -46,20 +47,20 @@ impl State {
         self.told.as_ref().map_or(self.home.iter().map(|home| home.0).collect(), |told| told.bssids.clone())
     }
 
-    fn own_cell(&self) -> Option<&(CellStatus, Option<Instant>)> {
+    fn own_cell(&self) -> Option<&(CellStatus, bool)> {
         let own = self.own_bssids();
         self.cells.iter().find(|(cell, _)| cell.bssids.iter().any(|bssid| own.contains(bssid)))
     }
 
     fn goal(&self, aim: Aim) -> Option<Goal> {
-        let (cell, stopped) = self.own_cell().map_or((None, None), |(cell, stopped)| (Some(cell), *stopped));
+        let (cell, has_restarted) = self.own_cell().map_or((None, false), |(cell, it)| (Some(cell), *it));
         if aim == Aim::Any || cell.is_some_and(|cell| cell.off) {
             return (!self.away).then(Goal::default);
         }
         let first = self.told.as_ref().map_or(self.home.map(|home| home.1), |told| told.frequency);
         // An access point that has lost the conductor goes back to its first channel without a word.
         let frequencies = cell.and_then(|cell| cell.frequency).into_iter().chain(first).collect();
-        (!self.away).then(|| Goal { bssids: self.own_bssids(), frequencies, firm: aim == Aim::Own, stopped })
+        (!self.away).then(|| Goal { bssids: self.own_bssids(), frequencies, firm: aim == Aim::Own, has_restarted })
     }
 }
 
@@ -102,17 +103,21 @@ impl Laptop {
         state.braces = state.braces.saturating_sub(1);
     }
 
-    pub fn note(&self, cell: CellStatus, stopped: Option<Instant>) {
+    pub fn note(&self, cell: CellStatus) {
         let cells = &mut self.0.borrow_mut().cells;
-        cells.retain(|(known, _)| known.bssids != cell.bssids);
-        cells.push((cell, stopped));
+        let before = cells.extract_if(.., |(known, _)| known.bssids == cell.bssids).next().unwrap_or_default();
+        let has_restarted = before.1 || before.0.restarts != cell.restarts;
+        cells.push((cell, has_restarted));
     }
 
     /// Ends when it is on the air with an address, or has gone off it by choice, which gives false.
     pub async fn reach(&self, aim: Aim) -> Result<bool, String> {
         let Some(seat) = self.0.borrow().seat.clone() else { return Ok(true) };
         let patience = if aim != Aim::Own && self.is_shut_out() { LOOK_AROUND } else { REJOIN };
-        seat.reach(patience, || self.0.borrow().goal(aim)).await
+        let Some(goal) = seat.reach(patience, || self.0.borrow().goal(aim)).await? else { return Ok(false) };
+        let is_reached = |cell: &CellStatus| cell.bssids.iter().any(|bssid| goal.bssids.contains(bssid));
+        self.0.borrow_mut().cells.iter_mut().filter(|(cell, _)| is_reached(cell)).for_each(|(_, it)| *it = false);
+        Ok(true)
     }
 
     /// Whether its own access point is off, or has too little room.
@@ -142,7 +147,7 @@ impl Laptop {
             && !seat.hears(frequency).await
         {
             // It has no radio for that band, so to this laptop the access point is as good as off.
-            self.note(CellStatus { off: true, ..cell.clone() }, None);
+            self.note(CellStatus { off: true, ..cell.clone() });
         }
         self.come_back(aim).await
     }
@@ -162,5 +167,6 @@ impl Laptop {
             }
             sleep(Duration::from_millis(500)).await;
         }
+        self.0.borrow_mut().cells.iter_mut().for_each(|(_, has_restarted)| *has_restarted = true);
     }
 }

@@ -242,18 +242,11 @@ impl Network {
 
     pub async fn attend(self: &Rc<Self>, jobs: &Jobs, job: Responder, air: Air) {
         let network = self.clone();
-        let note = |cell: &CellStatus| {
-            self.laptop.note(
-                cell.clone(),
-                cell.stopped.and_then(|time| Instant::now().checked_sub((self.clock.now() - time).to_std())),
-            )
-        };
         match air {
             Air::Identify => {
                 return jobs.spawn(job, async move |talk| {
                     let reconciler = network.reconciler.lock().await;
-                    let stopped = reconciler.stopped.map(|then| network.clock.now() - Nanos::from_std(then.elapsed()));
-                    talk.job.give(Piece::Cell(CellStatus { stopped, ..reconciler.describe(&network.site).await? }));
+                    talk.job.give(Piece::Cell(reconciler.describe(&network.site).await?));
                     Ok(Answer::Nothing)
                 });
             }
@@ -269,9 +262,9 @@ impl Network {
                     self.allow_off_air(1, Instant::now());
                 }
             }
-            Air::Note(cell) => note(&cell),
+            Air::Note(cell) => self.laptop.note(cell),
             Air::Recall(cell) => {
-                note(&cell);
+                self.laptop.note(cell.clone());
                 return jobs.spawn(job, async move |_| network.laptop.recall(&cell).await.map(|()| Answer::Nothing));
             }
         }

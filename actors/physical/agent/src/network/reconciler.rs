@@ -10,7 +10,6 @@ use downbeat_platform::machine::IS_LINUX;
 use downbeat_platform::station;
 use downbeat_protocol::{CellStatus, Mac};
 use sysinfo::Networks;
-use tokio::time::Instant;
 
 use super::commands::{Aspect, Commands};
 use super::filter;
@@ -26,8 +25,8 @@ pub struct Reconciler {
     commands: Commands,
     /// It takes every aspect but the impairment. An access point is held only while it is changed.
     radio: Option<Radio>,
-    /// When the run last stopped an access point's radio.
-    pub stopped: Option<Instant>,
+    /// How often this session has stopped an access point's radio.
+    restarts: u32,
     /// The aspects that are not as `actual` says, since a command failed or was interrupted.
     unsettled: BTreeSet<Aspect>,
     /// Present while the impairment is wholly as `actual` says.
@@ -74,10 +73,11 @@ impl Reconciler {
     }
 
     pub async fn describe(&self, site: &Site) -> Result<CellStatus, String> {
-        match &self.radio {
+        let cell = match &self.radio {
             Some(Radio::AccessPoint(access_point)) => access_point.describe().await,
             _ => AccessPoint::find(Hostapd::of(&site.claim)?).await?.describe().await,
-        }
+        };
+        Ok(CellStatus { restarts: self.restarts, ..cell? })
     }
 
     /// Refuses what cannot be done, before anything is.
@@ -170,7 +170,7 @@ impl Reconciler {
         };
         let brought = radio.bring(wanted, |radio| site.record(Part::Radio, [Undo::radio(radio)])).await;
         if let Radio::AccessPoint(access_point) = radio {
-            self.stopped = access_point.stopped.or(self.stopped);
+            self.restarts += std::mem::take(&mut access_point.restarts);
             if brought.is_ok() && (wanted.settings, wanted.radio_on) == (Settings::default(), None) {
                 self.radio = None;
                 site.record(Part::Radio, None)?;

@@ -7,7 +7,6 @@ use downbeat_operations::Conditions;
 use downbeat_platform::station::is_wireless;
 use downbeat_protocol::CellStatus;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
 use super::hostapd::{Found, Hostapd, Key, Keys, LIMIT, Status, Tuning};
 use super::sending::{self, Sending};
@@ -27,8 +26,8 @@ pub struct AccessPoint {
     /// The keys that differ from those found. Unknown after a failure, and to a successor.
     #[serde(skip)]
     in_force: Option<Keys>,
-    #[serde(skip)]
-    pub stopped: Option<Instant>,
+    /// How often it has stopped the radio.
+    pub restarts: u32,
 }
 
 pub struct Plan {
@@ -41,14 +40,8 @@ pub struct Plan {
 impl AccessPoint {
     pub async fn find(hostapd: Hostapd) -> Result<Self, String> {
         let found = hostapd.find().await?;
-        let mut it = Self {
-            hostapd,
-            found,
-            touched: BTreeSet::new(),
-            sending: None,
-            in_force: Some(Keys::new()),
-            stopped: None,
-        };
+        let mut it =
+            Self { hostapd, found, touched: BTreeSet::new(), sending: None, in_force: Some(Keys::new()), restarts: 0 };
         it.sending = it.wiphy().await?.map(|wiphy| Sending::new(it.found.status.interfaces(), &wiphy));
         Ok(it)
     }
@@ -149,7 +142,7 @@ impl AccessPoint {
         }
         // It refuses if it is off. One that failed to start says that it is off, and needs this all the same.
         self.hostapd.command("DISABLE").await?;
-        self.stopped = Some(Instant::now());
+        self.restarts += 1;
         // A radio that chose its own channel would choose again.
         self.hostapd.set("channel", &plan.tuning.cell.channel.to_string()).await?;
         self.set(plan, |_| true).await?;
@@ -186,7 +179,6 @@ impl AccessPoint {
         }
     }
 
-    /// Leaves out when it was stopped, which needs the run's clock.
     pub async fn describe(&self) -> Result<CellStatus, String> {
         let status = self.hostapd.settled().await?;
         let set = self.in_force.as_ref().and_then(limit);
@@ -197,7 +189,7 @@ impl AccessPoint {
             off: !status.is_on(),
             full: set.or_else(found).zip(status.stations()).is_some_and(|(limit, stations)| stations >= limit),
             crowded: set.zip(self.found.status.stations()).is_some_and(|(limit, stations)| stations > limit),
-            stopped: None,
+            restarts: self.restarts,
         })
     }
 }

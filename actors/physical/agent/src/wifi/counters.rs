@@ -89,7 +89,7 @@ impl Surveys {
 pub struct Peer {
     counters: [Option<u64>; 6],
     /// In whole seconds.
-    pub connected: Option<Duration>,
+    connected: Option<Duration>,
     /// That of the last frame sent to it, for one stream.
     pub mcs: Option<u8>,
 }
@@ -120,10 +120,6 @@ impl Peers {
             mcs: ht.or(rate.number(RATE_INFO_VHT_MCS)).or(rate.number(RATE_INFO_HE_MCS)).map(|mcs| mcs as u8),
         };
         self.0.insert((interface.into(), station.bytes(ATTR_MAC).unwrap_or_default().into()), peer);
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Peer> {
-        self.0.values()
     }
 
     /// Each one, with how much its counters grew. One that has joined since, or joined again, counts from zero.

@@ -6,7 +6,7 @@ use downbeat_protocol::Mac;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::counters::Peers;
+use super::hostapd::Status;
 use super::link::Link;
 use super::network_manager::NetworkManager;
 use super::supplicant::Supplicant;
@@ -27,7 +27,7 @@ pub struct Seat {
     pub(super) ipv4: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Goal {
     /// Those of one access point. With none, any will do.
     pub bssids: Vec<Mac>,
@@ -35,15 +35,20 @@ pub struct Goal {
     pub frequencies: Vec<u32>,
     /// Whether no other access point will do.
     pub firm: bool,
-    /// When its radio last stopped. A laptop may have missed that, and believe in its association.
-    pub stopped: Option<Instant>,
+    /// Whether it has restarted since the laptop last joined it afresh. The laptop may have missed that, or have joined
+    /// again on what it remembered of the old beacon, and so with the old standard and width.
+    pub has_restarted: bool,
 }
 
 /// What has been tried so far.
 struct Search {
     start: Instant,
     scanned: Option<Instant>,
+    /// Which of the supplicant's scans had last seen each access point, before the first of this search.
+    known: Vec<Option<u64>>,
     prompted: Instant,
+    /// Whether it has joined on what this search saw.
+    is_fresh: bool,
 }
 
 impl Seat {
@@ -52,47 +57,46 @@ impl Seat {
         Wiphy::of(&self.interface, Role::Station).await.map_or(true, |wiphy| wiphy.hears(frequency))
     }
 
-    /// Ends once it is there with an address, or when there is no `goal` any more, which gives false.
-    pub async fn reach(&self, patience: Duration, goal: impl Fn() -> Option<Goal>) -> Result<bool, String> {
-        let start = Instant::now();
-        let (mut search, mut was_ready) = (Search { start, scanned: None, prompted: start }, true);
+    /// Ends once it is there with an address, and gives the goal as it then was. It may change meanwhile, or go.
+    pub async fn reach(&self, patience: Duration, goal: impl Fn() -> Option<Goal>) -> Result<Option<Goal>, String> {
+        let (start, mut last, mut was_ready) = (Instant::now(), None, true);
+        let anew =
+            || Search { start: Instant::now(), scanned: None, known: Vec::new(), prompted: start, is_fresh: false };
+        let mut search = anew();
         loop {
-            let Some(goal) = goal() else { return Ok(false) };
+            let Some(goal) = goal() else { return Ok(None) };
+            if last.replace(goal.clone()).is_some_and(|last| last != goal) {
+                search = anew();
+            }
             let links = Link::all(&self.interface).await?;
-            let is_wanted = |link: &Link| goal.bssids.is_empty() || goal.bssids.contains(&link.bssid);
-            let is_dead = links.iter().any(is_wanted) && self.predates(goal.stopped).await;
-            let will_do = links.iter().any(is_wanted) || !links.is_empty() && !goal.firm && start.elapsed() > NARROW;
-            let is_there = will_do && !is_dead;
+            let is_on_it = links.iter().any(|link| goal.bssids.is_empty() || goal.bssids.contains(&link.bssid));
+            let is_there = match is_on_it {
+                true => search.is_fresh || !goal.has_restarted || Supplicant(&self.interface).status().await.is_err(),
+                false => !links.is_empty() && !goal.firm && start.elapsed() > NARROW,
+            };
             let is_ready = is_there && self.ipv4.is_none_or(|ipv4| addresses::has(&self.interface, ipv4));
             // A DHCP client may give up its address just after the link has changed.
             if is_ready && std::mem::replace(&mut was_ready, true) {
-                return Ok(true);
+                return Ok(Some(goal));
             }
             was_ready &= is_ready;
             if start.elapsed() > patience && !is_ready {
                 let state = match links.first() {
                     _ if is_there => "had joined, but got no address".into(),
-                    Some(link) if !is_dead => format!("was still on {}", link.bssid),
+                    Some(link) if !is_on_it => format!("was still on {}", link.bssid),
                     _ => "was on no access point".into(),
                 };
                 return Err(format!("after {} s it {state}", patience.as_secs()));
             }
             if !is_there {
-                self.steer(&goal, &mut search, !links.is_empty(), is_dead).await?;
+                self.steer(&goal, &mut search, !links.is_empty()).await?;
             }
             sleep(POLL).await;
         }
     }
 
-    async fn predates(&self, stopped: Option<Instant>) -> bool {
-        let Some(stopped) = stopped else { return false };
-        // The kernel counts whole seconds.
-        let longest = Some(stopped.elapsed() + Duration::from_millis(1500));
-        Peers::of(&[&self.interface]).await.is_some_and(|peers| peers.iter().any(|peer| peer.connected > longest))
-    }
-
     /// Takes the next step towards the goal. A laptop that is on no access point finds one by itself, only later.
-    async fn steer(&self, goal: &Goal, search: &mut Search, is_linked: bool, is_dead: bool) -> Result<(), String> {
+    async fn steer(&self, goal: &Goal, search: &mut Search, is_linked: bool) -> Result<(), String> {
         if let Some(manager) = self.manager.as_ref().filter(|_| !is_linked && search.prompted.elapsed() > SCANS) {
             let _ = manager.prompt().await;
             search.prompted = Instant::now();
@@ -103,42 +107,28 @@ impl Seat {
             Err(_) => return Ok(()),
             Ok(status) => status,
         };
-        let is_narrow = search.start.elapsed() < NARROW || search.start.elapsed().as_secs() / NARROW.as_secs() % 2 == 0;
-        let is_on_wanted = status.get("bssid").and_then(Mac::parse).is_some_and(|on| goal.bssids.contains(&on));
-        match status.get("wpa_state") {
-            Some("COMPLETED") if goal.bssids.is_empty() || is_on_wanted && !is_dead => return Ok(()),
-            Some("COMPLETED") => {
-                let mut strangers = Vec::new();
-                for &bssid in &goal.bssids {
-                    let seen = supplicant.seen(bssid).await?;
-                    let is_expected =
-                        |at: u32| goal.frequencies.is_empty() || goal.frequencies.contains(&at) || !is_narrow;
-                    if seen.number("age").is_none_or(|age| age > SCANS.as_secs())
-                        || !seen.frequency().is_some_and(is_expected)
-                    {
-                        continue;
-                    }
-                    if supplicant.command(&format!("ROAM {bssid}")).await? {
-                        return Ok(());
-                    }
-                    strangers.extend(
-                        seen.get("ssid")
-                            .filter(|&it| !it.is_empty() && Some(it) != status.get("ssid"))
-                            .map(str::to_owned),
-                    );
-                }
-                if strangers.len() == goal.bssids.len() {
-                    let (own, theirs) = (status.get("ssid").unwrap_or_default(), strangers.join("`, `"));
-                    return Err(format!("it is on the network `{own}`, and that access point offers only `{theirs}`"));
-                }
+        let is_on_it = status.get("bssid").and_then(Mac::parse).is_some_and(|on| goal.bssids.contains(&on));
+        let is_connected = match status.get("wpa_state") {
+            Some("COMPLETED") if goal.bssids.is_empty() || is_on_it && (search.is_fresh || !goal.has_restarted) => {
+                return Ok(());
             }
-            Some("DISCONNECTED" | "INACTIVE" | "SCANNING") => {}
+            Some("COMPLETED") => true,
+            Some("DISCONNECTED" | "INACTIVE" | "SCANNING") => false,
             _ => return Ok(()),
+        };
+        let mut seen = Vec::new();
+        for &bssid in &goal.bssids {
+            seen.push(supplicant.seen(bssid).await?);
         }
-        if search.scanned.is_none_or(|then| then.elapsed() > SCANS) {
+        if is_connected && search.scanned.is_some() && roam(&supplicant, &status, goal, &seen, &search.known).await? {
+            search.is_fresh = true;
+        } else if search.scanned.is_none_or(|then| then.elapsed() > SCANS) {
+            let is_narrow = (search.start.elapsed().as_secs() / NARROW.as_secs()).is_multiple_of(2);
             let frequencies = if is_narrow { &*goal.frequencies } else { &[] };
             if supplicant.scan(frequencies).await? {
-                search.scanned = Some(Instant::now());
+                if search.scanned.replace(Instant::now()).is_none() {
+                    search.known = seen.iter().map(|seen| seen.number("update_idx")).collect();
+                }
             } else if !frequencies.is_empty() && search.scanned.is_none() {
                 // It is looking at every channel, which takes seconds.
                 supplicant.command("ABORT_SCAN").await?;
@@ -146,4 +136,29 @@ impl Seat {
         }
         Ok(())
     }
+}
+
+/// Moves to the goal, if a scan has just seen it. Says whether that has begun.
+async fn roam(
+    supplicant: &Supplicant<'_>,
+    own: &Status,
+    goal: &Goal,
+    seen: &[Status],
+    known: &[Option<u64>],
+) -> Result<bool, String> {
+    let mut strangers = Vec::new();
+    for ((bssid, seen), &known) in goal.bssids.iter().zip(seen).zip(known) {
+        if seen.number("update_idx") == known || seen.number("age").is_none_or(|age| age > SCANS.as_secs()) {
+            continue;
+        }
+        if supplicant.command(&format!("ROAM {bssid}")).await? {
+            return Ok(true);
+        }
+        strangers.extend(seen.get("ssid").filter(|&it| !it.is_empty() && Some(it) != own.get("ssid")));
+    }
+    if strangers.len() < goal.bssids.len() {
+        return Ok(false);
+    }
+    let (own, theirs) = (own.get("ssid").unwrap_or_default(), strangers.join("`, `"));
+    Err(format!("it is on the network `{own}`, and that access point offers only `{theirs}`"))
 }

@@ -160,7 +160,7 @@ impl Station {
 
     pub(super) async fn go_home(&self) -> Result<(), String> {
         let Some((bssid, frequency)) = self.home else { return Ok(()) };
-        let goal = Goal { bssids: vec![bssid], frequencies: vec![frequency], firm: true, stopped: None };
+        let goal = Goal { bssids: vec![bssid], frequencies: vec![frequency], firm: true, has_restarted: true };
         self.seat.reach(REJOIN, || Some(goal.clone())).await.map(drop)
     }
 }

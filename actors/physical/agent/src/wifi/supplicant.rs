@@ -37,10 +37,11 @@ impl Supplicant<'_> {
         Ok(Status::parse(&self.ask(&format!("BSS {bssid}")).await?))
     }
 
-    /// With no frequency, it looks at all. Says whether the scan began.
+    /// With no frequency, it looks at all. The kernel forgets what it saw before. Says whether the scan began.
     pub async fn scan(&self, frequencies: &[u32]) -> Result<bool, String> {
         let list = frequencies.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-        self.command(&if list.is_empty() { "SCAN".into() } else { format!("SCAN freq={list}") }).await
+        self.command(&if list.is_empty() { "SCAN only_new=1".into() } else { format!("SCAN only_new=1 freq={list}") })
+            .await
     }
 
     /// The standard that it agreed on, where its configuration may have held it back.

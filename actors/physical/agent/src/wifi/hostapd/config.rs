@@ -32,12 +32,16 @@ impl Config {
         let process = PathBuf::from(format!("/proc/{process}"));
         let words = |name| std::fs::read(process.join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let (arguments, environment) = (words("cmdline").ok()?, words("environ").unwrap_or_default());
+        let inside = |path: &Path| process.join("root").join(path.strip_prefix("/").unwrap_or(path));
         // A daemon has left the folder that it was started in.
         let started_in = environment.split('\0').find_map(|variable| variable.strip_prefix("PWD=")).unwrap_or("/");
+        let places = |name: &str| {
+            let here = Path::new(name).is_relative().then(|| process.join("cwd").join(name));
+            here.into_iter().chain([inside(&Path::new(started_in).join(name))])
+        };
         let openwrt = format!("/var/run/hostapd-{}.conf", status.get("phy").unwrap_or_default());
         let first = status.interfaces().into_iter().next()?;
-        arguments.split('\0').skip(1).chain([&*openwrt]).find_map(|name| {
-            let path = process.join("root").join(Path::new(started_in).join(name).strip_prefix("/").ok()?);
+        arguments.split('\0').skip(1).chain([&*openwrt]).flat_map(places).find_map(|path| {
             let mut bytes = Vec::new();
             path.is_file().then(|| std::fs::File::open(&path))?.ok()?.take(LARGEST).read_to_end(&mut bytes).ok()?;
             Some(Self::parse(&String::from_utf8_lossy(&bytes))).filter(|config| config.0[0].0 == first)
