@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 DOWNBEAT = os.environ.get("DOWNBEAT", str(HERE.parent / "target/release/downbeat"))
 GOAL = 0.15
 SEEDS = range(1, 6)
-# The workers, where 0 is no limit, and the law of the service time in server.py.
+# The workers, where 0 is no limit, and the law of the service time in workers.py.
 SERVERS = {
     "two": (2, "lognormal"),
     "five": (5, "uniform"),
@@ -54,7 +54,7 @@ def seconds(run: Summary, figure: str) -> float:
 
 
 def verdict(run: Summary) -> str:
-    return str(run["run"]["verdict"]) + (", not checked" if run["unchecked_expects"] else "")
+    return str(run["verdict"]) + (", not checked" if run.get("beyond_fit") else "")
 
 
 def judge(server: str, folder: Path, measured: dict[int, Summary]) -> bool:

@@ -46,7 +46,7 @@ fn windows_line_ends_spaces_and_capitals_change_nothing() {
 fn the_manuals_example_is_a_fit() {
     let page = include_str!("../../docs/calibration.md");
     let example = page.split("```fit").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let said = desk("action Unpack() { exec('tar') }\naction HandIn() { http('http://server/') }")
+    let said = desk("action Unpack() { exec('tar') }\naction HandIn() { exec('post') }")
         .with("fit.toml", example)
         .run("check s.score --fit fit.toml", 0);
     assert_eq!(said, "s.score: no mistakes\n");

@@ -81,12 +81,10 @@ impl Calibration {
         let Vetted { left_out, mut accuracy } = vetting::vet(&trials)?;
         accuracy.truncate(judges.len());
         for (part, with, without) in left_out {
+            let (before, [with, without]) = (fit.clone(), [with, without].map(percent));
             part.remove_from(&mut fit);
-            not_fitted.push(format!(
-                "{part}: the error was {} with it, and {} with no fit",
-                percent(with),
-                percent(without)
-            ));
+            let why = format!("{part}: the error was {with} with it, and {without} with no fit");
+            not_fitted.extend((fit != before).then_some(why));
         }
         Ok(Self { fit, runs: runs.iter().map(|run| run.name.clone()).collect(), not_fitted, accuracy })
     }

@@ -126,7 +126,7 @@ impl Fitter<'_> {
     /// Whether anything is left of the real time once the model has had its share.
     fn is_more_than_model(&self, curve: &Curve) -> Result<(), String> {
         let series = self.series;
-        if series.links_unseen && series.sleeps.iter().all(|&count| count == 0.0) {
+        if series.is_only_loopback() {
             return Err("its model is all traffic, and the real runs did not use the lab's links".into());
         }
         if series.model_takes_time && curve.quantile(0.5).is_some_and(|time| time <= NOTHING) {

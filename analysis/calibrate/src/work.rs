@@ -62,11 +62,18 @@ pub struct Series {
     pub model_takes_time: bool,
     pub model_has_limit: bool,
     /// Whether the model has such traffic, which did not cross the lab's links in a real run.
-    pub links_unseen: bool,
+    links_unseen: bool,
     /// How many sleeps each call of the model made.
     pub sleeps: Vec<f64>,
     /// How many calls of the model failed of their own accord.
     pub model_failures: usize,
+}
+
+impl Series {
+    /// Whether all that the real runs timed is loopback, in place of the network that the model says is all there is.
+    pub fn is_only_loopback(&self) -> bool {
+        self.links_unseen && !self.model_has_limit && self.sleeps.iter().all(|&count| count == 0.0)
+    }
 }
 
 #[derive(Default)]
@@ -196,12 +203,12 @@ impl Samples {
             let is_hidden = |call: &&ActionCall| hidden.contains(&(name, &dry.names[call.name]));
             let has =
                 |any: &[&str]| children.iter().copied().filter(is_hidden).any(|it| any.contains(&&dry.names[it.name]));
-            series.model_takes_time |= children.iter().any(is_hidden);
             series.model_has_limit |= WAITS.iter().any(|wait| named(wait) > 0);
             series.links_unseen |= !run.used_links && has(&["send", "fetch"]);
             // What crossed only loopback took the real call next to nothing.
             let was_spent = |call: &&ActionCall| run.used_links || !["send", "fetch"].contains(&&dry.names[call.name]);
             let parts = children.iter().copied().filter(is_hidden).filter(was_spent);
+            series.model_takes_time |= parts.clone().next().is_some();
             spent.entry((name, label.map(|label| self.names.intern(label)))).or_default().push(time_within(parts));
         }
         for (key, mut samples) in own {
@@ -215,7 +222,7 @@ impl Samples {
                 }
             }
             let series = self.series.entry((key.0.into(), None)).or_default();
-            series.may_queue = true;
+            series.may_queue = !series.is_only_loopback();
             series.samples.extend(samples);
         }
     }

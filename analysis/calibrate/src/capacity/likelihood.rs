@@ -24,7 +24,7 @@ const LONGEST_SERVICE: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Queue {
     pub workers: usize,
-    /// The seconds of each call that need no worker, such as starting a program.
+    /// What each call takes with no worker, as in starting a program, as a share of the quickest of its class.
     pub overhead: f64,
 }
 
@@ -95,9 +95,9 @@ fn plausibility(visit: &Visit, arrival: f64) -> f64 {
 }
 
 impl Class {
-    /// No call is quicker than its overhead.
+    /// In seconds.
     pub fn overhead(&self, queue: Queue) -> f64 {
-        queue.overhead.min(0.98 * self.times[0])
+        queue.overhead * self.times[0]
     }
 
     fn shape(&self, centre: f64, spread: f64, strays: f64) -> Shape {
@@ -153,7 +153,7 @@ impl Evidence {
         Self::new(&visits.enumerate().map(|(run, visit)| Visit { run, ..*visit }).collect::<Vec<_>>())
     }
 
-    /// By how much the calls that found a worker free took longer than the gaps between the others.
+    /// The overhead by which the calls that found a worker free took longer than the gaps between the others.
     pub fn first_overhead(&self, workers: usize) -> Option<f64> {
         let mut times: BTreeMap<usize, [Vec<f64>; 2]> = BTreeMap::new();
         for (period, (at, visit)) in self.periods.iter().flat_map(|all| all.iter().enumerate().map(move |it| (all, it)))
@@ -162,8 +162,10 @@ impl Evidence {
             times.entry(visit.class).or_default()[usize::from(free.is_some())]
                 .push(visit.left - free.unwrap_or(visit.arrived));
         }
-        let [first, later] = times.into_values().max_by_key(|[first, later]| first.len().min(later.len()))?;
-        Some(median(first)? - median(later)?).filter(|&overhead| overhead > 0.0)
+        let (class, [first, later]) =
+            times.into_iter().max_by_key(|(_, [first, later])| first.len().min(later.len()))?;
+        let share = (median(first)? - median(later)?) / self.classes[&class].times[0];
+        (share > 0.0).then_some(share.min(0.98))
     }
 
     fn turns(&self, period: &[Visit], arrivals: &[f64], queue: Queue) -> (Vec<Turn>, Vec<Cell>) {

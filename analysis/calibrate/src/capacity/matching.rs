@@ -11,7 +11,7 @@ pub struct Cell {
 /// Sinkhorn's scaling, after which each row and column adds up to 1, and each weight is about the chance that its row
 /// has its column. Gives the logarithm of what it divided every matching's weight by.
 pub fn balance(cells: &mut [Cell], size: usize) -> f64 {
-    const MOST_ROUNDS: usize = 40;
+    const MOST_ROUNDS: usize = 24;
     /// How near 1 each column's sum must come.
     const BALANCED: f64 = 0.003;
     let (mut rows, mut columns, mut sums) = (vec![1.0; size], vec![1.0; size], vec![0.0; size]);

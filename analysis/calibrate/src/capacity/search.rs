@@ -13,7 +13,7 @@ use super::visits::{Visit, busy_periods, sample};
 const LIMIT_COSTS: f64 = 4.0;
 const OVERHEAD_COSTS: f64 = 1.5;
 const CLEARLY: f64 = 3.0;
-/// The overheads that are tried, as shares of the quickest call, with the most telling first.
+/// The overheads that are tried, with the most telling first.
 const OVERHEADS: [f64; 9] = [0.0, 0.9, 0.5, 0.04, 0.1, 0.2, 0.35, 0.7, 0.8];
 const MOST_SEEDS: usize = 3;
 
@@ -40,8 +40,6 @@ struct Best {
 fn best_queue(evidence: &Evidence) -> Option<Best> {
     let visits = || evidence.periods.iter().flatten();
     let load = super::peak(visits().map(Visit::span)) as usize;
-    let quickest = evidence.classes.values().map(|class| class.times[0]).fold(0.0, f64::max);
-    let overheads = OVERHEADS.map(|share| share * quickest);
     let worth = |it: &Reading| it.log_likelihood - if it.queue.overhead > 0.0 { OVERHEAD_COSTS } else { 0.0 };
     let best_of = |queues: Vec<Queue>| {
         let queues = queues.into_par_iter().filter(|queue| (1..load).contains(&queue.workers));
@@ -50,7 +48,7 @@ fn best_queue(evidence: &Evidence) -> Option<Best> {
     };
     let ladder = std::iter::successors(Some(1), |&workers| Some(workers + 1 + workers / 6)).take_while(|&n| n < load);
     let tried = |workers: usize, count: usize| {
-        let all = overheads[..count].iter().copied().chain(evidence.first_overhead(workers));
+        let all = OVERHEADS[..count].iter().copied().chain(evidence.first_overhead(workers));
         all.map(move |overhead| Queue { workers, overhead })
     };
     let Queue { workers, .. } = best_of(ladder.flat_map(|workers| tried(workers, 2)).collect())?.queue;
@@ -62,7 +60,7 @@ fn best_queue(evidence: &Evidence) -> Option<Best> {
     let mut best = Best { reading: best, gain, like_gain: gain };
     for (&class, own) in &evidence.classes {
         let alone = Evidence::apart(visits().filter(|visit| visit.class == class));
-        let shifted = |&share: &f64| worth(&alone.read(Queue { workers: 1, overhead: share * own.times[0] }));
+        let shifted = |&overhead: &f64| worth(&alone.read(Queue { workers: 1, overhead }));
         let alike = OVERHEADS[..3].iter().map(shifted).fold(f64::MIN, f64::max);
         best.like_gain -= alike;
         best.gain -= alike.max(own.shapeless_log_likelihood());
@@ -72,6 +70,19 @@ fn best_queue(evidence: &Evidence) -> Option<Best> {
 
 fn gain(visits: &[Visit]) -> f64 {
     best_queue(&Evidence::new(visits)).map_or(-LIMIT_COSTS, |best| best.like_gain.max(-LIMIT_COSTS))
+}
+
+impl Server {
+    /// The one that all these calls waited for, if they show it.
+    fn behind(visits: &[Visit]) -> Option<Self> {
+        let evidence = Evidence::new(visits);
+        let reading = best_queue(&evidence).filter(|best| best.gain > 0.0)?.reading;
+        let overheads = evidence.classes.iter().map(|(&at, class)| (at, class.overhead(reading.queue))).collect();
+        let services = services::of(&evidence.periods, &reading);
+        let server = Self { workers: reading.queue.workers, overheads, services };
+        let periods = &evidence.periods;
+        (services::is_bottleneck(periods, &server) && services::replays_well(periods, &server)).then_some(server)
+    }
 }
 
 struct Search<'a> {
@@ -98,7 +109,9 @@ impl Search<'_> {
         };
         let all = sample(self.of(&others.iter().copied().chain([class]).collect()));
         let (own, rest): (Vec<_>, Vec<_>) = all.iter().partition(|visit| visit.class == class);
-        !own.is_empty() && gain(&all) - gain(&rest) - gain(&own).max(0.0) > needed
+        // Clients that crowd one machine look like a queue too, which is no sign of sharing a server's.
+        let crowding = if needed < 0.0 || Server::behind(&own).is_some() { 0.0 } else { LIMIT_COSTS };
+        !own.is_empty() && gain(&all) - gain(&rest) - (gain(&own) + crowding).max(0.0) > needed
     }
 
     /// Calls that wait for others make no sense alone, so the search also starts from all that overlap.
@@ -136,24 +149,15 @@ impl Search<'_> {
         }
         classes
     }
-
-    fn server(&self, classes: &Classes) -> Option<Server> {
-        let evidence = Evidence::new(&sample(self.of(classes)));
-        let reading = best_queue(&evidence).filter(|best| best.gain > 0.0)?.reading;
-        let overheads = evidence.classes.iter().map(|(&at, class)| (at, class.overhead(reading.queue))).collect();
-        let services = services::of(&evidence.periods, &reading);
-        let server = Server { workers: reading.queue.workers, overheads, services };
-        let is_credible =
-            services::is_bottleneck(&evidence.periods, &server) && services::replays_well(&evidence.periods, &server);
-        is_credible.then_some(server)
-    }
 }
 
 /// `hosts` has, for each class, the server that it is known to call.
 pub fn servers(visits: &[Visit], hosts: &[Option<usize>]) -> Vec<Server> {
     let (search, mut found) = (Search { visits, hosts }, Vec::new());
     let mut free: Classes = visits.iter().map(|visit| visit.class).collect();
-    while let Some(server) = search.seeds(&free).into_iter().find_map(|seed| search.server(&search.grow(seed, &free))) {
+    while let Some(server) =
+        search.seeds(&free).into_iter().find_map(|seed| Server::behind(&sample(search.of(&search.grow(seed, &free)))))
+    {
         free.retain(|class| !server.overheads.contains_key(class));
         found.push(server);
     }

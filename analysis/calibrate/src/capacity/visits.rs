@@ -78,16 +78,19 @@ pub fn loads(spans: impl IntoIterator<Item = Span>) -> Vec<usize> {
     loads
 }
 
-/// Each time in which calls were under way and none came or went, as its start and its length.
+/// Each time in which no call came or went, as its start and its length. Those before the first call left do not
+/// count: calls that are all slow were slowed by one another, or by what they were asked to do.
 fn silences(period: &[Visit]) -> Vec<(f64, f64)> {
     let mut times: Vec<_> = period.iter().flat_map(|visit| [visit.arrived, visit.left]).collect();
+    times.retain(|&time| time >= period[0].left);
     times.sort_by(f64::total_cmp);
     times.windows(2).map(|pair| (pair[0], pair[1] - pair[0])).collect()
 }
 
 /// A busy machine sometimes stands still. A silence far longer than any in the other runs is taken for that, and cut.
 fn cut_stalls(periods: &mut [BusyPeriod]) {
-    const FAR_LONGER: f64 = 2.0;
+    /// Than those, and than a call that did not wait, which is as long as workers that keep in step are silent.
+    const FAR_LONGER: (f64, f64) = (2.0, 1.3);
     let mut longest = BTreeMap::<usize, f64>::new();
     for period in periods.iter() {
         let own = longest.entry(period[0].run).or_default();
@@ -97,12 +100,11 @@ fn cut_stalls(periods: &mut [BusyPeriod]) {
     longest.sort_by(|a, b| b.total_cmp(a));
     let Some(&usual) = longest.get(1) else { return };
     for period in periods {
-        let mut all = silences(period);
-        let stalls: Vec<_> = all.extract_if(.., |silence| silence.1 > FAR_LONGER * usual).collect();
+        let (mut all, longest) = (silences(period), (FAR_LONGER.0 * usual).max(FAR_LONGER.1 * period[0].took()));
+        let stalls: Vec<_> = all.extract_if(.., |silence| silence.1 > longest).collect();
         // A stall is likelier to fall in a long silence than in a short one.
         let kept = all.iter().map(|it| it.1 * it.1).sum::<f64>() / all.iter().map(|it| it.1).sum::<f64>();
-        // Calls that are all slow together were slowed by one another, or by what they were asked to do.
-        for &(start, length) in stalls.iter().rev().filter(|stall| period[0].left <= stall.0).collect::<Vec<_>>() {
+        for &(start, length) in stalls.iter().rev() {
             let times = period.iter_mut().flat_map(|visit| [&mut visit.arrived, &mut visit.left]);
             times.filter(|time| **time > start).for_each(|time| *time -= (length - kept).max(0.0));
         }

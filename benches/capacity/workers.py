@@ -1,6 +1,6 @@
 """A server in which each POST holds one of WORKERS workers for a time drawn from LAW. With 0 there is no limit.
 
-python3 server.py PORT WORKERS LAW
+python3 workers.py PORT WORKERS LAW
 """
 
 import random
@@ -14,7 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 LAWS: dict[str, Callable[[], float]] = {
     "lognormal": lambda: 0.5 * random.lognormvariate(0, 0.1),
     "uniform": lambda: random.uniform(0.4, 1.2),
-    "gamma": lambda: random.gammavariate(40, 0.075),
+    # Long, since starting 100 commands on one machine takes half a second that no lab of 100 machines would.
+    "gamma": lambda: random.gammavariate(40, 0.125),
     "shifted-exponential": lambda: 0.8 + random.expovariate(1 / 0.25),
 }
 
