@@ -1,6 +1,7 @@
 //! `calibrate`, and dry runs with `--fit`.
 
 mod capacity;
+mod exam;
 mod file;
 mod harm;
 mod load;
