@@ -172,8 +172,9 @@ impl Evidence {
         let (mut turns, mut cells, others) = (Vec::new(), Vec::new(), queue.workers - 1);
         for (row, visit) in period.iter().enumerate() {
             let (class, own) = (self.classes.range(..visit.class).count(), &self.classes[&visit.class]);
-            for column in row.saturating_sub(LONGEST_SERVICE * others)..period.len().min(row + others + 1) {
-                let plausibility = plausibility(visit, arrivals[column]);
+            let earliest = row.saturating_sub(LONGEST_SERVICE * others);
+            for (column, &arrival) in arrivals.iter().enumerate().take(row + others + 1).skip(earliest) {
+                let plausibility = plausibility(visit, arrival);
                 if plausibility > OUT_OF_TURN || column == row {
                     let free = column.checked_sub(queue.workers).map_or(0.0, |before| period[before].left);
                     let service = visit.left - free.max(visit.arrived + own.overhead(queue));
