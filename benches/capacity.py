@@ -2,8 +2,9 @@
 
     cargo build --release && python3 benches/capacity.py [--keep DIR] [--record] [SERVER...]
 
-It takes about six minutes. It fails if the median or the p95 at 100 is more than 15% off, or if the dry run of 200
-passes where the real one fails. Real runs that are in DIR already are used again.
+It takes about six minutes, and the machine must be quiet, since it starts 100 commands at once. It fails if the median
+or the p95 at 100 is more than 15% off, or if the dry run of 200 passes where the real one fails. Real runs that are in
+DIR already are used again.
 """
 
 import argparse
