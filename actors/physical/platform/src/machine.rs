@@ -2,7 +2,7 @@
 
 use sysinfo::System;
 
-/// Whether `tc`, nftables and `iw` exist for this system.
+/// Whether `tc`, nftables and nl80211 exist for this system.
 pub const IS_LINUX: bool = cfg!(target_os = "linux");
 
 /// A script for [`shell`](crate::shell).

@@ -187,7 +187,8 @@ impl AccessPoint {
             bssids: status.bssids(),
             frequency: status.frequency(),
             off: !status.is_on(),
-            full: set.or_else(found).zip(status.stations()).is_some_and(|(limit, stations)| stations >= limit),
+            // hostapd counts each network by itself.
+            full: set.or_else(found).zip(status.number("num_sta[0]")).is_some_and(|(limit, on)| on >= limit.into()),
             crowded: set.zip(self.found.status.stations()).is_some_and(|(limit, stations)| stations > limit),
             restarts: self.restarts,
         })

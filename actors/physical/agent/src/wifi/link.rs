@@ -6,6 +6,8 @@ use downbeat_protocol::Mac;
 use super::netlink::{Attributes, Command, ask, property};
 
 const ATTR_BSS: u16 = 47;
+const ATTR_FRAME: u16 = 51;
+const ATTR_DONT_WAIT_FOR_ACK: u16 = 142;
 const BSS_BSSID: u16 = 1;
 const BSS_FREQUENCY: u16 = 2;
 const BSS_INFORMATION_ELEMENTS: u16 = 6;
@@ -37,6 +39,16 @@ impl Link {
         let frequency = bss.number(BSS_FREQUENCY)? as u32;
         let offers = newest(bss.bytes(BSS_INFORMATION_ELEMENTS).unwrap_or_default(), frequency);
         Some(Self { bssid: Mac(bss.bytes(BSS_BSSID)?.try_into().ok()?), frequency, offers })
+    }
+
+    /// Tells its access point that it is going. A laptop that roams says nothing, and so keeps its place for minutes.
+    /// A driver that refuses this does its own roaming.
+    pub async fn say_goodbye(&self, interface: &str) {
+        let Some(own) = property(interface, "address").ok().and_then(|address| Mac::parse(&address)) else { return };
+        // A Deauthentication frame with the reason "leaving" (IEEE 802.11-2020, 9.3.3.12 and table 9-49).
+        let frame = [&[0xc0, 0, 0, 0][..], &self.bssid.0, &own.0, &self.bssid.0, &[0, 0, 3, 0]].concat();
+        let request = Attributes::default().with(ATTR_FRAME, frame).with(ATTR_DONT_WAIT_FOR_ACK, []);
+        let _ = ask(interface, Command::Frame, request).await;
     }
 
     pub fn band(&self) -> Option<Band> {

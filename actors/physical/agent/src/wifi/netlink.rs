@@ -19,6 +19,7 @@ pub enum Command {
     GetScan = 32,
     GetSurvey = 50,
     SetTxBitrateMask = 57,
+    Frame = 59,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -83,6 +84,6 @@ pub fn property(interface: &str, name: &str) -> io::Result<String> {
 pub async fn ask(interface: &str, command: Command, attributes: Attributes) -> io::Result<Vec<Attributes>> {
     let index: u32 = property(interface, "ifindex")?.parse().map_err(io::Error::other)?;
     let request = attributes.with(ATTR_IFINDEX, index.to_ne_bytes()).encode();
-    let dump = !matches!(command, Command::SetWiphy | Command::SetTxBitrateMask);
+    let dump = !matches!(command, Command::SetWiphy | Command::SetTxBitrateMask | Command::Frame);
     Ok(transport::nl80211(command as u8, dump, request).await?.iter().map(|bytes| Attributes::parse(bytes)).collect())
 }

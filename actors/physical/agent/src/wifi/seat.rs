@@ -125,7 +125,7 @@ impl Seat {
         } else if search.scanned.is_none_or(|then| then.elapsed() > SCANS) {
             let is_narrow = (search.start.elapsed().as_secs() / NARROW.as_secs()).is_multiple_of(2);
             let frequencies = if is_narrow { &*goal.frequencies } else { &[] };
-            if supplicant.scan(frequencies).await? {
+            if supplicant.scan(frequencies, !is_connected).await? {
                 if search.scanned.replace(Instant::now()).is_none() {
                     search.known = seen.iter().map(|seen| seen.number("update_idx")).collect();
                 }
@@ -150,6 +150,10 @@ async fn roam(
     for ((bssid, seen), &known) in goal.bssids.iter().zip(seen).zip(known) {
         if seen.number("update_idx") == known || seen.number("age").is_none_or(|age| age > SCANS.as_secs()) {
             continue;
+        }
+        let is_ours = seen.get("ssid") == own.get("ssid");
+        for link in Link::all(supplicant.0).await?.iter().filter(|link| is_ours && link.bssid != *bssid) {
+            link.say_goodbye(supplicant.0).await;
         }
         if supplicant.command(&format!("ROAM {bssid}")).await? {
             return Ok(true);

@@ -37,11 +37,13 @@ impl Supplicant<'_> {
         Ok(Status::parse(&self.ask(&format!("BSS {bssid}")).await?))
     }
 
-    /// With no frequency, it looks at all. The kernel forgets what it saw before. Says whether the scan began.
-    pub async fn scan(&self, frequencies: &[u32]) -> Result<bool, String> {
+    /// With no frequency, it looks at all. The kernel forgets what it saw before. With `joins`, it then moves to the
+    /// access point that it likes best. Says whether the scan began.
+    pub async fn scan(&self, frequencies: &[u32], joins: bool) -> Result<bool, String> {
         let list = frequencies.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-        self.command(&if list.is_empty() { "SCAN only_new=1".into() } else { format!("SCAN only_new=1 freq={list}") })
-            .await
+        let (kind, list) =
+            (if joins { "" } else { " TYPE=ONLY" }, if list.is_empty() { list } else { format!(" freq={list}") });
+        self.command(&format!("SCAN{kind} only_new=1{list}")).await
     }
 
     /// The standard that it agreed on, where its configuration may have held it back.
