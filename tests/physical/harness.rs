@@ -122,10 +122,14 @@ impl Running {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     /// Waits for its end. It is -1 after a signal.
     #[track_caller]
     pub fn exit_code(&mut self) -> i32 {
-        eventually("downbeat ended", || self.child.try_wait().unwrap().is_some());
+        eventually("downbeat ended", || self.has_ended());
         self.child.wait().unwrap().code().unwrap_or(-1)
     }
 

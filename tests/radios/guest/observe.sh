@@ -43,8 +43,22 @@ places() {
   done
 }
 
+# A laptop that roams does not take leave of its access point, which keeps its place for minutes.
+forget_leavers() {
+  local name station laptop places=$(places)
+  for name in $(machines_with hostapd.conf); do
+    for station in $(on "$name" hostapd_cli -i wlan0 list_sta); do
+      laptop=$(grep -l "$station" /lab/*/mac) && laptop=${laptop%/mac} && laptop=${laptop##*/} || continue
+      [[ $places == *"$laptop $(<"/lab/$name/mac")"* ]] && continue
+      on "$name" hostapd_cli -i wlan0 deauthenticate "$station" tx=0 >/dev/null
+      eventually "$name forgot $laptop" on "$name" sh -c "! hostapd_cli -i wlan0 list_sta | grep $station"
+    done
+  done
+}
+
 room() {
   local number admitted=0 frequency
+  forget_leavers
   frequency=$(on "$1" hostapd_cli -i wlan0 status | sed -n 's/^freq=//p')
   channels=$frequency supplicant_conf lab "$(<"/lab/$1/mac")" >/lab/observer/wpa_supplicant.conf
   for number in 1 2 3 4; do
@@ -61,11 +75,17 @@ room() {
   echo $admitted
 }
 
-# The kernel cannot be asked for a radio's rate mask. A radio that has none soon tries several rates.
+# The kernel cannot be asked for a radio's rate mask. Rate control keeps to what it has learnt, so the laptop first
+# associates afresh. A radio with no mask then starts from its slowest rates.
 rates() {
   local laptop=$1 round
   [ ! -e "/lab/$1/hostapd.conf" ] || laptop=$2
-  for round in 1 2 3 4 5 6; do
+  local joins=$(grep -c CTRL-EVENT-CONNECTED "/lab/$laptop/wpa_supplicant.log")
+  on "$laptop" wpa_cli -i wlan0 scan TYPE=ONLY "freq=$(on "$laptop" wpa_cli -i wlan0 status | sed -n 's/^freq=//p')" >/dev/null
+  eventually "$laptop began to associate" on "$laptop" sh -c 'wpa_cli -i wlan0 roam $(cat bssid) | grep OK'
+  eventually "$laptop was back" on "$laptop" sh -c \
+    "[ \$(grep -c CTRL-EVENT-CONNECTED wpa_supplicant.log) -gt $joins ] && ping -c 1 -W 1 10.8.0.2"
+  for round in 1 2 3; do
     on "$laptop" ping -q -c 8 -i 0.02 10.8.0.2 >/dev/null
     on "$2" iw dev wlan0 station get "$(<"/lab/$1/mac")" | sed -n 's/^\trx bitrate:\t//p'
   done | sort -u
