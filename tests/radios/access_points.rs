@@ -79,7 +79,7 @@ cases! {
     slow rts_where_it_was_off: configure("ap6", "rts = true", &["RTS threshold 0"]);
     slow multicast_at_11: multicast_rate("ap24", "11", "at 11.0.");
     slow multicast_at_6_below_the_basic_rates: multicast_rate("ap5", "6", "at 6.0.");
-    slow a_width_that_runs_out_of_the_band: refused("ap5", "channel = 165", "165");
+    slow a_width_that_runs_out_of_the_band: refused("ap5", "channel = 165", "channel 177");
     slow six_ghz_without_wpa3: refused("ap5", "standard = 'ax', band = 6, channel = 37", "6 GHz");
     slow standard_be: refused("ap6", "standard = 'be'", "802.11be");
     slow neighbours: refused("ap24", "background = 20%", "`background`");
