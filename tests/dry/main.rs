@@ -7,6 +7,7 @@ mod mutations;
 #[cfg(unix)]
 mod preparing;
 mod properties;
+mod radios;
 mod repeat;
 #[cfg(unix)]
 mod robustness;

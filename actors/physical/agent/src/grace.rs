@@ -12,12 +12,19 @@ use crate::clock::FURTHEST;
 /// The longest wait for a conductor that closed its connection, and so has most likely died.
 const HANG_UP: Duration = Duration::from_secs(25);
 
+/// Why a laptop may be off the air.
+#[derive(Clone, Copy)]
+pub enum Absence {
+    OwnChange,
+    AccessPointChange,
+}
+
 pub struct Grace {
     length: Duration,
     /// The conductor's silence does not count before then.
     excused: Cell<Instant>,
-    /// Nor before then, while the radio that it is heard over may be finding its way back.
-    rejoining: Cell<Instant>,
+    /// Nor, with in-band control, before the time that each [`Absence`] may last until.
+    absences: Option<[Cell<Instant>; 2]>,
     hung_up: Cell<Option<Instant>>,
     moved: Notify,
 }
@@ -28,7 +35,7 @@ impl Grace {
         Self {
             length: claim.grace.min(FURTHEST).to_std() + claim.beat(),
             excused: Cell::new(Instant::now()),
-            rejoining: Cell::new(Instant::now()),
+            absences: claim.in_band.then(|| [Instant::now(); 2].map(Cell::new)),
             hung_up: Cell::new(None),
             moved: Notify::new(),
         }
@@ -39,8 +46,8 @@ impl Grace {
         self.moved.notify_one();
     }
 
-    pub fn allow_for_rejoining(&self, until: Instant) {
-        self.rejoining.set(until);
+    pub fn allow(&self, absence: Absence, until: Instant) {
+        self.absences.iter().for_each(|absences| absences[absence as usize].set(until));
         self.moved.notify_one();
     }
 
@@ -52,7 +59,9 @@ impl Grace {
     /// Waits until it has run out. `heard` says when the conductor last was.
     pub async fn expired(&self, heard: impl Fn() -> Instant) {
         loop {
-            let deadline = heard().max(self.excused.get()).max(self.rejoining.get()) + self.length;
+            let deadline =
+                self.absences.iter().flatten().chain([&self.excused]).map(Cell::get).fold(heard(), Instant::max)
+                    + self.length;
             let deadline = self.hung_up.get().map_or(deadline, |then| deadline.min(then + HANG_UP));
             if deadline <= Instant::now() {
                 return;

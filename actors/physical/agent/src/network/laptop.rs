@@ -29,8 +29,9 @@ struct State {
     /// The access points that the run has changed, each with whether it has restarted since this laptop
     /// last joined it afresh.
     cells: Vec<(CellStatus, bool)>,
-    /// How many changes to access points are under way, and where it was before the last.
+    /// How many changes to access points are under way, until when they may last, and where it was before the last.
     braces: usize,
+    braced_until: Option<Instant>,
     was_on: Option<Mac>,
 }
 
@@ -92,10 +93,13 @@ impl Laptop {
         Link::all(&seat.interface).await.unwrap_or_default().iter().map(|link| link.bssid).collect()
     }
 
-    pub async fn brace(&self) {
+    /// Gives the time by which all such changes are over.
+    pub async fn brace(&self, until: Instant) -> Instant {
         let on = self.bssids().await.pop();
         let mut state = self.0.borrow_mut();
-        (state.braces, state.was_on) = (state.braces + 1, on.or(state.was_on));
+        let until = state.braced_until.filter(|_| state.braces > 0).map_or(until, |earlier| earlier.max(until));
+        (state.braces, state.braced_until, state.was_on) = (state.braces + 1, Some(until), on.or(state.was_on));
+        until
     }
 
     pub fn relax(&self) {

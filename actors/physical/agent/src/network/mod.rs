@@ -27,7 +27,7 @@ use self::laptop::{Aim, Laptop};
 use self::reconciler::Reconciler;
 pub use self::site::{Site, interface_at};
 use crate::clock::RunClock;
-use crate::grace::Grace;
+use crate::grace::{Absence, Grace};
 use crate::job::{Jobs, Responder};
 use crate::reporter::Reporter;
 use crate::wifi::Link;
@@ -47,15 +47,12 @@ pub struct Network {
     told: RefCell<BTreeMap<ComponentId, CellStatus>>,
     /// The tests whose changes may have moved it.
     moved_in: RefCell<BTreeSet<TestId>>,
-    /// Until when its own changes, and those of access points, may keep it off the air.
-    off_air: Cell<[Instant; 2]>,
 }
 
 impl Network {
     pub fn new(site: Site, clock: RunClock, reporter: Reporter, grace: Rc<Grace>, ending: CancellationToken) -> Self {
         let (reconciler, expiry, laptop, told, moved_in) = Default::default();
-        let off_air = Cell::new([Instant::now(); 2]);
-        Self { site, clock, reporter, grace, ending, reconciler, expiry, laptop, told, moved_in, off_air }
+        Self { site, clock, reporter, grace, ending, reconciler, expiry, laptop, told, moved_in }
     }
 
     /// Notes which access point a laptop is on. One that the run has had before goes back to where it was then.
@@ -130,12 +127,13 @@ impl Network {
         }
         if let (&Change::Join(Some(access_point)), Some(cell)) = (&change, cell) {
             let is_there = self.laptop.bssids().await.iter().any(|bssid| cell.bssids.contains(bssid));
-            match () {
-                () if !IS_LINUX => return Err("only on Linux can a laptop be told which access point to join".into()),
-                () if cell.off => return Err("that access point is off".into()),
-                () if cell.full && !is_there => return Err("that access point is full".into()),
-                () => drop(self.told.borrow_mut().insert(access_point, cell)),
+            if !IS_LINUX {
+                return Err("only on Linux can a laptop be told which access point to join".into());
             }
+            if cell.off || cell.full && !is_there {
+                return Err(format!("that access point is {}", if cell.off { "off" } else { "full" }));
+            }
+            self.told.borrow_mut().insert(access_point, cell);
         }
         if matches!(change, Change::Join(_) | Change::Leave | Change::Radio(_)) {
             self.moved_in.borrow_mut().insert(test);
@@ -171,7 +169,7 @@ impl Network {
                 true => self.clock.instant(next) + REJOIN,
                 false => Instant::now() + REJOIN,
             };
-            self.allow_off_air(0, back);
+            self.grace.allow(Absence::OwnChange, back);
         }
         let (network, replaced) = (self.clone(), self.ending.child_token());
         self.expiry.set(Some(replaced.clone().drop_guard()));
@@ -190,15 +188,6 @@ impl Network {
                 }
             }
         });
-    }
-
-    fn allow_off_air(&self, cause: usize, until: Instant) {
-        let mut off_air = self.off_air.get();
-        off_air[cause] = until;
-        self.off_air.set(off_air);
-        if self.site.claim.in_band {
-            self.grace.allow_for_rejoining(off_air[0].max(off_air[1]));
-        }
     }
 
     /// No operation waits for this. One that then needs the air waits by itself.
@@ -251,15 +240,14 @@ impl Network {
                 });
             }
             Air::Brace { until } => {
-                self.allow_off_air(1, self.clock.instant(until).max(self.off_air.get()[1]));
                 let held = self.hold(&mut *self.reconciler.lock().await).await;
-                self.laptop.brace().await;
+                self.grace.allow(Absence::AccessPointChange, self.laptop.brace(self.clock.instant(until)).await);
                 return job.done(held);
             }
             Air::Relax => {
                 self.laptop.relax();
                 if !self.laptop.is_braced() {
-                    self.allow_off_air(1, Instant::now());
+                    self.grace.allow(Absence::AccessPointChange, Instant::now());
                 }
             }
             Air::Note(cell) => self.laptop.note(cell),
