@@ -67,7 +67,7 @@ cases! {
     slow a_radar_channel: configure("ap5", "channel = 52", &["freq: 5260", "segment 1: 58"]);
     slow width_20: configure("ap5", "width = 20", &["width: 20 MHz", "no secondary", "channel width: 0 (20 or 40 MHz)"]);
     slow width_40: configure("ap5", "width = 40", &["width: 40 MHz, center1: 5190 MHz", "channel width: 0 (20 or 40 MHz)"]);
-    slow width_160: configure("ap5", "width = 160", &["width: 160 MHz, center1: 5250 MHz"]);
+    slow width_160_where_the_file_does_not_offer_it: refused("ap5", "width = 160", "[VHT160]");
     slow width_40_at_2_4_ghz: configure("ap24", "width = 40", &["width: 40 MHz", "HT20/HT40"]);
     slow width_20_at_6_ghz: configure("ap6", "width = 20", &["freq: 5975", "width: 20 MHz", "operating class: 131"]);
     slow standard_n: configure("ap5", "standard = 'n'", &["HT operation", "!VHT", "width: 40 MHz"]);
@@ -81,7 +81,7 @@ cases! {
     slow multicast_at_6_below_the_basic_rates: multicast_rate("ap5", "6", "at 6.0.");
     slow a_width_that_runs_out_of_the_band: refused("ap5", "channel = 165", "channel 177");
     slow six_ghz_without_wpa3: refused("ap5", "standard = 'ax', band = 6, channel = 37", "6 GHz");
-    slow standard_be: refused("ap6", "standard = 'be'", "802.11be");
+    slow standard_be: refused("ap6", "standard = 'be'", "too old");
     slow neighbours: refused("ap24", "background = 20%", "`background`");
 }
 

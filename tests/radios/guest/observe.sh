@@ -88,7 +88,9 @@ rates() {
   for round in 1 2 3; do
     on "$laptop" ping -q -c 8 -i 0.02 10.8.0.2 >/dev/null
     on "$2" iw dev wlan0 station get "$(<"/lab/$1/mac")" | sed -n 's/^\trx bitrate:\t//p'
-  done | sort -u
+  done | sort -u >/lab/rates
+  # Now and then the last frame is one that is sent at a basic rate, whatever the mask.
+  grep MCS /lab/rates || cat /lab/rates
 }
 
 # In Mbit/s, from a monitor on the air.

@@ -84,7 +84,8 @@ impl Seat {
                 let state = match links.first() {
                     _ if is_there => "had joined, but got no address".into(),
                     Some(link) if !is_on_it => format!("was still on {}", link.bssid),
-                    _ => "was on no access point".into(),
+                    Some(_) => "had not joined its restarted access point afresh".into(),
+                    None => "was on no access point".into(),
                 };
                 return Err(format!("after {} s it {state}", patience.as_secs()));
             }
