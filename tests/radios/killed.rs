@@ -8,21 +8,23 @@ const CHANGED: [&str; 8] =
 const CHANGES: &str = "test 'changed' {
       par {
         [ap24] { configure(channel = 1, width = 40, rts = true, multicast_rate = 24, max_clients = 30, mcs = 5); degrade(loss = 1%, delay = 5ms) }
-        [ap6] { configure(channel = 37, width = 20); radio(off, duration = 10min) }
+        [ap6] { configure(channel = 37, width = 20); radio(off, duration = CUT) }
       }
       par {
         [student-001] { join(ap5); configure(rts = false, mcs = 2) }
-        [student-002] leave(duration = 10min)
-        [student-003] { configure(rts = true); radio(off, duration = 10min) }
+        [student-002] leave(duration = CUT)
+        [student-003] { configure(rts = true); radio(off, duration = CUT) }
         [student-004] degrade(rate = 1Mbps)
         [student-005] NETWORK_MANAGER
-        [visitor] radio(off, duration = 10min)
+        [visitor] radio(off, duration = CUT)
       }
       hold()
     }";
 
 fn changed(lab: &Lab, control: Control, network_manager: &str) -> Running {
-    let mut run = lab.run(control, &CHANGES.replace("NETWORK_MANAGER", network_manager));
+    // A laptop that has cut its own control cannot learn that the conductor has gone until the cut ends.
+    let cut = if matches!(control, Control::InBand) { "1min" } else { "10min" };
+    let mut run = lab.run(control, &CHANGES.replace("NETWORK_MANAGER", network_manager).replace("CUT", cut));
     lab.await_hold(&mut run);
     let changes = lab.changes();
     assert!(CHANGED.iter().all(|name| changes.contains(&format!("{name}: "))), "{changes}");

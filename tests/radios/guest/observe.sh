@@ -2,7 +2,17 @@
 
 # Beacons and probe responses, without what changes by itself or with the stations that are there.
 air() {
-  local name frequencies=() bssids=() word rest
+  eventually 'every network was heard' hear
+  awk -v names="$(grep -H . /lab/*/mac)" '
+    BEGIN { n = split(names, lines, "\n"); for (i = 1; i <= n; i++) { split(lines[i], part, "/"); of[substr(part[4], 5, 14)] = part[3] } }
+    /^BSS/ { name = of[substr($2, 1, 14)] (substr($2, 16, 2) == "00" ? "" : "+"); next }
+    /last seen|TSF|signal:|Information elements from|ERP:|HT protection|non-GF present|TIM:|BSS Color/ { next }
+    { $1 = $1; print name " announces: " $0 }' /lab/scan | sort -s -k 1,1
+}
+
+# It fails if an access point has moved meanwhile, or is missed.
+hear() {
+  local name frequencies=() bssids=() bssid word rest
   for name in $(machines_with hostapd.conf); do
     local address=
     while read -r word rest; do
@@ -13,17 +23,8 @@ air() {
       esac
     done < <(on "$name" iw dev)
   done
+  : >/lab/scan
   [ ${#bssids[@]} -gt 0 ] || return 0
-  eventually 'every network was heard' hear
-  awk -v names="$(grep -H . /lab/*/mac)" '
-    BEGIN { n = split(names, lines, "\n"); for (i = 1; i <= n; i++) { split(lines[i], part, "/"); of[substr(part[4], 5, 14)] = part[3] } }
-    /^BSS/ { name = of[substr($2, 1, 14)] (substr($2, 16, 2) == "00" ? "" : "+"); next }
-    /last seen|TSF|signal:|Information elements from|ERP:|HT protection|non-GF present|TIM:|BSS Color/ { next }
-    { $1 = $1; print name " announces: " $0 }' /lab/scan | sort -s -k 1,1
-}
-
-hear() {
-  local bssid
   on observer iw dev wlan0 scan flush freq $(printf '%s\n' "${frequencies[@]}" | sort -u) >/lab/scan || return
   for bssid in "${bssids[@]}"; do grep -q "^BSS $bssid" /lab/scan || return; done
 }

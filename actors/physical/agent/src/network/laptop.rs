@@ -6,12 +6,10 @@ use std::time::Duration;
 use downbeat_protocol::{CellStatus, Mac, REJOIN};
 use tokio::time::{Instant, sleep};
 
-use crate::wifi::{Goal, Link, Seat};
+use crate::wifi::{Goal, Link, STEADY, Seat};
 
 /// How long it looks for another access point when its own cannot have it. The lab may have none.
 const LOOK_AROUND: Duration = Duration::from_secs(15);
-/// How long it must have stayed at home to be sure that no access point has yet to undo something.
-const STEADY: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Laptop(RefCell<State>);

@@ -240,7 +240,9 @@ impl Network {
                 });
             }
             Air::Brace { until } => {
-                let held = self.hold(&mut *self.reconciler.lock().await).await;
+                let mut reconciler = self.reconciler.lock().await;
+                let held = self.hold(&mut reconciler).await.and_then(|()| reconciler.brace_station(&self.site));
+                drop(reconciler);
                 self.grace.allow(Absence::AccessPointChange, self.laptop.brace(self.clock.instant(until)).await);
                 return job.done(held);
             }

@@ -66,6 +66,13 @@ impl Reconciler {
         Ok(())
     }
 
+    /// Notes, for whoever cleans up after this agent, that an access point is being changed.
+    pub fn brace_station(&mut self, site: &Site) -> Result<(), String> {
+        let Some(Radio::Station(station)) = &mut self.radio else { return Ok(()) };
+        station.braced = true;
+        site.record(Part::Radio, [Undo::radio(Radio::Station(station.clone()))])
+    }
+
     /// Lets go of a laptop that is as it was found, as far as that could be done.
     pub fn release_station(&mut self, site: &Site) -> Result<(), String> {
         let released = self.radio.take_if(|radio| matches!(radio, Radio::Station(_)));

@@ -23,4 +23,4 @@ pub use self::link::Link;
 pub use self::netlink::property;
 pub use self::radio::Radio;
 pub use self::seat::{Goal, Seat};
-pub use self::station::Station;
+pub use self::station::{STEADY, Station};

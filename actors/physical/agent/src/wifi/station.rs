@@ -22,12 +22,16 @@ use crate::tool::{self, Tool, words};
 
 const IFF_UP: u32 = 1;
 const LEAVING: Duration = Duration::from_secs(10);
+/// How long it must have stayed at home to be sure that no access point has yet to undo something.
+pub const STEADY: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Station {
     pub seat: Seat,
     /// The access point that the run found it on, and its frequency.
     pub home: Option<(Mac, u32)>,
+    /// Whether the run has changed an access point, whose undoing may send it elsewhere.
+    pub braced: bool,
     was_up: bool,
     sending: Sending,
     /// Whether the run may have switched it, and may have taken it off its network.
@@ -59,6 +63,7 @@ impl Station {
             home: home.or(last_link.map(|link| (link.bssid, link.frequency))),
             was_up: u32::from_str_radix(flags.trim_start_matches("0x"), 16).is_ok_and(|flags| flags & IFF_UP != 0),
             sending: Sending::new(vec![interface.into()], &wiphy),
+            braced: false,
             switched: false,
             left: false,
             repairs: Vec::new(),
@@ -161,7 +166,16 @@ impl Station {
     pub(super) async fn go_home(&self) -> Result<(), String> {
         let Some((bssid, frequency)) = self.home else { return Ok(()) };
         let goal = Goal { bssids: vec![bssid], frequencies: vec![frequency], firm: true, has_restarted: true };
-        self.seat.reach(REJOIN, || Some(goal.clone())).await.map(drop)
+        self.seat.reach(REJOIN, || Some(goal.clone())).await?;
+        let (start, mut since) = (Instant::now(), Instant::now());
+        while self.braced && since.elapsed() < STEADY && start.elapsed() < 2 * REJOIN {
+            if !Link::all(&self.seat.interface).await?.iter().any(|link| link.bssid == bssid) {
+                self.seat.reach(REJOIN, || Some(goal.clone())).await?;
+                since = Instant::now();
+            }
+            sleep(Duration::from_millis(500)).await;
+        }
+        Ok(())
     }
 }
 
