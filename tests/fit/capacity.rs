@@ -1,7 +1,10 @@
 //! Servers' workers: how a dry run uses them, and how calibration finds them.
 
+use downbeat_core::Nanos;
+use downbeat_store::rows::{ActionRow, RequestRow};
+
 use crate::support::{Desk, assert_has};
-use crate::{assert_near, calibrate_on_classes, desk, read_fit, times};
+use crate::{assert_near, calibrate_on_classes, desk, read_fit, rewrite, times};
 
 const SIM: &str = "sim s.score --lab lab.toml --fit fit.toml";
 
@@ -101,4 +104,39 @@ fn http_calls_get_their_sizes_their_service_and_their_workers() {
     assert_eq!((fit.servers[0].workers, login.server.as_deref(), pack.server.as_deref()), (2, Some("server"), None));
     assert_eq!([&login.up, &pack.down].map(|sizes| sizes.as_ref().unwrap().mean()), [9e3, 5e5]);
     assert_predicts(&desk, "--fit truth.toml", &["Login", "Pack", "HandIn"]);
+}
+
+#[test]
+fn calls_that_begin_and_end_together_keep_their_own_bytes() {
+    let desk = desk(
+        "action Small() { http('http://server/a') }\naction Big() { http('http://server/b') }
+         action Run() { exec('x') }\n[students] par { Small\nBig\nRun }",
+    );
+    let http = |action, down| table(action, &format!("operation = 'http'\nduration = '1s'\ndown = '{down}'"));
+    desk.write("truth.toml", http("Small", "100B") + &http("Big", "9KB") + &table("Run", "duration = '1s'"));
+    calibrate_on_classes(&desk, "--fit truth.toml", |run| {
+        // As when the conductor hears of them all at once.
+        let end_ns = Nanos::secs(2);
+        rewrite(&desk.path(run), |row| ActionRow { end_ns, ..row });
+        rewrite(&desk.path(run), |row| RequestRow { end_ns, ..row });
+    });
+    let fit = read_fit(&desk);
+    let down = ["Small", "Big", "Run"].map(|action| fit.timings[action][0].down.as_ref().map(|sizes| sizes.mean()));
+    assert_eq!(down, [Some(100.0), Some(9e3), None]);
+}
+
+#[test]
+fn calls_that_the_server_did_not_serve_do_not_make_it_look_fast() {
+    let desk = desk("action Up() { http('http://server/', check = false) }\n[students] Up");
+    let times = "[['0%', '5ms'], ['40%', '5ms'], ['40%', '1s'], ['100%', '1s']]";
+    desk.write("truth.toml", table("Up", &format!("operation = 'http'\nduration = {times}\ndown = '1KB'")));
+    let said = calibrate_on_classes(&desk, "--fit truth.toml", |run| {
+        rewrite(&desk.path(run), |row: RequestRow| {
+            let status = if row.end_ns - row.start_ns < Nanos::millis(500) { 503 } else { 200 };
+            RequestRow { status: Some(status), ..row }
+        });
+    });
+    assert_has(&said, &["calls that got a status of 429 or 5xx", "perhaps near a limit"]);
+    desk.run(&format!("{SIM} --out out"), 0);
+    assert_near(crate::times(&desk, "out", "Up")[0], 1000.0, 0.05);
 }

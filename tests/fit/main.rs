@@ -67,13 +67,6 @@ fn calibrate_on_classes(desk: &Desk, flags: &str, prepare: impl Fn(&str)) -> Str
 
 /// Makes a dry run's folder say that it was measured, so that what a lab is really like can be planted.
 fn pass_off_as_real(desk: &Desk, run: &str) {
-    fn rewrite<T: Table>(dir: &std::path::Path, change: impl Fn(T) -> T) {
-        let (mut names, mut rows) = (Names::default(), Vec::new());
-        table::read(dir, &[], &mut names, |row, _| rows.push(change(row))).unwrap();
-        let mut writer = Writer::create(dir, "planted").unwrap();
-        rows.iter().for_each(|row| writer.push(row, &names).unwrap());
-        writer.finish(&names, false).unwrap();
-    }
     let (dir, origin) = (desk.path(run), Origin::Measured);
     std::fs::remove_file(dir.join(downbeat_store::CHECKSUMS)).unwrap();
     rewrite(&dir, |row| ActionRow { origin, assumed: false, ..row });
@@ -86,4 +79,12 @@ fn pass_off_as_real(desk: &Desk, run: &str) {
     let mut manifest = desk.json(&format!("{run}/run.json"));
     (manifest["mode"], manifest["invocation"]["venue"]) = ("real".into(), "real".into());
     desk.write(&format!("{run}/run.json"), manifest.to_string());
+}
+
+fn rewrite<T: Table>(dir: &std::path::Path, change: impl Fn(T) -> T) {
+    let (mut names, mut rows) = (Names::default(), Vec::new());
+    table::read(dir, &[], &mut names, |row, _| rows.push(change(row))).unwrap();
+    let mut writer = Writer::create(dir, "planted").unwrap();
+    rows.iter().for_each(|row| writer.push(row, &names).unwrap());
+    writer.finish(&names, false).unwrap();
 }

@@ -5,6 +5,8 @@ use downbeat_core::record::Ending;
 use downbeat_store::Sym;
 use downbeat_store::rows::ActionRow;
 
+use crate::http::HttpCall;
+
 pub struct ActionCall {
     pub step: Option<u64>,
     pub component: Sym,
@@ -14,13 +16,26 @@ pub struct ActionCall {
     pub end: Nanos,
     pub outcome: Ending,
     pub assumed: bool,
+    /// What it measured, if it is an `http` call.
+    pub http: Option<Box<HttpCall>>,
     depth: u16,
 }
 
 impl From<ActionRow> for ActionCall {
     fn from(row: ActionRow) -> Self {
         let ActionRow { step, component, action, operation, depth, start_ns, end_ns, outcome, assumed, .. } = row;
-        Self { step, component, name: action, operation, start: start_ns, end: end_ns, outcome, assumed, depth }
+        Self {
+            step,
+            component,
+            name: action,
+            operation,
+            start: start_ns,
+            end: end_ns,
+            outcome,
+            assumed,
+            http: None,
+            depth,
+        }
     }
 }
 

@@ -29,7 +29,7 @@ impl Display for Miss {
 
 fn describe_timing(Timing { duration: law, server, overhead, load, down, basis, .. }: &Timing) -> String {
     let limit = |Load { calls, slows }| match slows {
-        true => format!(", slower with {calls} at once than with fewer"),
+        true => format!(", perhaps near a limit with {calls} at once"),
         false => format!(", no limit seen with {calls} at once"),
     };
     let parts = [

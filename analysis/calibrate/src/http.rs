@@ -15,6 +15,8 @@ pub struct HttpCall {
     pub host: Option<Sym>,
     pub up: Option<u64>,
     pub down: Option<u64>,
+    /// Whether its status says that the server did not do what was asked, for a reason of the server's own.
+    pub is_unserved: bool,
     /// From its start.
     sent: Nanos,
     first_byte: Option<Nanos>,
@@ -23,11 +25,18 @@ pub struct HttpCall {
 impl From<&RequestRow> for HttpCall {
     fn from(row: &RequestRow) -> Self {
         let RequestRow { server: host, bytes_up: up, bytes_down: down, .. } = *row;
-        Self { host, up, down, sent: row.sent_ns.unwrap_or_default(), first_byte: row.first_byte_ns }
+        let is_unserved = matches!(row.status, Some(429 | 500..));
+        Self { host, up, down, is_unserved, sent: row.sent_ns.unwrap_or_default(), first_byte: row.first_byte_ns }
     }
 }
 
 impl HttpCall {
+    /// How much of the time `at_server` its client did not spend waiting for the first byte. The conductor times a call
+    /// from asking for it to hearing of its end, and on a busy machine both take a while.
+    pub fn lag(&self, at_server: f64) -> f64 {
+        self.first_byte.map_or(0.0, |first_byte| (at_server - (first_byte - self.sent).0 as f64).max(0.0))
+    }
+
     /// How long after the start of a call that `took` so long its server had it, and for how long. The rest is on the
     /// network, which a dry run simulates unless the server is no component.
     pub fn at_server(&self, took: f64, round_trip: f64, used_links: bool) -> (f64, f64) {

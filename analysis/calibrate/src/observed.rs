@@ -1,5 +1,6 @@
 //! What calibration reads of one run, real or dry.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use downbeat_core::record::{LinkKind, Origin};
@@ -18,8 +19,6 @@ pub struct Observed {
     pub(crate) steps: FxHashMap<u64, StepRow>,
     pub(crate) calls: Calls,
     pub(crate) transfers: Vec<TransferRow>,
-    /// By client, start and end.
-    http: FxHashMap<(Sym, Nanos, Nanos), HttpCall>,
     /// For each server, the least time in which an `http` call connected to it.
     round_trips: FxHashMap<Option<Sym>, Nanos>,
     /// The servers of `request`s.
@@ -64,23 +63,29 @@ impl Observed {
             air.extend((row.origin == origin && row.kind == LinkKind::Wifi && is_member(row.link)).then_some(row));
         })?;
         let (mut http, mut round_trips, mut requested) =
-            (FxHashMap::default(), FxHashMap::default(), FxHashSet::default());
+            (FxHashMap::<_, VecDeque<_>>::default(), FxHashMap::default(), FxHashSet::default());
         read(dir, &["test", "path"], &mut names, |row: RequestRow, names| match &names[row.operation] {
             "request" => requested.extend(row.server),
             _ if row.origin == origin => {
-                http.insert((row.client, row.start_ns, row.end_ns), HttpCall::from(&row));
+                let key = (row.step, row.client, row.start_ns, row.end_ns, row.outcome.as_str());
+                http.entry(key).or_default().push_back(HttpCall::from(&row));
                 let least = round_trips.entry(row.server).or_insert(Nanos::NEVER);
                 *least = row.connect_ns.unwrap_or(Nanos::NEVER).min(*least);
             }
             _ => {}
         })?;
+        // A call's two rows are recorded together, so calls that are alike in all this are in one order in both tables.
+        for call in calls.iter_mut().filter(|call| call.operation && &names[call.name] == "http") {
+            let key = (call.step, call.component, call.start, call.end, call.outcome.as_str());
+            call.http = http.get_mut(&key).and_then(VecDeque::pop_front).map(Box::new);
+        }
         let calls = Calls::new(calls);
-        Ok(Self { duration, names, steps, calls, transfers, http, round_trips, requested, air, changed, unreachable })
+        Ok(Self { duration, names, steps, calls, transfers, round_trips, requested, air, changed, unreachable })
     }
 
     /// If it is an `http` call: what it measured, and the nanoseconds of a round trip to its server.
     pub(crate) fn http(&self, call: &ActionCall) -> Option<(HttpCall, f64)> {
-        let http = *self.http.get(&(call.component, call.start, call.end))?;
+        let http = *call.http.as_deref()?;
         Some((
             http,
             Some(self.round_trips[&http.host]).filter(|&time| time < Nanos::NEVER).unwrap_or_default().0 as f64,

@@ -24,7 +24,12 @@ struct Fitter<'a> {
 
 pub fn fit(work: &Samples, not_fitted: &mut Vec<String>) -> BTreeMap<Name, Vec<Timing>> {
     let mut all: BTreeMap<Name, Vec<Timing>> = BTreeMap::new();
-    for ((action, operation), series) in work.series.iter().filter(|(_, series)| !series.samples.is_empty()) {
+    for ((action, operation), series) in &work.series {
+        if series.unserved > 0 {
+            let part = TimedCalls { operation: operation.clone(), nth: None, step: None };
+            let (title, calls) = (crate::display::title(action, &part), counted(series.unserved as u64, "call"));
+            not_fitted.push(format!("{title}: {calls} that got a status of 429 or 5xx"));
+        }
         let mut fitter = Fitter { work, series, timings: all.entry(action.clone()).or_default() };
         // Commands outside any action have nothing in common from one step to the next.
         for (step, samples) in split(&series.samples, |sample| sample.step.filter(|_| action.is_empty())) {
@@ -163,7 +168,10 @@ impl Fitter<'_> {
             overhead: laws::nanos(median(overheads).unwrap_or(0.0)),
             load: match served {
                 Some(served) => Some(Load { calls: served.load, slows: false }),
-                None => (series.may_queue && !series.model_has_limit).then(|| capacity::load(samples)),
+                None => (series.may_queue && !series.model_has_limit).then(|| {
+                    let load = capacity::load(samples);
+                    Load { slows: load.slows || series.unserved > 0, ..load }
+                }),
             },
             up,
             down,

@@ -67,6 +67,8 @@ pub struct Series {
     pub sleeps: Vec<f64>,
     /// How many calls of the model failed of their own accord.
     pub model_failures: usize,
+    /// How many `http` calls were left out because the server did not serve them, which the score put up with.
+    pub unserved: usize,
 }
 
 impl Series {
@@ -180,10 +182,12 @@ impl Samples {
                 }
             }
         }
-        for ((action, operation), samples) in commands {
+        for ((action, operation), mut samples) in commands {
             let key = (action.into(), Some(real.names[operation].into()));
             let series = self.series.entry(key).or_default();
             series.may_queue = CONTENDED.contains(&&real.names[operation]);
+            let is_unserved = |it: &mut Sample| it.outcome == Ending::Ok && it.http.is_some_and(|it| it.is_unserved);
+            series.unserved += samples.extract_if(.., is_unserved).count();
             series.samples.extend(samples);
         }
         self.add_modelled(run, dry, own);

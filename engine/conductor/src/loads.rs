@@ -88,6 +88,6 @@ impl Context<'_> {
 }
 
 fn describe(name: &str, load: Load) -> String {
-    let seen = if load.slows { "and they were slowing down" } else { "and no limit" };
+    let seen = if load.slows { "perhaps near a limit" } else { "and no limit" };
     format!("`{name}` had more than {} calls at once; the fit saw {}, {seen}", load.limit(), load.calls)
 }

@@ -7,7 +7,7 @@ const MARGIN: u32 = 2;
 pub struct Load {
     /// The most that were under way at once.
     pub calls: u32,
-    /// Whether they were slower for it, in a way that no queue explains. Then there is no margin.
+    /// Whether they may have met a limit that no fitted queue explains. Then there is no margin.
     pub slows: bool,
 }
 

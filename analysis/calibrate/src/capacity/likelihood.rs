@@ -19,6 +19,8 @@ const STRAYS: (f64, f64) = (0.02, 0.4);
 /// How likely a call is to be served out of turn, and how many rounds of the workers it may outlast. Guesses.
 const OUT_OF_TURN: f64 = 1e-3;
 const LONGEST_SERVICE: usize = 8;
+/// Calls that come within this share of the quickest one's time race for the workers, and any may win. A guess.
+const TOGETHER: f64 = 0.1;
 
 /// What the calls are held against.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,11 +92,13 @@ pub struct Reading {
     turns: Vec<(Vec<Turn>, Vec<Cell>)>,
 }
 
-fn plausibility(visit: &Visit, arrival: f64) -> f64 {
-    (-((visit.arrived - arrival) / visit.jitter).abs()).exp()
-}
-
 impl Class {
+    /// How well a call's own arrival goes with the turn of one that came at `arrival`.
+    fn plausibility(&self, visit: &Visit, arrival: f64) -> f64 {
+        let together = visit.jitter.max(visit.lag).max(TOGETHER * self.times[0]);
+        (-((visit.arrived - arrival) / together).abs()).exp()
+    }
+
     /// In seconds.
     pub fn overhead(&self, queue: Queue) -> f64 {
         queue.overhead * self.times[0]
@@ -139,7 +143,8 @@ impl Evidence {
             let mut own: Vec<_> = period.iter().map(|visit| visit.arrived).collect();
             own.sort_by(f64::total_cmp);
             let all = (0..).zip(period).flat_map(|(row, visit)| {
-                (0..).zip(&own).map(move |(column, &at)| Cell { row, column, weight: plausibility(visit, at) })
+                let class = &classes[&visit.class];
+                (0..).zip(&own).map(move |(column, &at)| Cell { row, column, weight: class.plausibility(visit, at) })
             });
             let mut cells: Vec<_> = all.filter(|cell| cell.weight > OUT_OF_TURN).collect();
             orders += balance(&mut cells, period.len()) + log_permanent(&cells, period.len());
@@ -174,7 +179,7 @@ impl Evidence {
             let (class, own) = (self.classes.range(..visit.class).count(), &self.classes[&visit.class]);
             let earliest = row.saturating_sub(LONGEST_SERVICE * others);
             for (column, &arrival) in arrivals.iter().enumerate().take(row + others + 1).skip(earliest) {
-                let plausibility = plausibility(visit, arrival);
+                let plausibility = own.plausibility(visit, arrival);
                 if plausibility > OUT_OF_TURN || column == row {
                     let free = column.checked_sub(queue.workers).map_or(0.0, |before| period[before].left);
                     let service = visit.left - free.max(visit.arrived + own.overhead(queue));

@@ -2,8 +2,10 @@
 //!
 //! `visits` puts the calls into busy periods. `likelihood` holds them against one queue, with the help of `matching`.
 //! `search` tries queues, and ways to share them. `services` gives the times, and checks them by replaying the calls.
+//! `load` says how far the times hold where no queue was found.
 
 mod likelihood;
+mod load;
 mod matching;
 #[cfg(test)]
 mod planted;
@@ -20,8 +22,9 @@ use downbeat_store::Sym;
 use rustc_hash::FxHashMap;
 use statrs::statistics::Statistics;
 
-use crate::work::{Sample, Samples, Served};
-use crate::{Evidence, FEWEST_CALLS, median};
+use crate::work::{Samples, Served};
+use crate::{Evidence, FEWEST_CALLS};
+pub use load::load;
 use search::Server;
 use visits::Visit;
 
@@ -68,6 +71,7 @@ fn visits(work: &Samples, classes: &[Class]) -> Vec<Visit> {
             arrived: sample.at_server.0 / 1e9,
             left: (sample.at_server.0 + sample.at_server.1) / 1e9,
             jitter: if sample.http.is_some() { HTTP_JITTER } else { COMMAND_JITTER },
+            lag: sample.http.map_or(0.0, |http| http.lag(sample.at_server.1) / 1e9),
             abandoned: !matches!(sample.outcome, Ending::Ok | Ending::Error),
         }));
     }
@@ -121,21 +125,4 @@ pub fn fit<E>(work: &mut Samples, runs: &[&Evidence<E>]) -> Vec<ServerFit> {
 
 fn peak(spans: impl IntoIterator<Item = visits::Span>) -> u32 {
     visits::loads(spans).into_iter().max().unwrap_or(1) as u32
-}
-
-/// The load that these calls were timed at. A dry run counts its calls in the same way.
-pub fn load(samples: &[Sample]) -> downbeat_fit::Load {
-    /// By what factor, and by how many nanoseconds, calls must be slower in a crowd.
-    const SLOWER: (f64, f64) = (1.25, 2e8);
-    let loads = visits::loads(samples.iter().map(|it| (it.run, it.start, it.start + it.at_server.1)));
-    let calls = loads.iter().copied().max().unwrap_or(1);
-    let typical = |is_among: &dyn Fn(usize) -> bool| {
-        let done = samples.iter().zip(&loads).filter(|(sample, load)| sample.outcome == Ending::Ok && is_among(**load));
-        Some(Vec::from_iter(done.map(|(sample, _)| sample.time)))
-            .filter(|all| all.len() >= FEWEST_CALLS)
-            .and_then(median)
-    };
-    let both = typical(&|load| 2 * load <= calls).zip(typical(&|load| 4 * load > 3 * calls));
-    let slows = both.is_some_and(|(few, many)| many > (few * SLOWER.0).max(few + SLOWER.1));
-    downbeat_fit::Load { calls: calls as u32, slows }
 }

@@ -39,7 +39,7 @@ impl Lab {
             *worker = worker.max(reached) + draw(&mut self.stream);
             let stalled = if run == 0 && *worker > self.stall.0 { self.stall.1 } else { 0.0 };
             let (id, left) = (self.visits.len(), *worker + stalled + self.stream.exponential(0.003));
-            self.visits.push(Visit { id, class, run, arrived, left, jitter: 0.02, abandoned: false });
+            self.visits.push(Visit { id, class, run, arrived, left, jitter: 0.02, lag: 0.0, abandoned: false });
         }
     }
 
@@ -99,6 +99,188 @@ fn three_small_bursts_give_the_workers_and_their_rate() {
         assert_at_least(score(workers, |lab| lab.bursts(&[10, 10, 20], workers, draw)), wanted);
     }
     assert_at_least(score(3, |lab| lab.bursts(&[10, 10], 3, TIGHT)), [20, 20, 20]);
+}
+
+/// The calls of a burst as `http` records them: each was sent at a time that says little of its turn.
+fn raced(mut lab: Lab) -> Lab {
+    for visit in &mut lab.visits {
+        (visit.arrived, visit.jitter) = (lab.stream.exponential(0.015), 0.002);
+    }
+    lab
+}
+
+#[test]
+fn calls_that_race_for_the_workers_show_them_and_make_none_up() {
+    for draw in [CONSTANT, TIGHT] {
+        for sizes in [[8, 8, 8], [10, 10, 20]] {
+            assert_at_least(score(2, |lab| raced(lab.bursts(&sizes, 2, draw))), [19; 3]);
+        }
+    }
+    let laws = [CONSTANT, TIGHT, UNIFORM, SKEWED, EXPONENTIAL, TWO_KINDS, WIDE];
+    let found = laws.map(|draw| score(1, |lab| raced(lab.bursts(&[8, 8, 8], UNLIMITED, draw)))[0]);
+    assert!(found.iter().sum::<usize>() <= 3, "{found:?} of 20 each");
+}
+
+/// Measured on a busy machine, against two workers that take a second. In the last, that varies by a tenth.
+#[test]
+fn real_bursts_give_their_two_workers() {
+    // The milliseconds until each call was sent, had its first byte, and was heard to have ended.
+    let measured: [[&[[u32; 3]]; 3]; 4] = [
+        [
+            &[
+                [99, 1121, 1352],
+                [0, 1094, 1436],
+                [0, 2113, 2349],
+                [187, 2337, 2536],
+                [103, 3203, 3487],
+                [0, 3236, 3487],
+                [0, 4283, 4745],
+                [0, 4431, 4745],
+            ],
+            &[
+                [27, 1100, 1141],
+                [14, 1098, 1163],
+                [16, 2076, 2175],
+                [3, 2053, 2179],
+                [4, 3073, 3206],
+                [0, 3079, 3216],
+                [67, 4115, 4215],
+                [0, 4101, 4238],
+            ],
+            &[
+                [0, 1055, 1099],
+                [0, 1042, 1099],
+                [0, 2034, 2095],
+                [0, 2014, 2095],
+                [0, 3011, 3109],
+                [10, 3034, 3117],
+                [0, 4019, 4126],
+                [0, 4058, 4166],
+            ],
+        ],
+        [
+            &[
+                [0, 1041, 1215],
+                [0, 1020, 1215],
+                [0, 2029, 2235],
+                [0, 1999, 2235],
+                [173, 3129, 3295],
+                [155, 3139, 3295],
+                [0, 4027, 4268],
+                [67, 4077, 4402],
+            ],
+            &[
+                [0, 1049, 1227],
+                [0, 1027, 1227],
+                [0, 1990, 2219],
+                [0, 2015, 2234],
+                [0, 2968, 3232],
+                [0, 2971, 3258],
+                [0, 3943, 4232],
+                [0, 3957, 4264],
+            ],
+            &[
+                [0, 1074, 1160],
+                [0, 1057, 1203],
+                [0, 2059, 2251],
+                [0, 2114, 2251],
+                [142, 3123, 3285],
+                [95, 3175, 3285],
+                [0, 4063, 4209],
+                [63, 4124, 4271],
+            ],
+        ],
+        [
+            &[
+                [16, 1059, 1718],
+                [0, 1070, 1740],
+                [0, 2100, 2805],
+                [0, 2118, 2834],
+                [96, 3147, 3764],
+                [19, 3119, 3844],
+                [68, 4100, 4772],
+                [0, 4155, 4886],
+                [0, 5060, 5818],
+                [0, 5138, 5901],
+            ],
+            &[
+                [14, 1030, 1121],
+                [0, 1139, 1279],
+                [14, 2002, 2133],
+                [7, 2156, 2267],
+                [17, 3045, 3160],
+                [42, 3156, 3265],
+                [0, 3998, 4158],
+                [0, 4114, 4306],
+                [0, 5017, 5150],
+                [0, 5107, 5266],
+            ],
+            &[
+                [0, 1078, 1191],
+                [0, 1023, 1367],
+                [0, 2024, 2247],
+                [67, 2045, 2394],
+                [0, 3007, 3292],
+                [63, 3109, 3372],
+                [0, 4067, 4306],
+                [0, 4106, 4345],
+                [0, 5111, 5377],
+                [0, 5196, 5471],
+                [0, 6159, 6525],
+                [0, 6226, 6535],
+                [0, 7106, 7420],
+                [0, 7189, 7541],
+                [77, 8068, 8425],
+                [0, 8170, 8547],
+                [0, 9050, 9428],
+                [0, 9155, 9552],
+                [0, 10043, 10438],
+                [0, 10148, 10553],
+            ],
+        ],
+        [
+            &[
+                [0, 983, 1184],
+                [0, 1003, 1219],
+                [0, 1872, 2119],
+                [48, 2097, 2316],
+                [0, 2906, 3162],
+                [47, 3007, 3262],
+                [0, 3878, 4246],
+                [0, 4040, 4323],
+            ],
+            &[
+                [0, 817, 935],
+                [79, 1190, 1272],
+                [0, 1680, 1850],
+                [0, 1977, 2180],
+                [21, 2864, 3026],
+                [17, 3116, 3279],
+                [0, 3923, 4146],
+                [13, 4198, 4399],
+            ],
+            &[
+                [0, 1005, 1031],
+                [0, 1050, 1112],
+                [0, 1987, 2024],
+                [111, 2165, 2216],
+                [0, 2908, 2970],
+                [0, 3160, 3239],
+                [0, 4028, 4111],
+                [0, 4031, 4119],
+            ],
+        ],
+    ];
+    let found = measured.map(|runs| {
+        let calls = (0..).zip(runs).flat_map(|(run, calls)| calls.iter().map(move |call| (run, call)));
+        let visit = |(id, (run, call)): (usize, (usize, &[u32; 3]))| {
+            let [arrived, first_byte, left] = call.map(|time| f64::from(time) / 1e3);
+            Visit { id, class: 0, run, arrived, left, jitter: 0.002, lag: left - first_byte, abandoned: false }
+        };
+        let found = servers(&Vec::from_iter(calls.enumerate().map(visit)), &[None]);
+        Vec::from_iter(found.iter().map(|server| (server.workers, mean_service(server, 0))))
+    });
+    assert!(found.iter().all(|it| matches!(it[..], [(2, 0.9..1.15)])), "{found:?}");
 }
 
 #[test]

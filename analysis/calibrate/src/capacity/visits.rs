@@ -17,6 +17,8 @@ pub struct Visit {
     pub left: f64,
     /// How far `arrived` may be from when the server saw it, beside the others.
     pub jitter: f64,
+    /// The part of its time that its client cannot account for. It may have begun that much later than it seems.
+    pub lag: f64,
     /// Whether its caller gave up, so that nobody knows when the server was done with it.
     pub abandoned: bool,
 }
