@@ -244,3 +244,19 @@ fn no_collected_folder_is_named_after_a_part_of_a_secret() {
     search(&desk.path("out"));
     assert!(["d/____/____/____/f", "d/empty"].iter().all(|it| desk.path("out/files/t/server").join(it).exists()));
 }
+
+#[test]
+fn names_in_any_case_and_the_usual_headings_are_secret() {
+    let score = "param PassWord = 'Zq-param'\nlet rows = csv('a.csv')\nlog(rows[0]); log(PassWord)";
+    let desk = Desk::new()
+        .with("s.score", score)
+        .with("lab.toml", "[[laptop]]\nname = 'pc'\nwired = true\nvars = { ToKen = 'Zq-variable' }")
+        .with("a.csv", "user,PassWord,pwd,PW,Passcode,Passwort,API_Key\nada,Zq-1,Zq-2,Zq-3,Zq-4,Zq-5,Zq-6\n");
+    desk.run("sim s.score --lab lab.toml --out out", 0);
+    assert!(desk.read("out/score/a.csv").contains("ada"));
+    for extension in ["csv", "score", "toml", "json", "html"] {
+        for file in crate::support::files_in(&desk.path("out"), extension) {
+            assert!(!std::fs::read_to_string(&file).unwrap().contains("Zq-"), "{}", file.display());
+        }
+    }
+}

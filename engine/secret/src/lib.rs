@@ -17,7 +17,7 @@ use std::ops::Range;
 
 pub use blot::{Blotter, blot_line};
 pub use known::{any, conceal};
-pub use names::{is_secret_number, says_secret, variable_for};
+pub use names::{is_secret_column, is_secret_number, says_secret, variable_for};
 pub use vars::{Vars, each_secret, masked_vars};
 
 /// What stands in a secret's place. As a value, it is a secret that has yet to be given.

@@ -131,3 +131,32 @@ fn an_escaped_secret_is_blotted_wherever_a_piece_ends() {
     blotted.extend(blotter.pass(&[], true));
     assert!(blotted == [&vec![b'*'; spelled.len()][..], b"....."].concat().repeat(1000));
 }
+
+/// Each way to write its first twelve letters.
+fn in_every_case(name: &str) -> impl Iterator<Item = String> {
+    (0..1u32 << name.len().min(12)).map(move |capitals| {
+        let letter = |(at, c): (usize, char)| if capitals >> at & 1 == 1 { c.to_ascii_uppercase() } else { c };
+        name.chars().enumerate().map(letter).collect()
+    })
+}
+
+#[test]
+fn letter_case_never_matters() {
+    for name in
+        ["password", "db_passwd", "passphraseold", "secretkey", "tokenissuer"].into_iter().flat_map(in_every_case)
+    {
+        assert!(says_secret(&name) && downbeat_secret::is_secret_column(&name), "{name}");
+    }
+    for name in ["tokenizer", "secretary", "upward", "key"].into_iter().flat_map(in_every_case) {
+        assert!(!says_secret(&name) && !downbeat_secret::is_secret_column(&name), "{name}");
+    }
+    assert!(in_every_case("password2").all(|name| is_secret_number(&name, 12345678.0)));
+}
+
+#[test]
+fn more_names_are_secret_as_columns_than_as_params() {
+    let names = ["pwd", "pw", "userpw", "pw 2", "passcode", "passwort", "api_key", "api key", "pass word"];
+    for name in names.into_iter().flat_map(in_every_case) {
+        assert!(downbeat_secret::is_secret_column(&name) && !says_secret(&name), "{name}");
+    }
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use downbeat_diagnostic::{Diagnostic, Span};
-use downbeat_secret::{mask, says_secret};
+use downbeat_secret::{is_secret_column, mask};
 
 use super::Reader;
 use super::table::Table;
@@ -127,6 +127,6 @@ fn secret_cells(table: &Table, chosen: &[String], file: &str) -> Result<Vec<Stri
     if let Some(unknown) = chosen.iter().find(|name| columns().all(|own| own != *name)) {
         return Err(Misuse::of_value(format!("`{file}` has no column `{unknown}`")).suggest(unknown, columns()));
     }
-    let secret = columns().enumerate().filter(|(_, name)| says_secret(name) || chosen.iter().any(|it| it == name));
+    let secret = columns().enumerate().filter(|(_, name)| is_secret_column(name) || chosen.iter().any(|it| it == name));
     Ok(secret.flat_map(|(at, _)| table.rows.iter().map(move |(_, cells)| cells[at].to_string())).collect())
 }
