@@ -60,6 +60,19 @@ fn calls_queue_for_the_servers_workers_and_a_full_queue_answers_503() {
 }
 
 #[test]
+fn error_statuses_are_counted_and_left_out_of_the_times() {
+    let score = "[pc] http(app, check = false, assume = { work = 1s })
+    [pc-001] for n in 1..3 { http(app, check = false, assume = { status = 404 }) }";
+    let played = on_wires("workers = 1\nqueue_limit = 1", score, 0);
+    assert_has(&played.said, &["server: 13 simulated; 3 answered 4xx; 8 answered 5xx; without those, p50 "]);
+    let summary: serde_json::Value = serde_json::from_str(&played.desk.read("out/summary.json")).unwrap();
+    let server = &summary["requests"][0];
+    assert_eq!(["client_errors", "server_errors", "failed"].map(|key| server[key].as_u64().unwrap()), [3, 8, 0]);
+    assert!(server["duration_ns"]["min"].as_f64().unwrap() >= 1e9, "{server}");
+    assert_has(&played.desk.read("out/report.html"), &[">4xx<", ">5xx<"]);
+}
+
+#[test]
 fn a_call_fails_as_a_real_one_would() {
     let score = r#"function Try(timeout, assume) {
       try { http(app, timeout = timeout, assume = assume) } catch (local_exception) { log(error) }

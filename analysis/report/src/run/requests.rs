@@ -81,6 +81,7 @@ fn peers(run: &Run) -> Markup {
             (time(peer.duration_ns, |all| all.p50)) (time(peer.duration_ns, |all| all.p95))
             @for part in [peer.network_ns, peer.waiting_ns, peer.service_ns] { (time(part, |all| all.mean)) }
             (time(peer.waiting_ns, |all| all.p95))
+            (trouble(peer.client_errors)) (trouble(peer.server_errors))
             (trouble(peer.failed)) (number(whole(peer.cancelled)))
         }
     });
@@ -95,6 +96,8 @@ fn peers(run: &Run) -> Markup {
         "#Mean waiting",
         "#Mean service",
         "#p95 waiting",
+        "#4xx",
+        "#5xx",
         "#Failed",
         "#Cancelled",
     ];

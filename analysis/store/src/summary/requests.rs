@@ -23,7 +23,12 @@ pub struct RequestTimes {
     pub failed: u64,
     pub refused: u64,
     pub cancelled: u64,
-    /// These are of the requests that ended `ok`.
+    /// Answers with a status of 4xx, and of 5xx. They are among the `failed` too, unless the call had `check = false`.
+    #[serde(default)]
+    pub client_errors: u64,
+    #[serde(default)]
+    pub server_errors: u64,
+    /// These are of the requests that ended `ok` with no such status.
     pub duration_ns: Option<Percentiles>,
     pub network_ns: Option<Percentiles>,
     pub waiting_ns: Option<Percentiles>,
@@ -60,6 +65,8 @@ pub(super) fn times(tally: &Tally, names: &Names) -> Vec<RequestTimes> {
             failed: asked.endings[Ending::Error as usize] + asked.endings[Ending::Timeout as usize],
             refused: asked.refused,
             cancelled: asked.endings[Ending::Cancelled as usize],
+            client_errors: asked.client_errors,
+            server_errors: asked.server_errors,
             duration_ns: asked.durations.percentiles(),
             network_ns,
             waiting_ns,
@@ -106,8 +113,14 @@ impl Display for RequestTimes {
                 write!(f, ", {} {what}", whole(count))?;
             }
         }
+        for (count, class) in [(self.client_errors, "4xx"), (self.server_errors, "5xx")] {
+            if count > 0 {
+                write!(f, "; {} answered {class}", whole(count))?;
+            }
+        }
         if let Some(all) = self.duration_ns {
-            write!(f, "; p50 {}, p95 {}", time(all.p50), time(all.p95))?;
+            let which = if self.client_errors + self.server_errors > 0 { "without those, " } else { "" };
+            write!(f, "; {which}p50 {}, p95 {}", time(all.p50), time(all.p95))?;
         }
         if let (Some(network), Some(waiting), Some(service)) = (self.network_ns, self.waiting_ns, self.service_ns) {
             let [network, waiting, service] = [network, waiting, service].map(|part| time(part.mean));

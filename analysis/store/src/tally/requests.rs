@@ -34,8 +34,12 @@ pub struct Asked {
     /// By [`Ending`].
     pub endings: [u64; 4],
     pub refused: u64,
+    /// Answers with a status of 4xx, and of 5xx.
+    pub client_errors: u64,
+    pub server_errors: u64,
     pub connections: u64,
-    /// These cover the requests that ended `ok`. The parts are network, waiting and service, where they are known.
+    /// These cover the requests that ended `ok` with no such status. The parts are network, waiting and service,
+    /// where they are known.
     pub durations: Distribution,
     pub parts: [Distribution; 3],
 }
@@ -67,6 +71,15 @@ impl Merge for Backlog {
     }
 }
 
+impl Asked {
+    fn time(&mut self, row: &RequestRow) {
+        self.durations.add((row.end_ns - row.start_ns).0 as f64, 1);
+        for (part, time) in self.parts.iter_mut().zip([row.network_ns, row.waiting_ns, row.service_ns]) {
+            time.into_iter().for_each(|time| part.add(time.0 as f64, 1));
+        }
+    }
+}
+
 impl Requests {
     pub fn add(&mut self, row: &RequestRow, components: &BTreeMap<Sym, ComponentRow>) {
         let peer = match row.server.and_then(|server| components.get(&server)) {
@@ -77,6 +90,8 @@ impl Requests {
         let asked = self.peers.entry((peer, row.origin)).or_insert_with(|| Asked {
             endings: [0; 4],
             refused: 0,
+            client_errors: 0,
+            server_errors: 0,
             connections: 0,
             durations: Distribution::of_nanos(),
             parts: [(); 3].map(|()| Distribution::of_nanos()),
@@ -84,11 +99,11 @@ impl Requests {
         asked.endings[row.outcome as usize] += 1;
         asked.refused += u64::from(row.refused);
         asked.connections += u64::from(row.connect_ns.is_some());
-        if row.outcome == Ending::Ok {
-            asked.durations.add((row.end_ns - row.start_ns).0 as f64, 1);
-            for (part, time) in asked.parts.iter_mut().zip([row.network_ns, row.waiting_ns, row.service_ns]) {
-                time.into_iter().for_each(|time| part.add(time.0 as f64, 1));
-            }
+        match row.status {
+            Some(400..500) => asked.client_errors += 1,
+            Some(500..) => asked.server_errors += 1,
+            _ if row.outcome == Ending::Ok => asked.time(row),
+            _ => {}
         }
     }
 
