@@ -4,6 +4,7 @@ mod hangup;
 mod nightly;
 mod nightly_labs;
 mod nightly_reuse;
+mod not_checked;
 mod rehearse;
 mod replay;
 #[path = "../support/mod.rs"]

@@ -3,12 +3,12 @@
 use std::fmt::{Display, Formatter, Result};
 
 use downbeat_core::record::Verdict;
-use downbeat_store::text::{cut, duration, one_line};
+use downbeat_store::text::{cut, duration, one_line, some_of};
 
 use crate::NightOutcome;
-use crate::outcome::JobOutcome;
+use crate::outcome::{JobOutcome, TestOutcome};
 
-/// A job with more tests than this lists only those that did not pass, and no more of them.
+/// A job with more tests than this lists only those that did not pass or were not wholly checked, and no more of them.
 const MOST_TESTS: usize = 30;
 
 impl NightOutcome {
@@ -43,12 +43,20 @@ impl Display for JobOutcome {
             }
         }
         self.trouble.iter().try_for_each(|trouble| line(trouble.clone()))?;
-        let listed = self.tests.iter().filter(|test| self.tests.len() <= MOST_TESTS || test.verdict > Verdict::Passed);
-        let listed: Vec<_> = listed.take(MOST_TESTS).collect();
+        let is_notable = |test: &TestOutcome| test.verdict > Verdict::Passed || !test.not_checked.is_empty();
+        let mut listed: Vec<_> =
+            self.tests.iter().filter(|test| self.tests.len() <= MOST_TESTS || is_notable(test)).collect();
+        if listed.len() > MOST_TESTS {
+            listed.sort_by_key(|test| test.verdict <= Verdict::Passed);
+            listed.truncate(MOST_TESTS);
+        }
         for test in &listed {
             let source = test.source.as_ref().filter(|_| test.reused).map(|source| format!(" (from {})", source.run));
             let detail = source.or(test.message.as_ref().map(|why| format!(": {why}")));
             line(format!("{:8} {}{}", test.word(), test.title(), detail.unwrap_or_default()))?;
+            if !test.not_checked.is_empty() {
+                line(format!("{:8} not checked: {}", "", some_of(&test.not_checked, 3)))?;
+            }
         }
         match self.tests.len() - listed.len() {
             0 => Ok(()),

@@ -318,6 +318,7 @@ fn in_order<'a>(
             dropped: Vec::new(),
             absent: Vec::new(),
             details: Vec::new(),
+            not_checked: Vec::new(),
             reused: false,
             source: None,
         }

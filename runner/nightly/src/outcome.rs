@@ -69,6 +69,9 @@ pub struct TestOutcome {
     /// More on why it did not pass.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub details: Vec<String>,
+    /// What its run could not check, such as an `expect` on an assumed time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
     /// Whether it is a pass from another night.
     pub reused: bool,
     /// `None` if it did not run.
@@ -104,6 +107,7 @@ impl TestOutcome {
                 dropped: test.dropped.iter().map(|loss| format!("{} ({})", loss.component, loss.cause)).collect(),
                 absent: test.absent.clone(),
                 details: summary.details_of(test),
+                not_checked: summary.not_checked_in(test),
                 reused: false,
                 source: Some(source(&path)),
             };
@@ -179,6 +183,10 @@ impl NightOutcome {
         let words = ["failed", "blocked", "degraded", "interrupted", "not run", "passed", "reused"];
         let counts = words.map(|word| (self.tests().filter(|test| test.word() == word).count(), word));
         let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
-        counts.collect::<Vec<_>>().join(", ")
+        let counts = counts.collect::<Vec<_>>().join(", ");
+        match self.tests().filter(|test| !test.not_checked.is_empty()).count() {
+            0 => counts,
+            tests => format!("{counts}; {tests} with expects not checked"),
+        }
     }
 }

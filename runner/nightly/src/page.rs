@@ -76,6 +76,7 @@ pub fn render(night: &NightOutcome, history: &[NightOutcome], runs: &PastRuns, r
         p.faint { (minute(&night.started_at)) " UTC · seed " (night.seed)
             @if night.trouble.is_none() || night.exit_code != ExitCode::Interrupted { " · exit code " (night.exit_code) }
             " · " (link(root, &night.night, "junit.xml", "junit.xml")) }
+        @if night.tests().any(|test| !test.not_checked.is_empty()) { p.advice { "Tests: " (night.counts()) "." } }
         @for note in &night.notes { p.advice { (note) } }
         @if let Some(trouble) = &night.trouble { pre.advice style="white-space:pre-wrap" { (trouble) } }
         @else { div.tiles {
@@ -166,6 +167,7 @@ fn tests(night: &NightOutcome, job: &JobOutcome, nights: &[&NightOutcome], root:
                     @if let Some(usecase) = &test.usecase { span.faint { (usecase) " / " } }
                 @if test.surrounds { span.faint { (test.title()) } } @else { (test.name) }
                     @if let Some(requirement) = &test.requirement { " " span.faint { "(" (requirement) ")" } }
+                    @for what in &test.not_checked { div.faint { "Not checked: " (what) } }
                 }
                 td.tight { (badge(test.word(), test.verdict)) }
                 (number(test.source.as_ref().map(|_| duration(test.duration_ns))))

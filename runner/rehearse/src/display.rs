@@ -17,6 +17,10 @@ impl Display for Rehearsal {
             let each = self.failing_anyway.iter().map(|(test, why)| vec![format!("\"{test}\": {why}")]);
             list(f, "Tests that fail with no fault, so that faults tell nothing about them", each)?;
         }
+        if !self.not_checked.is_empty() {
+            let each = self.not_checked.iter().map(|what| vec![what.to_string()]);
+            list(f, "Expects not checked, which a fault might break unseen", each)?;
+        }
         let fatal = self.single_points_of_failure.iter();
         list(
             f,

@@ -9,6 +9,7 @@ use downbeat_core::ExitCode;
 use downbeat_core::record::{Cause, Verdict};
 use downbeat_run::Error;
 use downbeat_store::Summary;
+use downbeat_store::summary::NotChecked;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -27,6 +28,8 @@ pub struct Rehearsal {
     pub repeats: usize,
     /// The tests that fail with no fault at all, with any seed, each with its reason. Faults tell nothing about those.
     pub failing_anyway: Vec<(String, String)>,
+    /// In the runs with no fault. A fault that would break only this is not found.
+    pub not_checked: Vec<NotChecked>,
     pub single_points_of_failure: Vec<Weakness>,
     pub unbounded_waits: Vec<Weakness>,
     pub tight_deadlines: Vec<TightDeadline>,
@@ -110,6 +113,7 @@ impl Rehearsal {
             faults: trials.len(),
             repeats,
             failing_anyway,
+            not_checked: NotChecked::among(calm_runs()),
             single_points_of_failure: weaknesses(&|_, effect| effect.failed.clone()),
             unbounded_waits: weaknesses(&|trial, effect| Some((trial.step.test.to_string(), effect.waited.clone()?))),
             tight_deadlines: calm.deadlines,

@@ -6,6 +6,7 @@ use downbeat_core::Nanos;
 use downbeat_core::record::Verdict;
 use downbeat_report::many::{Chance, Group};
 use downbeat_store::Summary;
+use downbeat_store::summary::NotChecked;
 use downbeat_store::text::{counted, cut, duration, one_line, percent};
 use serde::Serialize;
 
@@ -27,9 +28,8 @@ pub struct Estimate {
     /// That the exit code is not 0.
     pub failure: Odds,
     pub tests: Vec<TestOdds>,
-    /// The runs that did not fail, at a load beyond their fit, and what the first of them says of that.
-    pub unchecked_runs: usize,
-    pub beyond_fit: Vec<String>,
+    /// What could not fail, and so has no part in those chances.
+    pub not_checked: Vec<NotChecked>,
     /// The run with the lowest seed among those whose exit code is not 0.
     pub first_failure: Option<Replay>,
 }
@@ -80,11 +80,9 @@ impl Estimate {
             Replay { seed: run.run.seed, why: why.cloned().unwrap_or_default(), command: replay(run.run.seed) }
         });
         let (values, failure) = (values.clone(), group.failure().into());
-        let unchecked = || runs.iter().filter(|run| run.is_unchecked());
         Self {
             values,
-            unchecked_runs: unchecked().count(),
-            beyond_fit: unchecked().take(1).flat_map(|run| &run.beyond_fit).map(|it| it.message.clone()).collect(),
+            not_checked: NotChecked::among(runs),
             runs: runs.len(),
             whole_runs: group.whole().len(),
             median_ns,
@@ -120,9 +118,13 @@ impl Display for Estimate {
             }
             None => write!(f, "  Lab time: unknown, since every run was cut short")?,
         }
-        writeln!(f, "\n  Chance of failure: {}", self.failure)?;
-        for why in self.beyond_fit.iter().take(MOST_TESTS_SHOWN) {
-            writeln!(f, "  Not checked in {} of {}: {}", self.unchecked_runs, self.runs, one_line(why))?;
+        let scope = if self.not_checked.is_empty() { "" } else { ", in what was checked" };
+        writeln!(f, "\n  Chance of failure: {}{scope}", self.failure)?;
+        for what in self.not_checked.iter().take(MOST_TESTS_SHOWN) {
+            writeln!(f, "  {}", one_line(&what.to_string()))?;
+        }
+        if let Some(more @ 1..) = self.not_checked.len().checked_sub(MOST_TESTS_SHOWN) {
+            writeln!(f, "  and {more} more not checked")?;
         }
         let mut tests: Vec<_> = self.tests.iter().collect();
         tests.sort_by_key(|test| std::cmp::Reverse((test.failed.times, test.degraded.times)));

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use downbeat_config::Value;
 use downbeat_core::ExitCode;
 use downbeat_run::{Checked, Meter};
+use downbeat_store::summary::NotChecked;
 use downbeat_store::text::counted;
 use serde::Serialize;
 
@@ -20,6 +21,8 @@ pub struct Edge {
     pub name: String,
     #[serde(flatten)]
     pub largest: Largest,
+    /// What the runs of the value that passes did not check.
+    pub not_checked: Vec<NotChecked>,
     /// For the values on either side.
     pub estimates: Vec<Estimate>,
     #[serde(skip)]
@@ -72,8 +75,17 @@ pub fn search(request: &Request, name: &str, meter: &dyn Meter, starting: &dyn F
         let mut at = |value: &Option<String>| {
             estimates.extract_if(.., |(tried, _)| Some(&*tried) == value.as_ref()).next().map(|(_, estimate)| estimate)
         };
-        let estimates = [at(&found.passes), at(&found.fails), at(&found.unchecked)].into_iter().flatten().collect();
-        edges.push(Edge { values: base, name: name.into(), largest: found, estimates, seeds: request.seeds });
+        let passing = at(&found.passes);
+        let not_checked = passing.as_ref().map(|estimate| estimate.not_checked.clone()).unwrap_or_default();
+        let estimates = [passing, at(&found.fails), at(&found.unchecked)].into_iter().flatten().collect();
+        edges.push(Edge {
+            values: base,
+            name: name.into(),
+            largest: found,
+            not_checked,
+            estimates,
+            seeds: request.seeds,
+        });
     }
 
     sweep.report(&all_runs)?;
@@ -90,20 +102,25 @@ impl Display for Edge {
         let Self { values, name, largest, .. } = self;
         let with = if values.0.is_empty() { String::new() } else { format!(" with {values}") };
         let seeds = counted(self.seeds, "seed");
-        if let Some(next) = &largest.unchecked {
-            let passes = largest.passes.as_ref().map(|value| format!("passes on {seeds}{with} at {value}, and "));
-            let passes = passes.unwrap_or_default();
-            return write!(
-                f,
-                "{name} {passes}is not checked from {next} on. To go further, calibrate at a higher load."
-            );
-        }
-        match (&largest.passes, &largest.fails) {
-            (Some(value), Some(_)) => write!(f, "The largest {name} that passes on {seeds}{with} is {value}."),
-            (Some(value), None) => {
+        match (&largest.passes, &largest.fails, &largest.unchecked) {
+            (passes, _, Some(next)) => {
+                let passes = passes.as_ref().map(|value| format!("passes on {seeds}{with} at {value}, and "));
+                let passes = passes.unwrap_or_default();
+                write!(f, "{name} {passes}is not checked from {next} on. To go further, calibrate at a higher load.")
+            }
+            (Some(value), Some(_), _) => write!(f, "The largest {name} that passes on {seeds}{with} is {value}."),
+            (Some(value), None, _) => {
                 write!(f, "{name} still passes on {seeds}{with} at {value}, the largest that was tried.")
             }
-            (None, _) => write!(f, "No value of {name} that was tried passes on {seeds}{with}."),
+            (None, ..) => write!(f, "No value of {name} that was tried passes on {seeds}{with}."),
+        }?;
+        match self.not_checked.len() {
+            0 => Ok(()),
+            count => write!(
+                f,
+                " That leaves {} not checked, so the true limit may be lower.",
+                counted(count as u64, "expect")
+            ),
         }
     }
 }

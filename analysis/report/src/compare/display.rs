@@ -168,6 +168,9 @@ impl Comparison {
             cautions.push("These are runs of different scores.".into());
         }
         cautions.extend(self.a.left_out.iter().chain(&self.b.left_out).map(|why| format!("Left out: {why}.")));
+        for (letter, side) in [("A", &self.a), ("B", &self.b)] {
+            cautions.extend(side.not_checked.iter().take(MOST_ROWS).map(|what| format!("{letter}: {what}")));
+        }
         let left_out =
             [("were cut short", &self.compared.cut_short), ("some runs did not play", &self.compared.unmatched)];
         for (why, tests) in left_out.into_iter().filter(|(_, tests)| !tests.is_empty()) {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use downbeat_core::record::{Mode, Verdict};
+use downbeat_store::summary::NotChecked;
 use downbeat_store::{Error, Summary, read_summary};
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ pub struct Side {
     pub(super) interrupted: usize,
     /// Why each run that has no results is not among them.
     pub(super) left_out: Vec<String>,
+    pub(super) not_checked: Vec<NotChecked>,
     #[serde(skip)]
     pub(super) runs: Vec<StoredRun>,
 }
@@ -44,6 +46,7 @@ impl Side {
             modes: manifests().map(|run| run.mode).collect(),
             interrupted: manifests().filter(|run| run.verdict == Verdict::Interrupted).count(),
             left_out,
+            not_checked: NotChecked::among(runs.iter().map(|run| &run.summary)),
             runs,
         })
     }

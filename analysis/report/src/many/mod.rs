@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use downbeat_core::record::Verdict;
 use downbeat_store::Summary;
+use downbeat_store::summary::NotChecked;
 use downbeat_store::text::{counted, cut, duration, percent, whole};
 use maud::{Markup, html};
 
@@ -82,6 +83,7 @@ fn page_of(runs: &[Summary], left_out: &[String], expectations: &dyn Fn(&[&Summa
             }
         }
         @for why in left_out.iter().take(20) { p.advice { "Left out: " (why) } }
+        @for what in NotChecked::among(runs.iter().copied()).iter().take(20) { p.advice { (what) } }
         div.tiles {
             @for verdict in [Verdict::Passed, Verdict::Degraded, Verdict::Failed, Verdict::Interrupted] {
                 @let share = count(verdict) as f64 / runs.len().max(1) as f64;

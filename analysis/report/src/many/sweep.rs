@@ -1,5 +1,6 @@
 //! Lab time, failures and utilization against the values that were varied.
 
+use downbeat_store::summary::NotChecked;
 use downbeat_store::text::{cut, duration, percent, whole};
 use maud::{Markup, html};
 
@@ -21,6 +22,7 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
         let (times, failures) = (group.lab_time(), group.test_failures().into_iter());
         let failures =
             failures.flat_map(|(name, failed, degraded)| [(name, "fails", failed), (name, "degraded", degraded)]);
+        let not_checked = NotChecked::among(group.runs.iter().copied());
         html! {
             @for value in &group.values { td { b { (cut(value, 60)) } } }
             (number(whole(group.runs.len() as u64)))
@@ -33,6 +35,8 @@ pub fn section(varied: &[&str], groups: &[Group]) -> Markup {
                 @for (name, how, chance) in failures.filter(|(.., chance)| chance.times > 0).take(4) {
                     div { "“" (cut(name, 60)) "” " (how) " in " (chance.times) " of " (chance.of) }
                 }
+                @for what in not_checked.iter().take(4) { div { (cut(&what.to_string(), 300)) } }
+                @if not_checked.len() > 4 { div { "and " (not_checked.len() - 4) " more not checked" } }
                 @if let Some(run) = group.first_failure() { div.faint { "for example with seed " (run.run.seed) } }
             }
         }

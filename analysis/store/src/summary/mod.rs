@@ -3,6 +3,7 @@
 mod build;
 mod display;
 mod faults;
+mod not_checked;
 mod requests;
 mod robustness;
 mod verdicts;
@@ -13,6 +14,7 @@ use downbeat_core::record::{Cause, LinkKind, Origin, TransferKind, Verdict};
 use downbeat_core::{Coverage, ExitCode, Nanos};
 use serde::{Deserialize, Serialize};
 
+pub use not_checked::NotChecked;
 pub use requests::{QueueLength, RequestTimes};
 pub use robustness::{Fault, Robustness};
 pub use verdicts::{Build, Dropped, Functional, Suite, TestResult, UseCase, acceptable};

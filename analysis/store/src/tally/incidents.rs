@@ -64,7 +64,7 @@ pub struct Repeats {
 }
 
 /// Messages that differ only in quantities and numbered names are alike. A place, such as `a.score:7`, must match.
-fn gist(message: &str) -> String {
+pub(crate) fn gist(message: &str) -> String {
     let varies = |word: &str| word.contains(|c: char| c.is_ascii_digit()) && !word.trim_end_matches(':').contains(':');
     message.split_whitespace().take(60).map(|word| if varies(word) { "#" } else { word }).collect()
 }

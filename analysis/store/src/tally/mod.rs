@@ -19,6 +19,7 @@ pub use air::{AIRTIME_CAUSES, Air, LinkSamples, Utilization};
 pub use calls::{Activity, Calls, Split, Timing};
 pub use delivery::{Delivered, Delivery};
 pub use distribution::{Distribution, Percentiles};
+pub(crate) use incidents::gist;
 pub use incidents::{DropGroup, Incidents, Loss, Repeats};
 pub use requests::{Asked, Backlog, Peer, Queue, Requests};
 pub use series::{Clustered, Mean, Merge, Series};
