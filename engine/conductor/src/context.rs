@@ -47,6 +47,10 @@ pub struct Rules<'p> {
     pub patience: Patience,
     /// Whether a `timelimit` holds, so that the default limit does not.
     pub limited: bool,
+    /// Where the innermost `timelimit` or `factor` is written.
+    pub deadline: Option<Span>,
+    /// Set when an operation within the innermost `try` is only assumed to end as it does.
+    pub outcome_assumed: Option<Rc<Cell<bool>>>,
     pub catches_local: bool,
     pub handler: Option<Rc<Handler<'p>>>,
     pub tier: Option<Tier>,

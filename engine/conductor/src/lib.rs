@@ -3,6 +3,7 @@
 //! It is a state machine with no clock or socket of its own. Whoever drives it hands in the time and the lab's
 //! events, and takes out commands and records. So it cannot tell a simulated run from a real one.
 
+mod assumptions;
 mod background;
 mod config;
 mod context;

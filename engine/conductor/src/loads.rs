@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use downbeat_core::record::{Action, Level, kinds};
+use downbeat_core::record::{Level, kinds};
 use downbeat_core::{ComponentId, Nanos, TestId};
 use downbeat_fit::{Load, Timing};
 use downbeat_score::Doubt;
@@ -34,8 +34,9 @@ struct Excess {
 }
 
 impl Loads {
-    pub fn doubt_of(&self, call: &Action) -> Doubt {
-        let is_beyond = self.0.borrow().latest.get(&call.component).is_some_and(|&latest| latest >= call.start);
+    /// Of the time that a member has taken since `start`.
+    pub fn doubt_since(&self, member: Option<ComponentId>, start: Nanos) -> Doubt {
+        let is_beyond = self.0.borrow().latest.get(&member).is_some_and(|&latest| latest >= start);
         if is_beyond { Doubt::Extrapolated } else { Doubt::None }
     }
 }
@@ -74,7 +75,11 @@ impl Context<'_> {
     /// Of the time on the clock.
     pub fn doubt_of_now(&self) -> Doubt {
         let is_beyond = self.run.loads.0.borrow().excesses.last().is_some_and(|excess| self.is_own(excess));
-        if is_beyond { Doubt::Extrapolated } else { Doubt::None }
+        match (is_beyond, self.test.time_assumed.get()) {
+            (true, _) => Doubt::Extrapolated,
+            (false, true) => Doubt::Nominal,
+            (false, false) => Doubt::None,
+        }
     }
 
     /// Says, once each, which calls were beyond the fit in this test. For when a check has rested on their times.

@@ -11,6 +11,7 @@ use downbeat_operations::{Command, Event, Pool};
 use downbeat_score::ast::Program;
 use downbeat_score::library::{Abilities, Builtin, Hosts};
 
+use crate::assumptions::UncheckedDeadlines;
 use crate::background::{Background, Errand};
 use crate::config::{Config, Production};
 use crate::coordination::Shared;
@@ -58,6 +59,7 @@ pub struct Run<'p> {
     pub processes: Processes,
     pub transfers: Transfers,
     pub loads: Loads,
+    pub unchecked_deadlines: UncheckedDeadlines,
     pub outgoing: Outgoing,
 }
 
@@ -85,6 +87,7 @@ impl<'p> Run<'p> {
             processes: Processes::default(),
             transfers: Transfers::default(),
             loads: Loads::default(),
+            unchecked_deadlines: UncheckedDeadlines::default(),
             outgoing: Outgoing::default(),
             config,
         }

@@ -24,6 +24,8 @@ pub struct Samples {
     delivery: FxHashMap<Key, Series>,
     durations: FxHashMap<Name, Series>,
     recorded: FxHashMap<Name, Series>,
+    /// Of every recorded series, where the name of one in doubt is not known.
+    recorded_doubt: Doubt,
 }
 
 #[derive(Clone, Default)]
@@ -84,7 +86,11 @@ impl Run<'_> {
                 self.sample(place.test, |samples| transfers.iter().for_each(|transfer| samples.add_transfer(transfer)));
             }
             Record::Action(action) if action.outcome == Ending::Ok && self.uses(Builtin::Durations) => {
-                let doubt = if action.assumed { Doubt::Guessed } else { self.loads.doubt_of(action) };
+                let doubt = if action.assumed {
+                    Doubt::Guessed
+                } else {
+                    self.loads.doubt_since(action.component, action.start)
+                };
                 self.sample(action.place.test, |samples| {
                     let _ = samples
                         .durations
@@ -113,6 +119,17 @@ impl Context<'_> {
         })
     }
 
+    /// For a series that might have had other samples. `None` stands for any series.
+    pub fn doubt_metric(&self, name: Option<&Name>, doubt: Doubt) {
+        self.run.sample(self.test.head.id, |samples| {
+            let own = match name {
+                Some(name) => &mut samples.recorded.entry(name.clone()).or_default().doubt,
+                None => &mut samples.recorded_doubt,
+            };
+            *own = doubt.max(*own);
+        });
+    }
+
     pub async fn summary(&self, arguments: &Arguments, span: Span) -> Value {
         let named = |all: &FxHashMap<Name, Series>| all.get(&*arguments.at(0).to_string()).cloned().unwrap_or_default();
         let series = match (arguments.builtin, arguments.group()) {
@@ -121,7 +138,11 @@ impl Context<'_> {
             (Builtin::Durations, _) => {
                 Series { dimension: Some(Dimension::Duration), ..named(&self.test.samples.borrow().durations) }
             }
-            _ => named(&self.test.samples.borrow().recorded),
+            _ => {
+                let samples = self.test.samples.borrow();
+                let series = named(&samples.recorded);
+                Series { doubt: series.doubt.max(samples.recorded_doubt), ..series }
+            }
         };
         if let Some(few) = series.coverage.caveat("samples") {
             let message = format!("{} has {few}", self.run.sources.text(span));

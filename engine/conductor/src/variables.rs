@@ -47,8 +47,11 @@ impl Scope {
     }
 
     fn holding(&self, variable: Variable) -> &Self {
-        let mut outward = std::iter::successors(Some(self), |scope| scope.parent.as_deref());
-        outward.find(|scope| scope.level == variable.level).expect("a variable is used only within its block")
+        self.find(variable).expect("a variable is used only within its block")
+    }
+
+    fn find(&self, variable: Variable) -> Option<&Self> {
+        std::iter::successors(Some(self), |scope| scope.parent.as_deref()).find(|scope| scope.level == variable.level)
     }
 }
 
@@ -81,6 +84,19 @@ impl Context<'_> {
         let (value, doubt) = own.or(slot.held.as_ref())?;
         self.doubt(*doubt);
         Some(value.clone())
+    }
+
+    /// For a variable that might have had another value. One of a block further in has ended, and is left alone.
+    pub fn doubt_variable(&self, variable: Variable, doubt: Doubt) {
+        let Some(scope) = self.scope.find(variable) else { return };
+        let slot = &mut scope.slots.borrow_mut()[variable.slot as usize];
+        let held = match self.member.and_then(|member| Some((member, slot.own_of(member, self.run.place().test)?))) {
+            Some((member, at)) => slot.own[at].1.get_mut(&member),
+            None => slot.held.as_mut(),
+        };
+        if let Some((_, own)) = held {
+            *own = doubt.max(*own);
+        }
     }
 
     pub fn write(&self, variable: Variable, value: Value) {

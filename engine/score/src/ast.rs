@@ -200,6 +200,11 @@ pub struct Until {
 }
 
 impl Try {
+    /// Its body and its handlers.
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        std::iter::once(&self.body).chain(self.catches.iter().map(|catch| &catch.body))
+    }
+
     pub fn handler(&self, level: Exception) -> Option<&Block> {
         self.catches.iter().find(|catch| catch.level == level).map(|catch| &catch.body)
     }

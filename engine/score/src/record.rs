@@ -15,6 +15,8 @@ use crate::value::Value;
 pub enum Doubt {
     #[default]
     None,
+    /// It rests on the nominal time of an operation that only pretended, or on the way that an assumption sent the score.
+    Nominal,
     /// It is what the score said to `assume`.
     Stated,
     /// It is a fit's time, at a much higher load than the fit has seen.
@@ -45,12 +47,18 @@ pub struct Record {
     pub kind: RecordKind,
     pub fields: Vec<(Name, Value)>,
     pub doubt: Doubt,
+    /// The fields that are more or less certain than the whole.
+    pub(crate) field_doubts: Vec<(&'static str, Doubt)>,
 }
 
 const LARGEST_EVENT: usize = 64 << 10;
 const FIGURES: [&str; 6] = ["min", "mean", "p50", "p95", "p99", "max"];
 
 impl Record {
+    pub(crate) fn new(kind: RecordKind, fields: Vec<(Name, Value)>, doubt: Doubt) -> Self {
+        Self { kind, fields, doubt, field_doubts: Vec::new() }
+    }
+
     /// `code` is -1 and `signal` is set if a signal ended it. Otherwise `signal` is 0. A stream that was cut is
     /// [`Value::Nothing`], and cannot be read.
     pub fn output(output: Output, doubt: Doubt) -> Self {
@@ -62,23 +70,19 @@ impl Record {
             ("stdout".into(), stream(output.stdout, output.stdout_is_cut)),
             ("stderr".into(), stream(output.stderr, output.stderr_is_cut)),
         ];
-        Self { kind: RecordKind::Output, fields, doubt }
+        Self::new(RecordKind::Output, fields, doubt)
     }
 
     /// `figures` are the least, mean, median, 95th and 99th percentile, and greatest, if there is any sample.
     pub fn summary(count: usize, figures: Option<[f64; 6]>, dimension: Dimension, doubt: Doubt) -> Self {
         let figure = |at: usize| figures.map_or(Value::Nothing, |figures| Quantity::new(figures[at], dimension).into());
         let figures = FIGURES.iter().enumerate().map(|(at, &name)| (name.into(), figure(at)));
-        Self {
-            kind: RecordKind::Summary,
-            fields: [("count".into(), count.into())].into_iter().chain(figures).collect(),
-            doubt,
-        }
+        Self::new(RecordKind::Summary, [("count".into(), count.into())].into_iter().chain(figures).collect(), doubt)
     }
 
     /// What `invalid` makes of a value.
     pub fn invalid(value: Value) -> Self {
-        Self { kind: RecordKind::Invalid, fields: vec![("value".into(), value)], doubt: Doubt::None }
+        Self::new(RecordKind::Invalid, vec![("value".into(), value)], Doubt::None)
     }
 
     pub fn event(properties: Vec<(Name, Value)>, doubt: Doubt) -> Result<Self, Misuse> {
@@ -89,8 +93,12 @@ impl Record {
             Some((name, _)) => {
                 Err(Misuse::of_type(format!("`{name}` has fields of its own")).hint("publish them one by one"))
             }
-            None => Ok(Self { kind: RecordKind::Event, fields: properties, doubt }),
+            None => Ok(Self::new(RecordKind::Event, properties, doubt)),
         }
+    }
+
+    pub fn doubt_of(&self, field: &str) -> Doubt {
+        self.field_doubts.iter().find(|(own, _)| *own == field).map_or(self.doubt, |&(_, doubt)| doubt)
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {

@@ -1,5 +1,6 @@
 //! Options, `try` and `catch`, and what becomes of a failure that nothing catches.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use downbeat_core::record::{Cause, Level, VerdictCause, kinds};
@@ -7,9 +8,9 @@ use downbeat_core::units::Quantity;
 use downbeat_core::{Name, Nanos};
 use downbeat_diagnostic::Span;
 use downbeat_operations::Gaps;
-use downbeat_score::Value;
-use downbeat_score::ast::{Exception, Setting, Try};
+use downbeat_score::ast::{Block, Exception, Setting, Try};
 use downbeat_score::options::OptionName;
+use downbeat_score::{Doubt, Value};
 
 use crate::context::{Context, Failure, FailureKind, Flow, Handler, Unwind};
 use crate::runtime::Boxed;
@@ -69,7 +70,13 @@ impl<'p> Context<'p> {
         }
         options.needs.iter_mut().for_each(downbeat_secret::mask_in_place);
         options.requirement.iter_mut().for_each(downbeat_secret::mask_in_place);
+        let is_deadline = |setting: &&Setting| match setting.name {
+            OptionName::Factor => patience.factor.is_some(),
+            name => name == OptionName::Timelimit,
+        };
+        let deadline = settings.iter().find(is_deadline).map(|setting| setting.span);
         let inside = self.with_rules(|rules| {
+            rules.deadline = deadline.or(rules.deadline);
             (rules.patience, rules.covers) = (patience, covers);
             rules.limited |= options.timelimit.is_some();
         });
@@ -80,20 +87,33 @@ impl<'p> Context<'p> {
         let (inside, options) = self.apply_options(&attempt.options).await?;
         let on_local = attempt.handler(Exception::Local);
         let on_test = attempt.handler(Exception::Test).filter(|_| self.member.is_none());
+        let outcome_assumed = Rc::new(Cell::new(false));
         let inside = inside.with_rules(|rules| {
+            rules.outcome_assumed = Some(outcome_assumed.clone());
             rules.catches_local |= on_local.is_some();
             if let Some(body) = attempt.handler(Exception::Component) {
                 rules.handler = Some(Rc::new(Handler { body, context: self.clone(), since: self.run.roster.drops() }));
             }
         });
         let flow = self.within(options.timelimit, "`try` block", span, inside.block(&attempt.body)).await;
-        let (handler, error) = match (flow, on_local, on_test) {
-            (Err(Unwind::Local(failure)), Some(handler), _) => (handler, failure.message),
-            (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => (handler, failure.message),
-            (Err(Unwind::Test(stop)), _, Some(handler)) => (handler, stop.message),
-            (flow, ..) => return flow,
+        let handle = async |handler: &'p Block, error: String| {
+            self.inside(handler.frame, [error.into()]).statements(&handler.statements).await
         };
-        self.inside(handler.frame, [error.into()]).statements(&handler.statements).await
+        let flow = match (flow, on_local, on_test) {
+            (Err(Unwind::Local(failure)), Some(handler), _) => handle(handler, failure.message).await,
+            (Err(Unwind::Local(failure)), _, Some(handler)) if !self.rules.catches_local => {
+                handle(handler, failure.message).await
+            }
+            (Err(Unwind::Test(stop)), _, Some(handler)) => handle(handler, stop.message).await,
+            (flow, ..) => flow,
+        };
+        if outcome_assumed.get() {
+            self.assume_outcome();
+            if !attempt.catches.is_empty() {
+                self.doubt_effects(attempt.blocks(), Doubt::Nominal, &flow);
+            }
+        }
+        flow
     }
 
     /// Runs a block within its time limit. Past that, a member has a local failure, and on the conductor the test fails.

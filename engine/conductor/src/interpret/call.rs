@@ -157,9 +157,18 @@ impl<'p> Context<'p> {
 
     async fn call_builtin(&self, builtin: Builtin, call: &'p Call, span: Span) -> Flow<Value> {
         let mut arguments = Arguments::new(builtin);
+        // What a modelled response rests on, beside its own doubts: its `assume`, and not what was asked.
+        let mut response_doubt = self.strand.doubt.get();
         for (parameter, argument) in self.bound(builtin.bind(&call.arguments), span)?.into_iter().zip(&call.arguments) {
-            let value = self.value(&argument.value).await?;
-            self.at(span, arguments.give(parameter, argument, value, self.run.lab))?;
+            let is_assumption =
+                builtin == Builtin::Http && argument.name.as_ref().is_some_and(|name| &*name.0 == "assume");
+            let aside = is_assumption.then(|| self.strand.doubt.take());
+            let value = self.value(&argument.value).await;
+            if let Some(aside) = aside {
+                response_doubt = response_doubt.max(self.strand.doubt.get());
+                self.doubt(aside);
+            }
+            self.at(span, arguments.give(parameter, argument, value?, self.run.lab))?;
         }
         if builtin.class() == Class::Pure {
             if matches!(builtin, Builtin::Json | Builtin::ParseJson) {
@@ -172,7 +181,11 @@ impl<'p> Context<'p> {
         if builtin.class() == Class::Summary {
             return Ok(Box::pin(self.summary(&arguments, span)).await);
         }
-        self.operate(&arguments, call, span).await
+        let value = self.operate(&arguments, call, span).await?;
+        if builtin == Builtin::Http && matches!(&value, Value::Record(response) if response.doubt.is_assumed()) {
+            self.strand.doubt.set(response_doubt);
+        }
+        Ok(value)
     }
 
     /// The function behind a value that `Want::Function` has taken.

@@ -142,7 +142,7 @@ impl<'p> Context<'p> {
     fn field(&self, owner: &Value, name: &str, owner_span: Span, span: Span) -> Flow<Value> {
         let value = self.at(span, owner.field(name))?;
         let Value::Record(record) = owner else { return Ok(value) };
-        self.doubt(record.doubt);
+        self.doubt(record.doubt_of(name));
         match value {
             Value::Nothing if record.doubt == Doubt::Guessed => Ok(Value::number(0.0)),
             Value::Nothing => {

@@ -145,6 +145,9 @@ impl Context<'_> {
         let fitted = self.fit_http(&http, &mut modelled);
         let Modelled { up, down, service, is_assumed } = modelled;
         asked.row.origin = Origin::Simulated;
+        if fitted.is_none() {
+            self.assume_outcome();
+        }
         // The network model has no way from a machine to itself, nor from the conductor or a switch.
         let client =
             self.member.filter(|&id| run.is_modelled(self.member) && run.abilities.refusal_as_peer(id).is_none());
@@ -154,8 +157,8 @@ impl Context<'_> {
         if server.is_some_and(|server| !self.finds_live(server)) {
             return Ok(Err((HttpFailure::Refused, HttpMeasures::default())));
         }
+        let start = run.now();
         let exchange = async {
-            let start = run.now();
             let work = service.as_ref().map(|service| service.time).or(http.assumption.work).unwrap_or_default();
             if let Some(fitted) = fitted {
                 self.begin_http(fitted, span).await?;
@@ -186,7 +189,12 @@ impl Context<'_> {
         let status = if is_refused { UNAVAILABLE } else { http.assumption.status() };
         asked.row.status = Some(status);
         let size = Bytes(down.0.saturating_sub(RESPONSE_HEAD));
-        Ok(Ok((status, self.at(span, http.assumption.response(status, size, &measures))?.into())))
+        let time = if totals.assumed.get() { Doubt::Guessed } else { run.loads.doubt_since(self.member, start) };
+        let response = match is_refused {
+            true => Record::refusal(status, &measures, time),
+            false => self.at(span, http.assumption.response(size, &measures, time))?,
+        };
+        Ok(Ok((status, response.into())))
     }
 
     /// `None` if `work` has not ended after that long.

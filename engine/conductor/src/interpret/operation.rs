@@ -22,6 +22,9 @@ impl<'p> Context<'p> {
             Some(why) => Err(FailureKind::Error.at(span, format!("cannot `{}`: it {why}", builtin.name()))),
             None => self.carry_out(arguments, call, &timed.totals, span).await,
         };
+        if timed.totals.assumed.get() {
+            self.assume_time(builtin);
+        }
         let value = timed.end(result)?;
         if let (Builtin::Crash, Some(member)) = (builtin, self.member) {
             run.drop_member(member, Cause::Crash, self.located("a planned crash()", span));
@@ -92,19 +95,14 @@ impl<'p> Context<'p> {
         self.run.roster[self.performer()].status.replace(Some(text));
     }
 
-    /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =`, or on a fit
-    /// beyond its load, can still fail.
+    /// An `expect` that rests on a guess can neither pass nor fail. One that rests on `assume =`, on a nominal
+    /// time or on a fit beyond its load can still fail.
     fn expect(&self, arguments: &Arguments, call: &Call, span: Span) -> Flow {
         let written = || format!("expected {}", self.run.sources.text(call.arguments[0].value.span));
         let message = || arguments.string("msg").unwrap_or_else(written);
         match (arguments.flag("cond"), self.strand.doubt.get()) {
             (Some(true), Doubt::None) => {}
-            (Some(true), _) | (_, Doubt::Guessed) => {
-                self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message(), span));
-                if self.strand.doubt.get() == Doubt::Extrapolated {
-                    self.report_excesses();
-                }
-            }
+            (Some(true), doubt) | (_, doubt @ Doubt::Guessed) => self.not_checked(&message(), doubt, span),
             _ => return Err(FailureKind::Expectation.at(span, message())),
         }
         Ok(())

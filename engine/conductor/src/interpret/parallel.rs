@@ -65,6 +65,7 @@ impl<'p> Context<'p> {
         let key = (self.performer(), Errand::Block(serial));
         let inside = self.with_rules(|rules| {
             (rules.in_parallel, rules.in_background, rules.catches_local, rules.limited) = (true, true, false, false);
+            (rules.deadline, rules.outcome_assumed) = (None, None);
         });
         let context = Self { call: None, ..inside.forked() };
         let task = self.run.tasks.spawn(async move {

@@ -2,10 +2,12 @@
 
 use std::pin::Pin;
 
+use downbeat_diagnostic::Span;
 use downbeat_score::ast::{Block, Define, Definition, Expr, Stmt, StmtKind, With};
 use downbeat_score::library::Want;
-use downbeat_score::{Group, Value};
+use downbeat_score::{Doubt, Group, Value};
 
+use crate::assumptions::has_check;
 use crate::context::{Context, Flow, Unwind};
 use crate::coordination::Held;
 use crate::run::Run;
@@ -60,16 +62,7 @@ impl<'p> Context<'p> {
             StmtKind::Define(define) if self.is_settled(define) => Ok(()),
             StmtKind::Define(define) => self.define(define).await,
             StmtKind::Block(block) => self.block(block).await,
-            StmtKind::If(branches, otherwise) => {
-                for (condition, block) in branches {
-                    let holds = self.condition(condition).await?;
-                    self.strand.branched_in_doubt.update(|so_far| so_far || self.strand.doubt.get().is_assumed());
-                    if holds {
-                        return self.block(block).await;
-                    }
-                }
-                if let Some(block) = otherwise { self.block(block).await } else { Ok(()) }
-            }
+            StmtKind::If(branches, otherwise) => self.branch(branches, otherwise.as_ref(), span).await,
             StmtKind::Loop(repeat) => boxed(|| self.repetition(repeat, span)).await,
             StmtKind::Break => Err(Unwind::Break),
             StmtKind::Continue => Err(Unwind::Continue),
@@ -86,6 +79,30 @@ impl<'p> Context<'p> {
             StmtKind::Setup(statements) => self.statements(statements).await,
             StmtKind::Import(_) => Ok(()),
         }
+    }
+
+    async fn branch(&self, branches: &'p [(Expr, Block)], otherwise: Option<&'p Block>, span: Span) -> Flow {
+        let (mut taken, mut doubtful) = (otherwise, None);
+        for (condition, block) in branches {
+            let holds = self.condition(condition).await?;
+            self.strand.branched_in_doubt.update(|so_far| so_far || self.strand.doubt.get().is_assumed());
+            doubtful = doubtful.or((self.strand.doubt.get() != Doubt::None).then_some(condition));
+            if holds {
+                taken = Some(block);
+                break;
+            }
+        }
+        let doubt = self.strand.doubt.get();
+        let flow = if let Some(block) = taken { self.block(block).await } else { Ok(()) };
+        if let Some(condition) = doubtful {
+            let blocks = branches.iter().map(|(_, block)| block).chain(otherwise);
+            let mut passed_over = blocks.clone().filter(|&block| taken.is_none_or(|taken| !std::ptr::eq(taken, block)));
+            if !matches!(flow, Err(Unwind::Local(_) | Unwind::Test(_))) && passed_over.any(has_check) {
+                self.not_checked(&format!("if {}", self.run.sources.text(condition.span)), doubt, span);
+            }
+            self.doubt_effects(blocks, doubt, &flow);
+        }
+        flow
     }
 
     async fn with(&self, with: &'p With) -> Flow {

@@ -57,7 +57,9 @@ impl<'p> Context<'p> {
             Some(every) => self.duration(every, "every").await?,
             None => DEFAULT_EVERY,
         };
-        let (inside, last_failure) = (inside.with_rules(|rules| rules.catches_local = true), RefCell::new(None));
+        // Its own limit is listed with its condition, if that is in doubt.
+        let inside = inside.with_rules(|rules| (rules.catches_local, rules.deadline) = (true, self.rules.deadline));
+        let last_failure = RefCell::new(None);
         let polling = Box::pin(inside.poll(until, every, &last_failure, span));
         if let Ok(flow) = self.bounded(self.limit(options.timelimit, "`until`", span), None, polling).await {
             return flow;
@@ -80,10 +82,10 @@ impl<'p> Context<'p> {
             };
             last_failure.replace(failure);
             match (holds, self.strand.doubt.get()) {
-                (true, Doubt::None | Doubt::Extrapolated) => return Ok(()),
+                (true, Doubt::None | Doubt::Nominal | Doubt::Extrapolated) => return Ok(()),
                 (true, _) | (_, Doubt::Guessed) => {
                     let message = format!("waited until {}", self.run.sources.text(until.condition.span));
-                    self.incident(kinds::NOT_CHECKED, Level::Info, self.located(&message, span));
+                    self.not_checked(&message, self.strand.doubt.get(), span);
                     return Ok(());
                 }
                 _ => self.run.sleep_until(next.max(self.run.now()), Urgency::Prompt).await,

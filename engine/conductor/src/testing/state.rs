@@ -32,6 +32,8 @@ pub struct TestState {
     /// Whether its body is over, and only cleaning up is left.
     pub closing: Cell<bool>,
     pub cut_short: Cell<bool>,
+    /// Whether an operation of its has taken a nominal time.
+    pub time_assumed: Cell<bool>,
     /// The members that changed the network, and those that ran commands.
     pub changers: RefCell<BTreeSet<ComponentId>>,
     pub runners: RefCell<BTreeSet<ComponentId>>,
@@ -70,6 +72,7 @@ impl TestState {
             stop: RefCell::default(),
             closing: Cell::default(),
             cut_short: Cell::default(),
+            time_assumed: Cell::default(),
             changers: RefCell::default(),
             runners: RefCell::default(),
             samples: RefCell::default(),

@@ -26,8 +26,8 @@ fn a_factor_of_1_05_drops_the_rest_at_4_2_seconds() {
 #[test]
 fn a_completion_exactly_on_the_deadline_is_in_time() {
     check(&format!("[a1 + a3] 1.5 S{S}"), "6s file passed");
-    check("[a1] <timelimit = 2s> { sleep(1s); exec('x'); ping(); ping() }", "2s file passed");
-    check("try <timelimit = 1s> { [a1] exec('x') }", "1s file passed");
+    check("[a1] <timelimit = 2s> { sleep(1s); exec('x'); ping(); ping() }", "2s a1 not_checked\n2s file passed");
+    check("try <timelimit = 1s> { [a1] exec('x') }", "1s a1 not_checked\n1s file passed");
 }
 
 #[test]

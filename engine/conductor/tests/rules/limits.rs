@@ -15,7 +15,7 @@ fn a_loop_that_spins_on_assumed_output_is_stopped() {
         "spins on assumed output; give the command `assume =`, or its action a `model` body (s:2)",
     );
     fails("[a1] while true { let r = exec('status'); if r.stdout == 'up' { break } }", "spins on assumed output");
-    check("[a1] { n = 0; while n < 1200 { if exec('x').code != 0 { fail('no') } n++ } }", "20min file passed");
+    check("[a1] { n = 0; while n < 1200 { if exec('x').code != 0 { break } n++ } }", "20min file passed");
 }
 
 #[test]

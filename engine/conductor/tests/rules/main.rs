@@ -1,5 +1,6 @@
 //! The rules of a score, each as a score and the story of its run.
 
+mod assumptions;
 mod coordination;
 mod data;
 mod deadlines;

@@ -78,13 +78,18 @@ impl Assumption {
         self.status.unwrap_or(200)
     }
 
-    /// Its `size` may be a fit's. An `expect` can fail on it only if the score has stated its body.
-    pub fn response(self, status: u16, size: Bytes, measures: &HttpMeasures) -> Result<Record, Misuse> {
+    /// Its `size` may be a fit's, and `time` is the doubt of its measures. What the score has stated can be judged.
+    pub fn response(self, size: Bytes, measures: &HttpMeasures, time: Doubt) -> Result<Record, Misuse> {
         let doubt = if self.body.is_some() { Doubt::Stated } else { Doubt::Guessed };
-        let headers = self.headers.map_or(Ok(Value::Unknown), header_map)?;
+        let stated =
+            [("status", self.status.is_some()), ("headers", self.headers.is_some()), ("size", self.size.is_some())];
+        let stated = stated.into_iter().filter(|&(_, is_stated)| is_stated).map(|(field, _)| (field, Doubt::Stated));
+        let field_doubts = stated.chain([("connect", time), ("first_byte", time)]).collect();
+        let (status, headers) = (self.status(), self.headers.map_or(Ok(Value::Unknown), header_map)?);
         let body = self.body.unwrap_or_default();
-        let body = if body.len() > HttpResponse::LARGEST_BODY { Value::Nothing } else { body.into() };
-        Ok(record(status, headers, body, size, measures, doubt))
+        let is_kept = size.0.max(body.len() as u64) <= HttpResponse::LARGEST_BODY as u64;
+        let body = if is_kept { body.into() } else { Value::Nothing };
+        Ok(Record { field_doubts, ..record(status, headers, body, size, measures, doubt) })
     }
 }
 
@@ -102,7 +107,7 @@ fn record(status: u16, headers: Value, body: Value, size: Bytes, measures: &Http
         ("connect".into(), measures.connect.unwrap_or_default().into()),
         ("first_byte".into(), measures.first_byte.unwrap_or_default().into()),
     ];
-    Record { kind: RecordKind::Response, fields, doubt }
+    Record::new(RecordKind::Response, fields, doubt)
 }
 
 impl Record {
@@ -110,6 +115,12 @@ impl Record {
         let HttpResponse { status, headers, body, size } = response;
         let body = body.map_or(Value::Nothing, Value::from);
         Ok(record(status, header_map(headers)?, body, size, measures, Doubt::None))
+    }
+
+    /// A model's own answer, of which only the status is known. `time` is the doubt of the times that led to it.
+    pub fn refusal(status: u16, measures: &HttpMeasures, time: Doubt) -> Self {
+        let field_doubts = vec![("status", time.min(Doubt::Nominal)), ("connect", time), ("first_byte", time)];
+        Self { field_doubts, ..record(status, Value::Unknown, "".into(), Bytes(0), measures, Doubt::Guessed) }
     }
 
     /// For `check`, which cannot know the headers.
