@@ -18,7 +18,7 @@ fn no_datagram_is_lost_after_a_radio_operation_has_ended() {
         "[pc] { radio(off); radio(on) }",
     ] {
         let stream = "[pc] stream(to = server, rate = 1Mbps, duration = 1s)\nexpect(delivery(server).min == 100%)";
-        Desk::new().with("s.score", &format!("{operation}\n{stream}")).with("lab.toml", TWO_CELLS).run(SIM, 0);
+        Desk::new().with("s.score", format!("{operation}\n{stream}")).with("lab.toml", TWO_CELLS).run(SIM, 0);
     }
 }
 
@@ -51,7 +51,7 @@ fn six_ghz_is_a_band_of_its_own() {
         ("band = 6\nwidth = 320", "802.11ax at 6 GHz is 20 or 40 or 80 or 160 MHz wide"),
         ("band = 60", "2.4, 5 or 6"),
     ] {
-        let desk = Desk::new().with("s.score", "[ap] ping()").with("lab.toml", &lab.replace("band = 6", keys));
+        let desk = Desk::new().with("s.score", "[ap] ping()").with("lab.toml", lab.replace("band = 6", keys));
         assert_has(&desk.run(SIM, 2), &[why]);
     }
 }
