@@ -4,12 +4,15 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use downbeat_protocol::{CellStatus, Mac, REJOIN};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::wifi::{Goal, Link, STEADY, Seat};
 
 /// How long it looks for another access point when its own cannot have it. The lab may have none.
 const LOOK_AROUND: Duration = Duration::from_secs(15);
+
+/// Longer than hostapd repeats a frame of the key handshake.
+const HANDSHAKE: Duration = Duration::from_secs(8);
 
 #[derive(Default)]
 pub struct Laptop(RefCell<State>);
@@ -154,21 +157,19 @@ impl Laptop {
         self.come_back(aim).await
     }
 
+    /// An access point that missed the last frame of the handshake turns a laptop out seconds after it has joined, and
+    /// NetworkManager then gives up.
+    pub async fn confirm(&self) {
+        let Some(seat) = self.0.borrow().seat.clone().filter(|_| self.home().is_some()) else { return };
+        seat.stay(HANDSHAKE, || self.0.borrow().goal(Aim::Any).filter(|_| !self.is_shut_out())).await;
+    }
+
     /// With the conductor gone, each access point puts itself back in its own time, and may scatter its laptops again.
     pub async fn outlast_the_access_points(&self) {
         self.0.borrow_mut().cells.iter_mut().for_each(|(cell, _)| (cell.off, cell.crowded) = (false, false));
-        let (start, mut since) = (Instant::now(), Instant::now());
-        if !self.is_braced() && self.0.borrow().cells.is_empty() || self.home().is_none() {
-            return;
-        }
-        while since.elapsed() < STEADY && start.elapsed() < 2 * REJOIN {
-            let own = self.0.borrow().own_bssids();
-            if !self.bssids().await.iter().any(|bssid| own.contains(bssid)) {
-                let _ = self.reach(Aim::Own).await;
-                since = Instant::now();
-            }
-            sleep(Duration::from_millis(500)).await;
-        }
+        let was_told = self.is_braced() || !self.0.borrow().cells.is_empty();
+        let Some(seat) = self.0.borrow().seat.clone().filter(|_| was_told && self.home().is_some()) else { return };
+        seat.stay(STEADY, || self.0.borrow().goal(Aim::Own)).await;
         self.0.borrow_mut().cells.iter_mut().for_each(|(_, has_restarted)| *has_restarted = true);
     }
 }

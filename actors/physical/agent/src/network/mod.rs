@@ -101,10 +101,12 @@ impl Network {
                         Aim::OwnIfPossible
                     };
                     let reached = waiter.laptop.reach(aim).await.map_err(|why| format!("it did not join: {why}"))?;
+                    waiter.confirm_unwatched();
                     reached.then_some(Answer::Nothing).ok_or("it went off the air before it had joined".into())
                 }),
                 Change::Radio(true) if made.is_ok() && was_away => jobs.spawn(job, async move |_| {
                     let back = waiter.laptop.come_back(Aim::OwnIfPossible).await;
+                    waiter.confirm_unwatched();
                     back.map(|()| Answer::Nothing).map_err(|why| format!("its radio is on, but {why}"))
                 }),
                 _ => job.done(made),
@@ -197,6 +199,11 @@ impl Network {
         spawn_local(self.ending.clone().run_until_cancelled_owned(rejoining));
     }
 
+    fn confirm_unwatched(self: &Rc<Self>) {
+        let network = self.clone();
+        spawn_local(self.ending.clone().run_until_cancelled_owned(async move { network.laptop.confirm().await }));
+    }
+
     /// Undoes the changes of one test, or all, and waits for a laptop to be back where it was.
     pub async fn undo(self: &Rc<Self>, test: Option<TestId>) -> Result<(), String> {
         let mut reconciler = self.reconciler.lock().await;
@@ -211,7 +218,9 @@ impl Network {
             // If that is its own access point, it will be called back.
             return self.laptop.come_back(Aim::OwnIfPossible).await.or(Ok(()));
         }
-        self.laptop.come_back(Aim::Own).await.map_err(|why| format!("it did not go back to its access point: {why}"))
+        let back = self.laptop.come_back(Aim::Own).await;
+        self.confirm_unwatched();
+        back.map_err(|why| format!("it did not go back to its access point: {why}"))
     }
 
     /// Undoes everything. Without a conductor, nobody says when the access points have done the same.
@@ -255,7 +264,11 @@ impl Network {
             Air::Note(cell) => self.laptop.note(cell),
             Air::Recall(cell) => {
                 self.laptop.note(cell.clone());
-                return jobs.spawn(job, async move |_| network.laptop.recall(&cell).await.map(|()| Answer::Nothing));
+                return jobs.spawn(job, async move |_| {
+                    network.laptop.recall(&cell).await?;
+                    network.confirm_unwatched();
+                    Ok(Answer::Nothing)
+                });
             }
         }
         job.done(Ok(()));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use downbeat_protocol::Mac;
+use downbeat_protocol::{Mac, REJOIN};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -40,6 +40,12 @@ pub struct Goal {
     pub has_restarted: bool,
 }
 
+impl Goal {
+    fn takes(&self, link: &Link) -> bool {
+        self.bssids.is_empty() || self.bssids.contains(&link.bssid)
+    }
+}
+
 /// What has been tried so far.
 struct Search {
     start: Instant,
@@ -69,7 +75,7 @@ impl Seat {
                 search = anew();
             }
             let links = Link::all(&self.interface).await?;
-            let is_on_it = links.iter().any(|link| goal.bssids.is_empty() || goal.bssids.contains(&link.bssid));
+            let is_on_it = links.iter().any(|link| goal.takes(link));
             let is_there = match is_on_it {
                 true => search.is_fresh || !goal.has_restarted || Supplicant(&self.interface).status().await.is_err(),
                 false => !links.is_empty() && !goal.firm && start.elapsed() > NARROW,
@@ -93,6 +99,18 @@ impl Seat {
                 self.steer(&goal, &mut search, !links.is_empty()).await?;
             }
             sleep(POLL).await;
+        }
+    }
+
+    /// Goes back to the goal whenever it is not there, until it has stayed for `time` or there is no goal.
+    pub async fn stay(&self, time: Duration, goal: impl Fn() -> Option<Goal>) {
+        let (start, mut since) = (Instant::now(), Instant::now());
+        while let Some(now) = goal().filter(|_| since.elapsed() < time && start.elapsed() < 2 * REJOIN) {
+            if !Link::all(&self.interface).await.unwrap_or_default().iter().any(|link| now.takes(link)) {
+                let _ = self.reach(REJOIN, &goal).await;
+                since = Instant::now();
+            }
+            sleep(5 * POLL).await;
         }
     }
 

@@ -167,13 +167,8 @@ impl Station {
         let Some((bssid, frequency)) = self.home else { return Ok(()) };
         let goal = Goal { bssids: vec![bssid], frequencies: vec![frequency], firm: true, has_restarted: true };
         self.seat.reach(REJOIN, || Some(goal.clone())).await?;
-        let (start, mut since) = (Instant::now(), Instant::now());
-        while self.braced && since.elapsed() < STEADY && start.elapsed() < 2 * REJOIN {
-            if !Link::all(&self.seat.interface).await?.iter().any(|link| link.bssid == bssid) {
-                self.seat.reach(REJOIN, || Some(goal.clone())).await?;
-                since = Instant::now();
-            }
-            sleep(Duration::from_millis(500)).await;
+        if self.braced {
+            self.seat.stay(STEADY, || Some(goal.clone())).await;
         }
         Ok(())
     }
