@@ -161,7 +161,9 @@ impl Laptop {
     /// NetworkManager then gives up.
     pub async fn confirm(&self) {
         let Some(seat) = self.0.borrow().seat.clone().filter(|_| self.home().is_some()) else { return };
-        seat.stay(HANDSHAKE, || self.0.borrow().goal(Aim::Any).filter(|_| !self.is_shut_out())).await;
+        let (on, own) = (self.bssids().await, self.0.borrow().own_bssids());
+        let aim = if on.iter().any(|bssid| own.contains(bssid)) { Aim::OwnIfPossible } else { Aim::Any };
+        seat.stay(HANDSHAKE, || self.0.borrow().goal(aim).filter(|_| !self.is_shut_out())).await;
     }
 
     /// With the conductor gone, each access point puts itself back in its own time, and may scatter its laptops again.

@@ -42,6 +42,8 @@ pub struct Network {
     reconciler: Mutex<Reconciler>,
     /// Keeps the task that waits for the next expiry.
     expiry: Cell<Option<DropGuard>>,
+    /// Keeps the task that sees whether it stays where it has just joined, until something else moves it.
+    confirming: Cell<Option<DropGuard>>,
     laptop: Laptop,
     /// The access points that it has been told to join.
     told: RefCell<BTreeMap<ComponentId, CellStatus>>,
@@ -51,8 +53,8 @@ pub struct Network {
 
 impl Network {
     pub fn new(site: Site, clock: RunClock, reporter: Reporter, grace: Rc<Grace>, ending: CancellationToken) -> Self {
-        let (reconciler, expiry, laptop, told, moved_in) = Default::default();
-        Self { site, clock, reporter, grace, ending, reconciler, expiry, laptop, told, moved_in }
+        let (reconciler, expiry, confirming, laptop, told, moved_in) = Default::default();
+        Self { site, clock, reporter, grace, ending, reconciler, expiry, confirming, laptop, told, moved_in }
     }
 
     /// Notes which access point a laptop is on. One that the run has had before goes back to where it was then.
@@ -147,6 +149,7 @@ impl Network {
     }
 
     async fn hold(&self, reconciler: &mut Reconciler) -> Result<(), String> {
+        self.confirming.take();
         reconciler.hold_station(&self.site, self.laptop.home()).await?;
         if let Some(station) = reconciler.station() {
             self.laptop.found_at(station.home);
@@ -200,8 +203,9 @@ impl Network {
     }
 
     fn confirm_unwatched(self: &Rc<Self>) {
-        let network = self.clone();
-        spawn_local(self.ending.clone().run_until_cancelled_owned(async move { network.laptop.confirm().await }));
+        let (network, replaced) = (self.clone(), self.ending.child_token());
+        self.confirming.set(Some(replaced.clone().drop_guard()));
+        spawn_local(replaced.run_until_cancelled_owned(async move { network.laptop.confirm().await }));
     }
 
     /// Undoes the changes of one test, or all, and waits for a laptop to be back where it was.
@@ -214,6 +218,7 @@ impl Network {
         if !moved {
             return Ok(());
         }
+        self.confirming.take();
         if self.laptop.is_braced() {
             // If that is its own access point, it will be called back.
             return self.laptop.come_back(Aim::OwnIfPossible).await.or(Ok(()));
