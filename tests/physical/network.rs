@@ -20,7 +20,7 @@ fn the_utilization_of_a_limited_link_is_the_known_load() {
     let mut shares: Vec<_> = run
         .rows("network", "link", "slow")
         .iter()
-        .filter(|row| row["interval_ns"] == 1_000_000_000)
+        .filter(|row| number(row, "interval_ns") > 0.9e9)
         .map(|row| number(row, "utilization"))
         .collect();
     shares.sort_by(f64::total_cmp);

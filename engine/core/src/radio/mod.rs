@@ -299,7 +299,7 @@ impl Cell {
         self.background = settings.background.unwrap_or(self.background);
         let Self { band, channel, .. } = self;
         if !standard.is_in(band) {
-            return match settings.band {
+            return match settings.band.filter(|_| settings.channel.and_then(Band::of) != Some(band)) {
                 Some(_) => impossible("band", format!("802.11{standard} is not at {band} GHz")),
                 None => {
                     impossible("channel", format!("channel {channel} is at {band} GHz, where 802.11{standard} is not"))
