@@ -43,7 +43,12 @@ fn assert_delivers_as_in_sim(lab: &Lab, control: Control, flags: &str, score: &s
 
 fn on_every_path(impairment: &str, stream: &str) -> String {
     let streams = PATHS.map(|(from, to)| format!("[{from}] stream(to = {to}, {stream})"));
-    format!("test '{impairment}' {{ [ap24] degrade({impairment})\n{} }}\n", streams.join("\n"))
+    // Finding a neighbour's address can take a second, which is as long as a stream.
+    let greetings = PATHS.map(|(from, to)| format!("[{from}] send(to = {to}, size = 1KB)")).join("\n");
+    format!(
+        "test 'greet' {{ {greetings} }}\ntest '{impairment}' {{ [ap24] degrade({impairment})\n{} }}\n",
+        streams.join("\n")
+    )
 }
 
 #[test]

@@ -65,7 +65,9 @@ access_point() {
     link set eth0 master br0
     address add 10.8.0.$2/24 dev br0"
   { printf '%s\n' interface=wlan0 bridge=br0 ctrl_interface=/run/hostapd country_code=DE; cat; } >"/lab/$1/hostapd.conf"
-  daemon "$1" hostapd hostapd -t hostapd.conf
+  # It shares one emulated processor with the whole lab. A laptop that is kept waiting asks to associate again, and the
+  # second handshake that this starts fails.
+  daemon "$1" hostapd chrt --fifo 10 hostapd -t hostapd.conf
   entry access_point "$1" "$2" "address = '10.8.0.$2'"$'\n'"hostapd = '/run/hostapd/wlan0'"
 }
 
